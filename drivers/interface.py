@@ -1,0 +1,140 @@
+"""What the daemon knows of any controller.
+
+The service calls `DriverSettings.prepare` and has the result verified. The streamer then calls `Driver.start`,
+and `Driver.tick` every 10 ms. Joints are in rad or m, in the robot's order; times are `time.monotonic()`.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.schema import PerJoint, Positive, Record
+
+if TYPE_CHECKING:  # reading a cell file must not load NumPy or Numba
+    from pathlib import Path
+
+    from motiond.models.arrays import Floats
+    from motiond.models.robot import Robot
+    from motiond.models.trajectory import Trajectory
+
+
+class Capabilities(Record, frozen=True):
+    """What a controller can really do; shown in the status and kept in the run log."""
+
+    setpoint_rate: float  # points a second that it takes while moving; 0 if it is given the whole path beforehand
+    feedback_rate: float  # positions a second
+    lag: float  # s by which feedback typically trails the setpoint, the driver's own lead included
+    max_lag: float  # s by which it may trail without that counting as following error
+    owns_clock: bool  # the controller times the motion, and the streamer follows `Driver.clock`
+    stops: str  # one sentence on how hold, abort and override act, and how soon
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """A trajectory as one controller will run it."""
+
+    trajectory: Trajectory  # what the streamer samples, and tracking is measured against
+    polyline: Floats | None = None  # (m, n): the points that the controller joins instead, if it is sent fewer
+    allowance: Floats | None = None  # (n,): how far it may stray from that polyline at corners
+    payload: Any = None  # the driver's own, picklable; comes back in `Driver.start`
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """One tick of a running job."""
+
+    position: Floats
+    velocity: Floats
+    rate: float  # the wanted share of planned speed, 0 for hold or stop; only a clock's owner has to act on it
+    last: bool  # the trajectory, or the ramp of a stop, ends here
+
+
+@dataclass(frozen=True, slots=True)
+class Feedback:
+    time: float  # when the sample arrived
+    joints: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """What one tick found."""
+
+    feedback: Feedback | None = None  # only a new sample, never the last one again
+    problem: MotionError | None = None  # why the controller cannot move; repeated for as long as it stands
+    busy: bool = False  # motion that was handed over is still queued or running
+    sent: int = 0  # points put on the wire since the last report
+    detail: dict[str, Any] | None = None  # raw values for the run log, as JSON types
+
+
+class Driver(ABC):
+    """A link to one controller. No method blocks; it connects, and reconnects, by itself and moves nothing then.
+
+    A problem reported during a job faults it at once: the streamer calls `halt`, with no ramp.
+    """
+
+    @abstractmethod
+    def start(self, delivery: Delivery, rate: float) -> None:
+        """Begin a job whose trajectory starts where the robot stands, at `rate` times its planned speed."""
+
+    @property
+    def accepting(self) -> bool:
+        """Whether the start is complete. Until then, ticks carry no command."""
+        return True
+
+    @property
+    def clock(self) -> float:
+        """For a clock's owner: the trajectory time [s] that the controller has reached.
+
+        It is the trajectory's duration once the controller has finished. Such a driver gets a command on every tick
+        of the job; a stop is `rate` 0 until a report is no longer busy, and then `halt`.
+        """
+        return 0.0
+
+    @abstractmethod
+    def tick(self, now: float, command: Command | None) -> Report:
+        """Send the command, if any, and read what has come in. After the last command, ticks carry None."""
+
+    @abstractmethod
+    def halt(self) -> None:
+        """End the job, however it went: stop whatever still moves, and forget all that is not yet run."""
+
+    def reset(self) -> None:  # noqa: B027
+        """An operator reset a fault: forget problems that the driver latched. It must not cause motion."""
+
+    def fix_pose(self, now: float, x: float, y: float, yaw: float) -> None:
+        """Take an outside measurement of a mobile base's pose [m, m, rad]."""
+        raise MotionError(ErrorCode.UNSUPPORTED, "this driver has no mobile base")
+
+    @abstractmethod
+    def close(self) -> None:
+        """Leave the controller stopped and drop the link. This alone may block, for a bounded time."""
+
+
+class DriverSettings(Record, frozen=True, kw_only=True):
+    """The `[driver]` table. Each package of `motiond.drivers` exports its subclass as `Settings`."""
+
+    kind: str
+    settle_tolerance: PerJoint = 0.01  # degrees or mm: the robot is at a position when it is this close
+    following_error: PerJoint = 2.0  # degrees or mm outside the setpoints of the last `max_lag` seconds
+    feedback_timeout: Positive = 0.2  # s
+    settle_timeout: Positive = 2.0  # s from the last setpoint
+
+    @abstractmethod
+    def capabilities(self) -> Capabilities: ...
+
+    def validate(self, robot: Robot) -> None:
+        """Refuse, before anything is opened, settings that cannot work with this robot."""
+
+    def prepare(self, robot: Robot, limits: Floats, trajectory: Trajectory) -> Delivery:
+        """Turn a plan into what will really run, under the (3, n) limits table. Pure: replay calls it too."""
+        return Delivery(trajectory)
+
+    @abstractmethod
+    def open(self, robot: Robot, directory: Path) -> Driver:
+        """Make the driver, in the streamer's process. `directory` is the cell's state directory."""
+
+    def stop_controller(self) -> None:
+        """Stop a controller that would go on moving after the streamer died. Blocks for a bounded time."""

@@ -1,0 +1,5 @@
+"""Robots, kinematics, trajectories, limits and errors. Names load on first use, so commands start fast."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

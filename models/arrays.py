@@ -1,0 +1,26 @@
+"""The array type of the project, and the check that every public function runs on its input."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from motiond.models.errors import ErrorCode, MotionError
+
+Floats = NDArray[np.float64]
+
+
+def as_floats(values: ArrayLike, name: str) -> Floats:
+    """Return `values` as a C-ordered float array, the one layout that kernels are compiled for."""
+    try:
+        return np.require(values, np.float64, "CWE")
+    except (TypeError, ValueError, OverflowError):
+        raise MotionError(ErrorCode.INVALID_REQUEST, f"{name} must be a regular array of numbers") from None
+
+
+def as_finite(values: ArrayLike, name: str) -> Floats:
+    """Like `as_floats`, and refuse NaN and infinity."""
+    array = as_floats(values, name)
+    finite = np.isfinite(array)
+    if not finite.all():
+        place = np.argwhere(~finite)[0].tolist() or ""
+        raise MotionError(ErrorCode.NOT_FINITE, f"{name}{place} is {array[~finite][0]}; give a finite number")
+    return array

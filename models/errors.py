@@ -1,0 +1,94 @@
+"""The one error type, and the stable codes that Python, HTTP and Modbus register 105 share."""
+
+from enum import IntEnum
+
+
+class ErrorCode(IntEnum):
+    """Why something was refused or stopped. Numbers never change their meaning."""
+
+    remedy: str
+
+    def __new__(cls, number: int, remedy: str = "") -> "ErrorCode":
+        code = int.__new__(cls, number)
+        code._value_ = number
+        code.remedy = remedy
+        return code
+
+    INVALID_REQUEST = 100, "Correct the field that the message names."
+    NOT_FINITE = 101, "Replace the NaN or infinity. From a PLC, check the word order."
+    UNKNOWN_JOB_KIND = 102, "Write a listed job kind to register 10."
+    UNKNOWN_NAME = 103, "Use one of the names or numbers that the message lists."
+    TOO_LARGE = 104, "Split the input; the message gives the limit."
+    ID_CONFLICT = 105, "Give each different job its own id."
+    BAD_OVERRIDE = 106, "Write 0 to 100 to the override register."
+    UNSUPPORTED = 107, "Choose something that this robot or controller can do."
+    FORBIDDEN = 108, "Send the token, from a client that is not a foreign web page."
+    INVALID_MODEL = 110, "Correct the element of the robot model that the message names."
+    INVALID_CELL = 111, "Correct the key of the cell file that the message names."
+    INVALID_FILE = 112, "Check the path, and the line that the message names."
+    INVALID_POLICY = 113, "Name a policy that `motiond train` exported."
+    MISSING_EXTRA = 114, "Install the extra that the message names."
+
+    UNREACHABLE = 200, "Move the target into the workspace; the message says how far off it is."
+    JOINT_LIMIT = 201, "Keep the joint that the message names within its range."
+    OTHER_CONFIGURATION = 202, "Name the configuration that reaches, allow any, or send a joint move first."
+    DURATION_TOO_SHORT = 203, "Allow at least the duration that the message gives."
+    VERIFICATION_FAILED = 204, "The trajectory breaks the limit that the message names; change its waypoints."
+    PATH_TOLERANCE = 205, "Slow the move, or widen the path tolerance."
+    SIDE_SLIP = 206, "Plan base motion with the tracked planner."
+    OUTSIDE_FLOOR_AREA = 207, "Keep the base inside the floor area of the cell file."
+    BASE_MUST_MOVE = 208, "Allow base motion, or bring the target within the arm's reach."
+
+    NOT_READY = 300, "Wait for state idle."
+    NOT_ENABLED = 301, "Set the enable bit in register 1."
+    BUSY = 302, "Send the job again when the present ones have ended."
+    FAULT_LATCHED = 303, "Remove the cause of the fault, then reset."
+    STORAGE_FAILED = 304, "Free space in the state directory, or check its permissions."
+    ABORTED = 305, "Send a new job."
+    SHUT_DOWN = 306, "Send a new job once the daemon is back."
+    INTERRUPTED = 307, "The daemon ended while the job was open. Check where the robot stands, then reset."
+    IN_USE = 308, "Stop the other program, or choose another port or directory."
+    NO_DAEMON = 309, "Start `motiond serve`, or name its cell file or address."
+    INTERNAL = 310, "This is a defect in motiond; keep the run log and the service's output."
+
+    FOLLOWING_ERROR = 400, "Look for an obstruction or a speed limit in the controller, then reset."
+    STALE_FEEDBACK = 401, "Check the link to the controller, then reset."
+    BAD_FEEDBACK = 402, "Check the encoder and the link, then reset."
+    HEARTBEAT_LOST = 403, "Have the PLC change register 0 on every scan, then reset."
+    LATE_TICK = 404, "Give the streamer real-time priority or unload the computer, then reset."
+    STREAMER_LOST = 405, "Read the service's output for the cause, then reset."
+    SERVICE_LOST = 406, "Read the service's output for the cause, then reset."
+    NOT_SETTLED = 407, "Look for an obstruction, or widen the driver's settle_tolerance, then reset."
+    START_MOVED = 408, "The robot was moved after planning; send the job again."
+
+    LINK_DOWN = 500, "Check the cable, the address and the controller's power."
+    EMERGENCY_STOP = 501, "Release the emergency stop, then reset."
+    CONTROLLER_ALARM = 502, "Clear the alarm at the controller, then reset."
+    WRONG_MODE = 503, "Switch the controller to play and remote."
+    SERVO_OFF = 504, "Turn the servos on at the controller."
+    CONTROLLER_HOLD = 505, "Release the hold at the controller."
+    CONTROLLER_REFUSED = 506, "Look up the controller's own code in its manual."
+    OUTCOME_UNKNOWN = 507, "A reply was lost. Check where the robot stands, then reset."
+    PROTOCOL_ERROR = 508, "Check the driver's kind, port and byte order, and the cable."
+    CONTROLLER_BUSY = 509, "Stop the job that the controller is running."
+    UNDERRUN = 510, "Lengthen the driver's lead or unload the network, then reset."
+    CONTROLLER_RESTARTED = 511, "Check the controller's supply and its position counters, then reset."
+    MODEL_MISMATCH = 512, "Correct the robot model, signs or pulse ratios; `motiond check` can fit them."
+
+
+class MotionError(Exception):
+    """A refusal or a fault. The message names the cause and what would work.
+
+    Attributes:
+        code: the stable reason.
+        controller_code: the controller's own number for it, or 0.
+    """
+
+    def __init__(self, code: ErrorCode, message: str, controller_code: int = 0) -> None:
+        super().__init__(code, message, controller_code)
+        self.code = code
+        self.message = message
+        self.controller_code = controller_code
+
+    def __str__(self) -> str:
+        return self.message

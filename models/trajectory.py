@@ -1,0 +1,130 @@
+"""The one trajectory type: polynomial segments and timed events."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motiond.models.arrays import Floats, as_finite
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.jit import kernel, subkernel
+
+TICK = 0.01  # s between setpoints
+
+
+class Event(NamedTuple):
+    """Something that happens at a time [s] along a trajectory, such as ("move", 2): the second move ends."""
+
+    time: float
+    kind: str
+    value: int
+
+
+@subkernel
+def evaluate(knot_times: Floats, coefficients: Floats, end: Floats, time: float, out: Floats) -> None:
+    """Write position, velocity, acceleration and jerk at `time` into `out`, shape (4, n)."""
+    last = len(knot_times) - 1
+    segment, after = 0, last
+    while after - segment > 1:
+        middle = (segment + after) // 2
+        if knot_times[middle] <= time:
+            segment = middle
+        else:
+            after = middle
+    local = max(time, 0.0) - knot_times[segment]
+    moving = last > 0 and 0.0 <= time <= knot_times[last]
+    for joint in range(len(end)):
+        q = qd = half_qdd = sixth_qddd = 0.0
+        if last > 0:
+            for power in range(coefficients.shape[2] - 1, -1, -1):
+                sixth_qddd = sixth_qddd * local + half_qdd
+                half_qdd = half_qdd * local + qd
+                qd = qd * local + q
+                q = q * local + coefficients[segment, joint, power]
+        out[0, joint] = end[joint] if last == 0 or time >= knot_times[last] else q
+        out[1, joint] = qd if moving else 0.0
+        out[2, joint] = 2.0 * half_qdd if moving else 0.0
+        out[3, joint] = 6.0 * sixth_qddd if moving else 0.0
+
+
+@kernel
+def _sample(knot_times: Floats, coefficients: Floats, end: Floats, times: Floats, state: Floats, out: Floats) -> None:
+    for index in range(len(times)):
+        evaluate(knot_times, coefficients, end, times[index], state)
+        for order in range(4):
+            for joint in range(len(end)):
+                out[order, index, joint] = state[order, joint]
+
+
+class Trajectory:
+    """Joint motion in rad or m over time in s. It rests before time 0 and after its duration.
+
+    Attributes:
+        knot_times: (k + 1,) segment boundaries, rising strictly from 0.
+        coefficients: (k, n, degree + 1), lowest power first, in the time since the segment began.
+        end: (n,) the final joints, kept apart so that the last setpoint is the target to the last bit.
+        events: in order of time.
+    """
+
+    __slots__ = ("coefficients", "end", "events", "knot_times")
+
+    def __init__(
+        self, knot_times: ArrayLike, coefficients: ArrayLike, end: ArrayLike, events: Sequence[Event] = ()
+    ) -> None:
+        self.knot_times = as_finite(knot_times, "knot_times")
+        self.coefficients = as_finite(coefficients, "coefficients")
+        self.end = as_finite(end, "end")
+        self.events = tuple(events)
+        knots, shape = self.knot_times, self.coefficients.shape
+        if (knots.ndim, self.end.ndim, len(shape)) != (1, 1, 3) or shape[:2] != (len(knots) - 1, len(self.end)):
+            raise MotionError(
+                ErrorCode.INVALID_REQUEST,
+                f"got knot times {knots.shape}, coefficients {shape} and end {self.end.shape}; "
+                "pass (k + 1,), (k, n, degree + 1) and (n,)",
+            )
+        if knots[0] != 0 or not (knots[1:] > knots[:-1]).all():
+            raise MotionError(ErrorCode.INVALID_REQUEST, "knot times must start at 0, and no segment may take 0 s")
+
+    @classmethod
+    def still(cls, joints: ArrayLike) -> "Trajectory":
+        """A trajectory of no duration that stays at `joints`."""
+        return cls([0.0], np.zeros((0, np.size(joints), 1)), joints)
+
+    @classmethod
+    def join(cls, parts: Sequence["Trajectory"]) -> "Trajectory":
+        """Run the parts one after another."""
+        terms = max(part.coefficients.shape[2] for part in parts)
+        coefficients = np.zeros((sum(len(part.coefficients) for part in parts), len(parts[0].end), terms))
+        knots, events, offset, first = [np.zeros(1)], list[Event](), 0.0, 0
+        for part in parts:
+            count, _, part_terms = part.coefficients.shape
+            coefficients[first : first + count, :, :part_terms] = part.coefficients
+            knots.append(offset + part.knot_times[1:])
+            events += [event._replace(time=offset + event.time) for event in part.events]
+            offset, first = offset + part.duration, first + count
+        return cls(np.concatenate(knots), coefficients, parts[-1].end, events)
+
+    @property
+    def duration(self) -> float:
+        return float(self.knot_times[-1])
+
+    @property
+    def start(self) -> Floats:
+        return self.coefficients[0, :, 0] if len(self.coefficients) else self.end
+
+    def sample(self, times: ArrayLike) -> tuple[Floats, Floats, Floats, Floats]:
+        """Return position, velocity, acceleration and jerk, each (len(times), n)."""
+        instants = as_finite(times, "times").ravel()
+        joints = len(self.end)
+        out = np.empty((4, len(instants), joints))
+        _sample(self.knot_times, self.coefficients, self.end, instants, np.empty((4, joints)), out)
+        return out[0], out[1], out[2], out[3]
+
+    def tick_times(self) -> Floats:
+        """The 100 Hz instants from 0 up to the first that is not before the end."""
+        times = np.arange(int(self.duration / TICK) + 2) * TICK
+        return times[: np.searchsorted(times, self.duration) + 1]
+
+    def __repr__(self) -> str:
+        return f"Trajectory({len(self.end)} joints, {len(self.coefficients)} segments, {self.duration:.4g} s)"

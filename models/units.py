@@ -1,0 +1,66 @@
+"""The one place where people's units (mm, degrees, `x y z rx ry rz`) meet Python's (m, rad, 4x4 matrices)."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motiond.models.arrays import Floats
+
+if TYPE_CHECKING:
+    from motiond.models.robot import Robot
+
+MM_PER_M = 1000.0
+DEGREES_PER_RAD = 180.0 / math.pi
+POSE_NAMES = ("x", "y", "z", "rx", "ry", "rz")
+
+
+def joint_scale(robot: Robot) -> Floats:
+    """Degrees per rad or mm per m, for each joint."""
+    return np.where(robot.prismatic, MM_PER_M, DEGREES_PER_RAD)
+
+
+def joint_unit(robot: Robot, joint: int) -> str:
+    return "mm" if robot.prismatic[joint] else "deg"
+
+
+def joints_from_user(robot: Robot, values: ArrayLike) -> Floats:
+    """Degrees or mm to rad or m, for joints or their rates; shape (..., n), or one value for all."""
+    return np.asarray(values, dtype=np.float64) / joint_scale(robot)
+
+
+def joints_to_user(robot: Robot, values: ArrayLike) -> Floats:
+    return np.asarray(values, dtype=np.float64) * joint_scale(robot)
+
+
+def pose_from_user(values: ArrayLike) -> Floats:
+    """`x y z rx ry rz` in mm and degrees, shape (..., 6), to matrices (..., 4, 4) with R = Rz Ry Rx."""
+    numbers = np.asarray(values, dtype=np.float64)
+    angles = np.moveaxis(numbers[..., 3:], -1, 0) / DEGREES_PER_RAD
+    (sx, sy, sz), (cx, cy, cz) = np.sin(angles), np.cos(angles)
+    rotation = [
+        [cz * cy, cz * sy * sx - sz * cx, cz * sy * cx + sz * sx],
+        [sz * cy, sz * sy * sx + cz * cx, sz * sy * cx - cz * sx],
+        [-sy, cy * sx, cy * cx],
+    ]
+    pose = np.zeros((*numbers.shape[:-1], 4, 4))
+    pose[..., :3, :3] = np.moveaxis(np.array(rotation), (0, 1), (-2, -1))
+    pose[..., :3, 3] = numbers[..., :3] / MM_PER_M
+    pose[..., 3, 3] = 1.0
+    return pose
+
+
+def pose_to_user(pose: Floats) -> Floats:
+    """The inverse of `pose_from_user`. At ry = ±90, where rx and rz are not unique, rz is 0."""
+    r = np.moveaxis(pose[..., :3, :3], (-2, -1), (0, 1))
+    cy = np.hypot(r[0, 0], r[1, 0])
+    rz = np.where(cy > 1e-12, np.arctan2(r[1, 0], r[0, 0]), 0.0)
+    sz, cz = np.sin(rz), np.cos(rz)
+    # Taking rx from the chosen rz keeps the pair consistent however close ry is to ±90.
+    rx = np.arctan2(sz * r[0, 2] - cz * r[1, 2], cz * r[1, 1] - sz * r[0, 1])
+    angles = np.stack([rx, np.arctan2(-r[2, 0], cy), rz], axis=-1) * DEGREES_PER_RAD
+    angles[angles < -180 + 1e-9] += 360  # a tool that points down reads 180, not -180 by rounding
+    return np.concatenate([pose[..., :3, 3] * MM_PER_M, angles], axis=-1) + 0.0

@@ -1,0 +1,5 @@
+"""Inverse kinematics, trajectory planning and the verifier: pure functions with no I/O and no clock."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
