@@ -1,0 +1,1 @@
+"""Inverse kinematics: the public solver, and the methods behind it."""
