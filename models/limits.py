@@ -33,7 +33,7 @@ class Limits:
             if given.shape not in ((), table[row].shape):
                 raise MotionError(
                     ErrorCode.INVALID_REQUEST,
-                    f"the {LIMIT_NAMES[row]} limit has {given.size} values; give one, or {table.shape[1]} (one a joint)",
+                    f"the {LIMIT_NAMES[row]} limit has {given.size} values; give 1 or {table.shape[1]}",
                 )
             table[row] = given
         return table

@@ -1,0 +1,78 @@
+"""A cell file resolved into the robot, the driver's settings and the policy."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import asdict, replace
+
+from motiond.daemon.cell_file import CellFile, LimitsTable, RobotTable, read_cell_file
+from motiond.drivers.interface import DriverSettings
+from motiond.drivers.registry import driver_settings
+from motiond.models.arrays import Floats
+from motiond.models.description import Description
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.loading import BUILT_IN, load_robot
+from motiond.models.robot import Robot
+from motiond.models.units import joints_from_user
+
+
+@dataclass(frozen=True)
+class Cell:
+    """All that planning depends on, besides the job and where it starts."""
+
+    file: CellFile
+    robot: Robot  # with the cell's limits in place of the model's
+    driver: DriverSettings
+    policy: bytes | None = None  # a user's own ONNX file
+
+
+def load_cell(path: Path) -> Cell:
+    file = read_cell_file(path)
+    robot = _with_limits(_load_robot(file.robot, path.parent), file.limits, str(path))
+    driver = driver_settings(file.driver, str(path))
+    if driver.kind != "sim" and None in (file.limits.acceleration, file.limits.jerk):
+        raise MotionError(
+            ErrorCode.INVALID_CELL,
+            f"{path}: limits: a real controller needs acceleration and jerk stated, since no robot model gives them; "
+            "a gentle start is [limits] acceleration = 100, jerk = 500",
+        )
+    for key in ("settle_tolerance", "following_error"):
+        per_joint(robot, getattr(driver, key), f"{path}: driver.{key}")
+    driver.validate(robot)
+    policy = (path.parent / file.planning.policy).read_bytes() if file.planning.policy else None
+    return Cell(file, robot, driver, policy)
+
+
+def simulated_cell(model: str, base: str | None = None, tip: str | None = None) -> Cell:
+    """The cell of an offline command that was given only a robot."""
+    file = CellFile(RobotTable(model, base, tip), {"kind": "sim"})
+    return Cell(file, load_robot(model, base, tip), driver_settings(file.driver, model))
+
+
+def per_joint(robot: Robot, values: float | list[float], name: str) -> Floats:
+    """One value or one a joint, in degrees or mm, as (n,) in rad or m."""
+    if isinstance(values, list) and len(values) != robot.dof:
+        raise MotionError(
+            ErrorCode.INVALID_CELL,
+            f"{name} has {len(values)} values; give {robot.dof}, for {', '.join(robot.joint_names)}",
+        )
+    return joints_from_user(robot, values)
+
+
+def _load_robot(table: RobotTable, folder: Path) -> Robot:
+    return load_robot(table.model if table.model.lower() in BUILT_IN else folder / table.model, table.base, table.tip)
+
+
+def _with_limits(robot: Robot, table: LimitsTable, source: str) -> Robot:
+    given = {
+        key: per_joint(robot, values, f"{source}: limits.{key}")
+        for key, values in asdict(table).items()
+        if values is not None
+    }
+    rows = iter(np.transpose(list(given.values())).tolist() if given else [[]] * robot.dof)
+    joints = tuple(
+        joint if joint.kind == "fixed" else replace(joint, **dict(zip(given, next(rows), strict=True)))
+        for joint in robot.description.joints
+    )
+    return Robot(Description(robot.name, robot.description.base, joints))

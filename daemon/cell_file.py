@@ -1,0 +1,140 @@
+"""The cell file's tables, in mm, degrees and seconds. Reading one loads no NumPy, so `status` stays quick."""
+
+import ipaddress
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, field
+
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.schema import PerJoint, Port, Positive, Record, parse
+
+CELL_FORMAT = 1
+MAX_CELL_BYTES = 1 << 20
+LOOPBACK = "127.0.0.1"
+
+Prefer = Literal["balanced", "time", "smooth", "energy"]
+Seed = Annotated[int, Meta(ge=0, lt=2**32)]
+_Count = Annotated[int, Meta(ge=1, le=1000)]
+_Position = Annotated[float, Meta(ge=-1e6, le=1e6)]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class RobotTable(Record, frozen=True):
+    model: str
+    base: str | None = None
+    tip: str | None = None
+
+
+class LimitsTable(Record, frozen=True):
+    velocity: PerJoint | None = None
+    acceleration: PerJoint | None = None
+    jerk: PerJoint | None = None
+    lower: list[_Position] | None = None
+    upper: list[_Position] | None = None
+
+
+class PlanningTable(Record, frozen=True):
+    prefer: Prefer = "balanced"
+    ik: Literal["rl-de", "analytic", "bee-colony"] = "rl-de"
+    policy: str | None = None
+    seed: Seed = 0
+
+
+class RtuTable(Record, frozen=True):
+    device: str
+    baudrate: Annotated[int, Meta(ge=1200, le=4_000_000)] = 19200
+    parity: Literal["E", "O", "N"] = "E"
+    stopbits: Literal[1, 2] = 1
+    unit: Annotated[int, Meta(ge=1, le=247)] = 1
+
+
+class ModbusTable(Record, frozen=True):
+    host: str = LOOPBACK
+    port: Port = 5020
+    allow: list[str] = field(default_factory=list)
+    word_order: Literal["high-first", "low-first"] = "high-first"
+    heartbeat_timeout: Annotated[float, Meta(ge=0.05, le=60)] = 1.0
+    max_connections: _Count = 64
+    rtu: RtuTable | None = None
+
+    def __post_init__(self) -> None:
+        if not self.networks() and not is_loopback(self.host):
+            raise ValueError(
+                f"whoever reaches {self.host} could move the robot; list the masters that may connect, "
+                'as in allow = ["192.0.2.10"]'
+            )
+
+    def networks(self) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+        return [ipaddress.ip_network(entry) for entry in self.allow]
+
+
+class HttpTable(Record, frozen=True):
+    host: str = LOOPBACK
+    port: Port = 8750
+    token: Annotated[str, Meta(min_length=16, pattern=r"^[!-~]+\Z")] | None = None
+    max_connections: _Count = 128
+    queue: _Count = 16
+
+    def __post_init__(self) -> None:
+        if self.token is None and not is_loopback(self.host):
+            raise ValueError(
+                f"whoever reaches {self.host} could move the robot; set a token of 16 characters or more, "
+                "such as the output of `openssl rand -hex 16`"
+            )
+
+
+class StorageTable(Record, frozen=True):
+    directory: str = "state"
+    log_budget: Annotated[float, Meta(ge=1, le=1e9)] = 2000.0  # MB
+
+
+class StreamerTable(Record, frozen=True):
+    priority: Annotated[int, Meta(ge=0, le=99)] = 40
+    late_tick_limit: Positive = 0.1
+
+
+class CellFile(Record, frozen=True):
+    robot: RobotTable
+    driver: dict[str, Any]  # checked against the settings of its kind when the cell is loaded
+    format: int = CELL_FORMAT
+    limits: LimitsTable = LimitsTable()
+    planning: PlanningTable = PlanningTable()
+    modbus: ModbusTable = ModbusTable()
+    http: HttpTable = HttpTable()
+    storage: StorageTable = StorageTable()
+    streamer: StreamerTable = StreamerTable()
+
+    def __post_init__(self) -> None:
+        if self.format != CELL_FORMAT:
+            raise ValueError(f"this motiond reads cell format {CELL_FORMAT}, not {self.format}; upgrade it")
+
+
+def read_cell_file(path: Path) -> CellFile:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_CELL_BYTES + 1)
+        if len(content) > MAX_CELL_BYTES:
+            raise MotionError(ErrorCode.TOO_LARGE, f"{path}: a cell file may have {MAX_CELL_BYTES >> 20} MiB at most")
+        tables = tomllib.loads(content.decode("utf-8-sig"))
+    except FileNotFoundError:
+        raise MotionError(
+            ErrorCode.INVALID_CELL, f"{path} does not exist; name another with --config, or run `motiond init`"
+        ) from None
+    except UnicodeDecodeError:
+        raise MotionError(ErrorCode.INVALID_CELL, f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise MotionError(ErrorCode.INVALID_CELL, f"{path} is not valid TOML: {error}") from None
+    return parse(tables, CellFile, ErrorCode.INVALID_CELL, str(path))
+
+
+def state_directory(file: CellFile, path: Path) -> Path:
+    """Paths in a cell file count from the file's own folder."""
+    return (path.parent / file.storage.directory).resolve()

@@ -1,0 +1,114 @@
+"""A move's target as joints within the limits, or a refusal that says what would work."""
+
+import numpy as np
+from msgspec import Struct
+
+from motiond.daemon.cell import Cell
+from motiond.daemon.job import Move
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.units import DEGREES_PER_RAD, MM_PER_M, joint_scale, joint_unit, joints_from_user, pose_from_user
+from motiond.planners import IkResult, IkSolver
+
+# Jobs arrive as rounded numbers; a target this close counts as reached.
+POSITION_TOLERANCE = 1e-6  # m
+ANGLE_TOLERANCE = 1e-5  # rad
+
+
+class IkEffort(Struct):
+    """What one solve took and gave, for the run log."""
+
+    method: str
+    generations: int
+    evaluations: int
+    policy_calls: int
+    position_error: float
+    orientation_error: float
+
+
+class Targets:
+    """Resolves targets for one cell, keeping the solvers that it has made."""
+
+    def __init__(self, cell: Cell) -> None:
+        self._cell = cell
+        self._robot = cell.robot
+        self._tolerance = np.where(cell.robot.prismatic, POSITION_TOLERANCE, ANGLE_TOLERANCE)
+        self._solvers: dict[tuple[object, ...], IkSolver] = {}
+        self.efforts: list[IkEffort] = []
+
+    def joints(self, values: list[float], previous: Floats) -> Floats:
+        """Joints as typed, in rad and m. Those within the tolerance of `previous` stay where they are."""
+        robot = self._robot
+        if len(values) != robot.dof:
+            raise MotionError(
+                ErrorCode.INVALID_REQUEST,
+                f"got {len(values)} joints; {robot.name} has {robot.dof}: {', '.join(robot.joint_names)}",
+            )
+        wanted = joints_from_user(robot, values)
+        legal = wanted.clip(robot.lower, robot.upper)
+        for joint in np.flatnonzero(np.abs(wanted - legal) > self._tolerance):
+            scale, unit = joint_scale(robot)[joint], joint_unit(robot, joint)
+            raise MotionError(
+                ErrorCode.JOINT_LIMIT,
+                f"joint {robot.joint_names[joint]} at {values[joint]:.7g} {unit} is outside its range, "
+                f"{robot.lower[joint] * scale:.7g} to {robot.upper[joint] * scale:.7g} {unit}",
+            )
+        return np.where(np.abs(legal - previous) <= self._tolerance, previous, legal)
+
+    def goal(self, move: Move, previous: Floats, seed: int) -> Floats:
+        """The joints at which the move ends."""
+        if move.joints is not None:
+            return self.joints(move.joints, previous)
+        found = self.solve(move, previous, seed)
+        if not found.success:
+            raise self.refusal(move, found)
+        return found.q
+
+    def solve(self, move: Move, previous: Floats, seed: int, locked: tuple[str, ...] = ()) -> IkResult:
+        """Solve a pose or position target, with the joints named in `locked` held."""
+        found = self.solver(move, seed, locked).solve(target_pose(move), previous)
+        self.efforts.append(
+            IkEffort(
+                self._cell.file.planning.ik,
+                int(found.generations),
+                int(found.evaluations),
+                int(found.policy_calls),
+                float(found.position_error),
+                float(found.orientation_error),
+            )
+        )
+        return found
+
+    def solver(self, move: Move, seed: int, locked: tuple[str, ...] = ()) -> IkSolver:
+        target = "position" if move.position else "axis" if move.free_spin else "pose"
+        key = (target, move.configuration, seed, locked)
+        if key not in self._solvers:
+            if len(self._solvers) >= 32:  # clients choose seeds freely
+                self._solvers.clear()
+            self._solvers[key] = IkSolver(
+                self._robot,
+                method=self._cell.file.planning.ik,
+                tolerance=POSITION_TOLERANCE,
+                angle_tolerance=ANGLE_TOLERANCE,
+                seed=seed,
+                policy=self._cell.policy,
+                target=target,
+                configuration=move.configuration,
+                locked=locked,
+            )
+        return self._solvers[key]
+
+    def refusal(self, move: Move, found: IkResult) -> MotionError:
+        numbers = move.pose or move.position or []
+        message = (
+            f"[{', '.join(f'{number:.7g}' for number in numbers)}] is out of reach: the closest the tool gets is "
+            f"{found.position_error * MM_PER_M:.4g} mm and {found.orientation_error * DEGREES_PER_RAD:.3g} deg off"
+        )
+        if 0 < max(map(abs, numbers[:3])) < 5:
+            message += "; positions are in mm, and these look like metres"
+        return MotionError(ErrorCode.UNREACHABLE, message)
+
+
+def target_pose(move: Move) -> Floats:
+    """The 4x4 target of a pose or position move."""
+    return pose_from_user(move.pose or [*(move.position or []), 0.0, 0.0, 0.0])

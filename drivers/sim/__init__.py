@@ -1,0 +1,43 @@
+"""A simulated robot: servos with lag, limits and encoders."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec import Meta
+
+from motiond.drivers.interface import Capabilities, Driver, DriverSettings
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.schema import Positive
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from motiond.models.robot import Robot
+
+
+class Settings(DriverSettings, frozen=True, kw_only=True):
+    lag: Annotated[float, Meta(ge=0.01, le=1)] = 0.03  # s by which the servos trail a steady motion
+    resolution: Positive = 2e-5  # degrees or mm for one encoder count
+    start: list[float] | None = None  # degrees or mm, for a new state directory; default: the robot's home
+
+    def capabilities(self) -> Capabilities:
+        return Capabilities(
+            setpoint_rate=100.0,
+            feedback_rate=100.0,
+            lag=self.lag,
+            max_lag=2 * self.lag + 0.05,
+            owns_clock=False,
+            stops="Hold, abort and override ramp along the path from the next setpoint.",
+        )
+
+    def validate(self, robot: Robot) -> None:
+        if self.start is not None and len(self.start) != robot.dof:
+            raise MotionError(
+                ErrorCode.INVALID_CELL, f"driver.start has {len(self.start)} values; give {robot.dof}, one a joint"
+            )
+
+    def open(self, robot: Robot, directory: Path) -> Driver:
+        from motiond.drivers.sim.driver import SimDriver
+
+        return SimDriver(robot, self, directory)
