@@ -1,0 +1,223 @@
+"""The one reader of numeric CSV, as people and spreadsheets save it."""
+
+import csv
+import io
+import itertools
+import math
+import re
+import sys
+from array import array
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+
+MAX_BYTES = 128_000_000
+MAX_ROWS = 1_000_000
+
+_NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|#+$)")  # a spreadsheet's error values start with # too
+_WRONG_UNITS = r"m|cm|um|µm|in|inch|inches|met(?:er|re)s?|rad|radians?|ms"
+_HEADING = re.compile(rf"(.*?)\s*(?:[(\[](.*)[)\]]|[\s_/](mm|deg|degrees|°|{_WRONG_UNITS}))")
+_UNIT = re.compile(rf"[(\[]?(?:mm|deg|degrees|°|s|pulses?|-|({_WRONG_UNITS}))[)\]]?", re.IGNORECASE)
+_SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
+_LABELS = ("name", "label", "id", "point")
+
+_Row = tuple[int, list[str]]
+
+
+class Table(NamedTuple):
+    """Numbers as the file gives them, in mm and degrees."""
+
+    values: Floats  # (rows, columns), finite, with the columns in the order of `layout`
+    layout: Sequence[str]  # the one that the file matched
+    lines: Sequence[int]  # the file's line number of each row, for messages
+    labels: list[str]  # each row's entry in a column called name, label, id or point; empty if there is none
+
+
+def joint_layouts(joint_names: Sequence[str]) -> list[Sequence[str]]:
+    """The headings that people give to joints: their names, or j1, q1, a1, axis1 or joint1 and so on."""
+    numbers = range(1, len(joint_names) + 1)
+    return [joint_names, *([f"{stem}{n}" for n in numbers] for stem in ("j", "q", "a", "axis", "joint"))]
+
+
+def read_table(path: Path | str, *layouts: Sequence[str]) -> Table:
+    """Read the columns of the first layout that fits, from a file or, for "-", standard input.
+
+    A header row may give the columns in any order and letter case, among others. Without one, the number of
+    columns must be a layout's. Titles, comments and empty rows are skipped. There is at least one row.
+    """
+    try:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else open(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            _refuse(f"a table may hold {MAX_BYTES // 10**6} MB; split it", ErrorCode.TOO_LARGE)
+        if b"\0" in data:
+            _refuse("it is a workbook, UTF-16 or not text; save it as CSV in UTF-8")
+        delimiter = max(",;\t| ", key=lambda candidate: _count_numbers(data[:50_000], candidate))
+        return _read(_rows(data, delimiter), layouts, delimiter)
+    except csv.Error as error:
+        raise MotionError(ErrorCode.INVALID_FILE, f"{path}: not readable as CSV: {error}") from None
+    except MotionError as error:
+        raise MotionError(error.code, f"{path}: {error}") from None
+
+
+def _refuse(problem: str, code: ErrorCode = ErrorCode.INVALID_FILE) -> NoReturn:
+    raise MotionError(code, problem)
+
+
+def _rows(data: bytes, delimiter: str) -> Iterator[_Row]:
+    """The rows that hold anything, without their empty last cells."""
+    text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", errors="replace", newline="")
+    lines = (line.replace("\N{MINUS SIGN}", "-") for line in text)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    line = 1
+    for row in reader:
+        if reader.line_num > line and any(_NUMBER.fullmatch(cell.strip()) for cell in row[-1].split(delimiter)[1:]):
+            _refuse(f"line {line} opens a quotation mark that swallows the rows after it; close it")
+        cells = [cell.strip() for cell in row]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield line, cells
+        line = reader.line_num + 1
+
+
+def _count_numbers(data: bytes, delimiter: str) -> int:
+    rows = itertools.islice(_rows(data.replace(b'"', b" "), delimiter), 200)
+    return sum(bool(_NUMBER.fullmatch(cell)) for _, cells in rows for cell in cells)
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s_#-]", "", name).casefold()
+
+
+def _find_column(row: _Row, name: str) -> tuple[int, str] | None:
+    """The index and the stated unit of the column called `name`."""
+    line, cells = row
+    found = [(index, "") for index, cell in enumerate(cells) if _key(cell) == _key(name)]
+    if len(found) > 1:
+        found = [(index, unit) for index, unit in found if cells[index] == name] or found
+    if not found:
+        headings = (_HEADING.fullmatch(cell[:200].casefold()) for cell in cells)
+        found = [(i, m[2] or m[3] or "") for i, m in enumerate(headings) if m and _key(m[1]) == _key(name)]
+    if len(found) > 1:
+        _refuse(f"line {line} has {len(found)} columns called {name!r}; keep one")
+    return found[0] if found else None
+
+
+def _header_columns(row: _Row, layout: Sequence[str]) -> list[int] | None:
+    found = [column for name in layout if (column := _find_column(row, name))]
+    if len({index for index, _ in found}) < len(layout):
+        return None
+    for index, unit in found:
+        if re.fullmatch(_WRONG_UNITS, unit.strip()):
+            _refuse(f"line {row[0]}: column {row[1][index]!r} is in {unit}; give millimetres, degrees and seconds")
+    return [index for index, _ in found]
+
+
+def _read(rows: Iterator[_Row], layouts: Sequence[Sequence[str]], delimiter: str) -> Table:
+    opening = list(itertools.islice(rows, 50))
+    width = min(map(len, layouts))
+    for position, row in enumerate(opening):
+        if sum(bool(_NUMBER.fullmatch(cell)) for cell in row[1]) >= width:
+            break
+        for layout in layouts:
+            if columns := _header_columns(row, layout):
+                return _collect(itertools.chain(opening[position + 1 :], rows), layout, columns, row, delimiter)
+    wanted = ", ".join(layouts[0])
+    for position, (line, cells) in enumerate(opening):
+        numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+        if not numbers and len(cells) >= width and (delimiter != " " or len(cells) == len(opening[-1][1])):
+            missing = ", ".join(name for name in layouts[0] if not _find_column((line, cells), name))
+            _refuse(f"the header on line {line} has no column {missing}; the columns needed are {wanted}")
+        if _COMMENT.match(cells[0]) or not numbers:
+            continue
+        for layout in layouts:
+            if len(layout) == len(cells):
+                body = itertools.chain(opening[position:], rows)
+                return _collect(body, layout, list(range(len(layout))), None, delimiter)
+        _refuse(f"line {line} has {len(cells)} values; give {len(layouts[0])} ({wanted}), or a header that names them")
+    _refuse(f"it has no rows of numbers; give the columns {wanted}")
+
+
+def _collect(
+    rows: Iterator[_Row], layout: Sequence[str], columns: list[int], header: _Row | None, delimiter: str
+) -> Table:
+    width = len(header[1] if header else layout)
+    label = next((found[0] for name in _LABELS if header and (found := _find_column(header, name))), None)
+    values, lines, labels, marks = array("d"), array("l"), [], _DecimalMarks(delimiter)
+    for line, cells in rows:
+        if header and cells == header[1]:
+            continue
+        cells += [""] * (width - len(cells))
+        texts = [cells[column] for column in columns]
+        numeric = all(map(_NUMBER.fullmatch, texts))
+        if _COMMENT.match(cells[0]):
+            if numeric:
+                _refuse(f"line {line} starts with # and may be a comment or a row; delete the line or the #")
+            continue
+        if _SUMMARY.fullmatch(cells[0]):
+            _refuse(f"line {line} is a summary row, {cells[0]!r}; delete it, or rename it if it is a point")
+        if not numeric and not lines and _is_row_of_units(line, texts):
+            continue
+        if len(cells) > width:
+            _refuse(f"line {line} has {len(cells)} values for {width} columns; for decimal commas, separate with ;")
+        numbers = [float(text.replace(",", ".")) for text in texts] if numeric else [math.nan]
+        if not all(map(math.isfinite, numbers)):
+            name, text = next(pair for pair in zip(layout, texts, strict=True) if not _is_finite(pair[1]))
+            shown = repr(text[:40]) if text else "empty"
+            _refuse(f"line {line}: {name} is {shown}; give a finite number, with no unit or thousands separator")
+        if len(lines) == MAX_ROWS:
+            _refuse(f"a table may hold {MAX_ROWS} rows; split it", ErrorCode.TOO_LARGE)
+        marks.note(line, texts)
+        values.extend(numbers)
+        lines.append(line)
+        if label is not None:
+            labels.append(cells[label])
+    if not lines:
+        _refuse("it has a header but no rows of numbers")
+    marks.check()
+    return Table(np.array(values).reshape(-1, len(layout)), layout, lines, labels)
+
+
+def _is_row_of_units(line: int, texts: list[str]) -> bool:
+    units = [unit for text in texts if (unit := _UNIT.fullmatch(text))]
+    if wrong := [unit[1] for unit in units if unit[1]]:
+        _refuse(f"line {line} names the unit {wrong[0]}; give millimetres, degrees and seconds")
+    return len(units) == len(texts)
+
+
+def _is_finite(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text)) and math.isfinite(float(text.replace(",", ".")))
+
+
+class _DecimalMarks:
+    """Tells a decimal mark from a thousands separator, by how the whole file writes its numbers."""
+
+    def __init__(self, delimiter: str) -> None:
+        self._usual = "," if delimiter == ";" else "."
+        self._first: dict[str, str] = {}  # mark -> where it first stands
+        self._surely_decimal = False
+
+    def note(self, line: int, texts: list[str]) -> None:
+        joined = "".join(texts)
+        for mark in ".,":
+            if mark not in joined or (mark in self._first and self._surely_decimal):
+                continue
+            marked = [text for text in texts if mark in text]
+            self._first.setdefault(mark, f"{marked[0]!r} on line {line}")
+            self._surely_decimal |= mark == self._usual or not all(map(_GROUPED.fullmatch, marked))
+
+    def check(self) -> None:
+        places = " and ".join(self._first.values())
+        if len(self._first) > 1:
+            _refuse(f"{places} use different marks; use one decimal mark and no thousands separator")
+        if self._first and not self._surely_decimal:
+            _refuse(f"{places} may hold a thousands separator; remove it, or write decimals with {self._usual!r}")
