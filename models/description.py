@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Literal
 
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.mobile import Tracks
 from motiond.models.schema import Record
 
 MAX_JOINTS = 32
@@ -80,6 +81,7 @@ class Description(Record, frozen=True):
     name: str
     base: str
     joints: tuple[Joint, ...]
+    tracks: Tracks | None = None
 
     def __post_init__(self) -> None:
         count = len(self.moving_joints)

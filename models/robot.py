@@ -8,6 +8,7 @@ from motiond.models.description import Description, Joint, Vector
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.kinematics import Chain, forward_many
 from motiond.models.limits import LIMIT_NAMES
+from motiond.models.mobile import tracks_of
 from motiond.models.units import DEGREES_PER_RAD, pose_from_user
 
 # Velocity, acceleration and jerk where a description states none.
@@ -22,6 +23,7 @@ class Robot:
         prismatic: (n,) True for a slide.
         limits: (3, n) velocity, acceleration and jerk.
         home: (n,) zero, or mid-range for a joint whose range excludes zero.
+        tracks: the tracked base, or None for a robot that is fixed in place.
         chain: the arrays that kernels read.
         description: the record that rebuilds this robot exactly.
     """
@@ -45,6 +47,7 @@ class Robot:
         self.home = np.array(
             [0.0 if low <= 0 <= high else (low + high) / 2 for low, high in zip(self.lower, self.upper, strict=True)]
         )
+        self.tracks = tracks_of(self.joint_names, description.tracks)
         self.chain = Chain(_frames(description.joints), self.prismatic, self.lower, self.upper)
 
     def fk(self, q: ArrayLike) -> Floats:
