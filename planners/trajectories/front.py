@@ -1,0 +1,70 @@
+"""A Pareto front of trajectories, and the choice of one of them."""
+
+from collections.abc import Callable, Sequence
+from typing import overload
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.trajectory import Trajectory
+from motiond.planners.trajectories.request import check_choice
+
+PREFERENCES = ("time", "smooth", "energy", "balanced")  # the first three in the order of the objectives
+BALANCED_SPAN = 1.3  # a balanced move is chosen among those that take up to this many times the fastest
+
+
+def ideal_distances(objectives: Floats) -> Floats:
+    """The distance of each of (k, 3) members from the ideal point, with each objective scaled from 0 to 1."""
+    above = objectives - objectives.min(axis=0)
+    scaled = above / np.maximum(above.max(axis=0), 1e-300)
+    return np.sqrt((scaled * scaled).sum(axis=1))  # type: ignore[no-any-return]
+
+
+class Front:
+    """Motions through the same waypoints of which none is better than another in all of time, jerk and energy.
+
+    Attributes:
+        objectives: (k, 3), fastest first: the duration [s], and the sums over the joints of RMS jerk
+            and of RMS acceleration, in rad or m per s³ and s².
+        trajectories: the k trajectories; each is built when it is asked for.
+    """
+
+    def __init__(self, objectives: Floats, build: Callable[[int], Trajectory]) -> None:
+        self.objectives = objectives
+        self.trajectories: Sequence[Trajectory] = _Built(len(objectives), build)
+
+    @property
+    def compromise(self) -> int:
+        """The index of the member nearest the ideal point of the whole front."""
+        return int(ideal_distances(self.objectives).argmin())
+
+    def choose(self, prefer: str = "balanced") -> int:
+        """The index of the best member by one objective; for `balanced`, the compromise of the fast end."""
+        check_choice("preference", prefer, PREFERENCES)
+        if prefer != "balanced":
+            return int(self.objectives[:, PREFERENCES.index(prefer)].argmin())
+        times = self.objectives[:, 0]
+        return int(ideal_distances(self.objectives[times <= BALANCED_SPAN * times[0]]).argmin())
+
+    def __len__(self) -> int:
+        return len(self.objectives)
+
+    def __repr__(self) -> str:
+        return f"Front({len(self)} trajectories, {self.objectives[0, 0]:.4g} to {self.objectives[-1, 0]:.4g} s)"
+
+
+class _Built(Sequence[Trajectory]):
+    def __init__(self, count: int, build: Callable[[int], Trajectory]) -> None:
+        self._indices, self._build = range(count), build
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    @overload
+    def __getitem__(self, index: int) -> Trajectory: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Trajectory]: ...
+    def __getitem__(self, index: int | slice) -> Trajectory | list[Trajectory]:
+        if isinstance(index, slice):
+            return [self._build(member) for member in self._indices[index]]
+        return self._build(self._indices[index])

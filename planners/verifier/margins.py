@@ -1,0 +1,48 @@
+"""What the verifier returns: how near a trajectory comes to each limit."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.limits import LIMIT_NAMES
+
+
+class Binding(NamedTuple):
+    """The limit that the trajectory would break first if it ran faster, and the share of it that is used."""
+
+    joint: int
+    limit: str
+    time: float
+    share: float
+
+
+@dataclass(frozen=True, slots=True)
+class Margins:
+    """In rad or m, and s.
+
+    Attributes:
+        lowest, highest: (n,) the range that each joint covers.
+        peaks: (3, n) greatest absolute velocity, acceleration and jerk. A step in acceleration reads as infinite jerk.
+        peak_times: (3, n) when those occur.
+        limits: (3, n) the limits that they were held to.
+    """
+
+    lowest: Floats
+    highest: Floats
+    peaks: Floats
+    peak_times: Floats
+    limits: Floats
+
+    @property
+    def shares(self) -> Floats:
+        """(3, n) peak over limit; 0 where there is no limit."""
+        return np.where(np.isinf(self.limits), 0.0, self.peaks) / self.limits
+
+    @property
+    def binding(self) -> Binding:
+        shares = self.shares
+        speed_shares = shares ** (1.0 / np.array([[1.0], [2.0], [3.0]]))
+        row, joint = divmod(int(speed_shares.argmax()), shares.shape[1])
+        return Binding(joint, LIMIT_NAMES[row], float(self.peak_times[row, joint]), float(shares[row, joint]))
