@@ -82,6 +82,8 @@ def _rows(data: bytes, delimiter: str) -> Iterator[_Row]:
         if reader.line_num > line and any(_NUMBER.fullmatch(cell.strip()) for cell in row[-1].split(delimiter)[1:]):
             _refuse(f"line {line} opens a quotation mark that swallows the rows after it; close it")
         cells = [cell.strip() for cell in row]
+        if delimiter == " " and cells[:1] == ["#"]:
+            cells[:2] = ["".join(cells[:2])]  # the mark of a comment is no column
         while cells and not cells[-1]:
             cells.pop()
         if cells:
