@@ -173,3 +173,26 @@ def stack_floats(_: Any, rows: Any, columns: Any) -> Any:
         return array._getvalue()
 
     return kind(types.intp, types.intp), generate
+
+
+@_intrinsic
+def stack_record(_: Any, dtype: Any) -> Any:
+    """An unset record of a structured `dtype` that lasts until the calling function returns."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        memory = cgutils.alloca_once(builder, ir.ArrayType(ir.DoubleType(), -(-dtype.dtype.size // 8)))
+        return builder.bitcast(memory, context.get_value_type(dtype.dtype))
+
+    return dtype.dtype(dtype), generate
+
+
+@_intrinsic
+def load(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """Eight neighbours in a row of a C-ordered array, from `column` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        view = context.make_array(array)(context, builder, values[0])
+        first = cgutils.get_item_pointer(context, builder, array, view, values[1:])
+        return builder.load(builder.bitcast(first, _VECTOR.as_pointer()), align=8)
+
+    return _lanes(array, types.intp, types.intp), generate

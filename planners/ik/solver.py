@@ -1,0 +1,199 @@
+"""Inverse kinematics: the settings, the checks of the input, and the choice of a method."""
+
+import math
+import numbers
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.robot import Robot
+from motiond.models.schema import unknown_name
+from motiond.planners.ik import configuration as configurations
+from motiond.planners.ik.checks import checked_input
+from motiond.planners.ik.method import Method
+from motiond.planners.ik.path import end_at_first_break
+from motiond.planners.ik.policy import PolicySource, open_policy, policy_hash, read_policy
+from motiond.planners.ik.result import IkResult as IkResult
+from motiond.planners.ik.task import DONE, KEEP_CONFIGURATION, TARGETS, Q, Tasks, make_task
+
+METHODS = ("rl-de", "bee-colony", "analytic")
+MODES = ("nearest", "first")
+MIN_TOLERANCE = 1e-14  # below it, rounding decides
+
+_POSES_PER_THREAD = 64  # fewer do not repay starting one
+
+
+class IkSolver:
+    """Finds joints for poses. A result depends on the input and the seed alone, so threads may share a solver.
+
+    Args:
+        method: "rl-de", "bee-colony", or "analytic" for six axes with a spherical wrist.
+        mode: "nearest" seeks the least joint travel from `q_now`; "first" returns the first solution.
+        refine: polish by damped least squares. False is the published algorithm alone.
+        tolerance: [m] of the tip's position.
+        angle_tolerance: [rad] of its orientation; by default the same number.
+        control: fixed (F, CR), each from 0 to 1, in place of the policy.
+        policy: an ONNX file from `motiond train`, or its bytes, in place of the built-in one.
+        target: "pose", "position" alone, or "axis", which leaves the spin about the tool's z axis free.
+        configuration: "any", "keep" that of `q_now`, or a name. Only six axes with a spherical wrist have any.
+        locked: names of joints that stay at `q_now`.
+
+    Attributes:
+        policy_hash: the SHA-256 of the policy's ONNX bytes.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        method: str = "rl-de",
+        mode: str = "nearest",
+        refine: bool = True,
+        tolerance: float = 1e-10,
+        seed: int = 0,
+        *,
+        angle_tolerance: float | None = None,
+        control: Sequence[float] | None = None,
+        policy: PolicySource = None,
+        target: str = "pose",
+        configuration: str = "any",
+        locked: Iterable[str] = (),
+    ) -> None:
+        if not isinstance(robot, Robot):
+            raise _invalid(f"robot is {robot!r:.80}; pass what load_robot returns")
+        if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**64:
+            raise _invalid(f"seed is {seed!r:.80}; give a whole number from 0 to 2**64 - 1")
+        if refine not in (True, False):
+            raise _invalid(f"refine is {refine!r:.80}; give True or False")
+        if method != "rl-de" and (control is not None or policy is not None):
+            raise _invalid(f"control and policy steer the method 'rl-de'; leave them out for {method!r:.80}")
+        _choice("method", method, METHODS)
+        self.robot, self.method, self.mode = robot, method, mode
+        self._tasks = make_task(
+            robot,
+            target=_choice("target", target, TARGETS),
+            tolerance=_tolerance("tolerance", tolerance),
+            angle_tolerance=_tolerance("angle_tolerance", tolerance if angle_tolerance is None else angle_tolerance),
+            nearest=MODES[_choice("mode", mode, MODES)] == "nearest",
+            refine=refine,
+            seed=seed,
+            locked=[
+                _choice("joint", name, robot.joint_names) for name in ([locked] if isinstance(locked, str) else locked)
+            ],
+        )
+        _restrict_configuration(robot, self._tasks, configuration)
+        model = read_policy(policy)
+        if policy is not None:
+            open_policy(model)
+        self.policy_hash = policy_hash(model)
+        self._method = _build(method, robot, self._tasks, model, _control(control))
+        self._solve, self._width = self._method.solve, Q + robot.dof
+
+    def solve(self, pose: ArrayLike, q_now: ArrayLike | None = None) -> IkResult:
+        """Find joints for `pose` (4, 4), in the base frame, from `q_now` (n,), by default the robot's home.
+
+        A pose out of reach gives `success=False` and the closest miss. Malformed input raises MotionError.
+        """
+        row = np.empty(self._width)
+        # The kernel itself checks plain float arrays, since NumPy would take longer for that than the solution does.
+        if type(pose) is np.ndarray and type(q_now) is np.ndarray:
+            try:
+                if self._solve(pose, q_now, row) == DONE:
+                    return IkResult(row)
+            except TypeError:
+                pass
+        poses, starts = checked_input(self.robot, self._tasks, pose, q_now, many=False)
+        self._solve(poses[0], starts[0], row)
+        return IkResult(row)
+
+    def solve_many(self, poses: ArrayLike, q_now: ArrayLike | None = None, *, threads: int | None = None) -> IkResult:
+        """Solve each of `poses` (m, 4, 4) as `solve` would, from `q_now` (n,) or (m, n), by default on all cores."""
+        if threads is not None and not (isinstance(threads, numbers.Integral) and threads >= 1):
+            raise _invalid(f"threads is {threads!r:.80}; give a whole number from 1 up")
+        targets, starts = checked_input(self.robot, self._tasks, poses, q_now, many=True)
+        rows = np.empty((len(targets), self._width))
+        count = min(threads or len(os.sched_getaffinity(0)), len(rows) // _POSES_PER_THREAD) or 1
+        parts = [slice(len(rows) * part // count, len(rows) * (part + 1) // count) for part in range(count)]
+
+        def solve_part(part: slice) -> None:
+            self._method.solve_many(targets[part], starts[part], rows[part])
+
+        with ThreadPoolExecutor(count) as pool:
+            others = pool.map(solve_part, parts[1:])
+            solve_part(parts[0])
+            list(others)
+        return IkResult(rows)
+
+    def solve_path(self, poses: ArrayLike, q_now: ArrayLike | None = None) -> IkResult:
+        """Solve the first of `poses` (m, 4, 4) as `solve` would, and each later one by continuing from the one before.
+
+        The path fails from the first pose on that has no solution, or only one that a joint would have to jump to.
+        """
+        if np.ndim(q_now) > 1:
+            raise _invalid(f"a path has one start; pass q_now of shape ({self.robot.dof},)")
+        targets, starts = checked_input(self.robot, self._tasks, poses, q_now, many=True)
+        rows = np.zeros((len(targets), self._width))
+        if len(rows):
+            self._method.solve_path(targets, starts[0], rows)
+            end_at_first_break(self._tasks, targets, rows)
+        return IkResult(rows)
+
+
+def _build(name: str, robot: Robot, tasks: Tasks, policy: bytes, control: tuple[float, float] | None) -> Method:
+    if name == "analytic":
+        from motiond.planners.ik.closed_form import ClosedForm
+
+        return ClosedForm(robot, tasks)
+    if name == "bee-colony":
+        from motiond.planners.ik.bee_colony import BeeColony
+
+        return BeeColony(robot, tasks)
+    from motiond.planners.ik.rl_de import RlDe
+
+    return RlDe(tasks, policy, control)
+
+
+def _restrict_configuration(robot: Robot, tasks: Tasks, name: str) -> None:
+    geometry = configurations.geometry(robot)
+    if geometry is not None:
+        tasks["geometry"][0, : len(geometry)] = geometry
+        if name != "any":
+            tasks["configuration"] = KEEP_CONFIGURATION if name == "keep" else configurations.allowed_mask(str(name))
+    elif name not in ("any", "keep"):
+        raise MotionError(
+            ErrorCode.UNSUPPORTED,
+            f"configuration {name!r:.80} means nothing on {robot.name}, which is no six-axis arm with a spherical "
+            "wrist; use 'any' or 'keep'",
+        )
+
+
+def _choice(what: str, name: str, known: Sequence[str]) -> int:
+    if name not in known:
+        raise MotionError(ErrorCode.UNKNOWN_NAME, unknown_name(what, str(name), known))
+    return known.index(name)
+
+
+def _tolerance(name: str, value: float) -> float:
+    if not isinstance(value, numbers.Real) or not MIN_TOLERANCE <= float(value) <= 1e3:
+        raise _invalid(f"{name} is {value!r:.80}; give a number from {MIN_TOLERANCE:g} to 1000")
+    return float(value)
+
+
+def _control(control: Any) -> tuple[float, float] | None:
+    if control is None:
+        return None
+    try:
+        scale, crossover = map(float, control)
+    except (TypeError, ValueError):
+        scale = crossover = math.nan
+    if not (0 <= scale <= 1 and 0 <= crossover <= 1):
+        raise _invalid(f"control is {control!r:.80}; give (F, CR), each from 0 to 1")
+    return scale, crossover
+
+
+def _invalid(message: str) -> MotionError:
+    return MotionError(ErrorCode.INVALID_REQUEST, message)

@@ -1,0 +1,77 @@
+"""Forward kinematics of eight individuals at once, and how far each is from the goal."""
+
+import math
+
+from motiond.models.jit import subkernel
+from motiond.planners.ik.lanes import WIDTH, Buffer, Lanes, rint, spread, sqrt, stack_lanes
+from motiond.planners.ik.problem import TURN, Problem
+from motiond.planners.ik.task import AXIS, POSE, Task
+
+# Slots of the buffer that `sweep` fills, three for each vector; then an axis and an origin for each joint.
+TIP, TOOL_AXIS, OFFSET, TWIST, JOINTS = 0, 3, 6, 9, 12
+
+_TURN_REST = 2.4492935982947064e-16  # what the double TURN lacks of 2 pi
+# Taylor series, highest power first: exact to a double's precision within a quarter turn.
+_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(11)))
+_COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in reversed(range(11)))
+
+
+@subkernel
+def sweep(task: Task, problem: Problem, q: Buffer, out: Buffer) -> tuple[Lanes, Lanes]:
+    """Return the squared distance to the goal, and the squared chord (2 sin(angle / 2))^2 of the turn to it.
+
+    `out` needs JOINTS + 6 n slots. OFFSET leads from the tip to the goal, and TWIST is the turn's axis times its chord.
+    """
+    frames, goal = task.frames, problem.goal
+    pose = stack_lanes(12)
+    for row in range(3):
+        for column in range(4):
+            pose[4 * row + column] = spread(frames[0, row, column])
+    for joint in range(task.dof):
+        cos, sin, slide = spread(1.0), spread(0.0), spread(0.0)
+        if task.prismatic[joint]:
+            slide = q[joint]
+        else:
+            turns = rint(q[joint] * (1.0 / TURN))
+            half = (q[joint] - turns * TURN - turns * _TURN_REST) * 0.5
+            square = half * half
+            cos, sin = spread(_COSINE[0]), spread(_SINE[0])
+            for power in range(1, len(_SINE)):
+                cos, sin = cos * square + _COSINE[power], sin * square + _SINE[power]
+            sin *= half
+            cos, sin = 1.0 - 2.0 * sin * sin, 2.0 * sin * cos
+        for row in range(3):
+            x = pose[4 * row] * cos + pose[4 * row + 1] * sin
+            y = pose[4 * row + 1] * cos - pose[4 * row] * sin
+            z = pose[4 * row + 2]
+            origin = pose[4 * row + 3] + z * slide
+            out[JOINTS + 6 * joint + row], out[JOINTS + 6 * joint + 3 + row] = z, origin
+            for column in range(4):
+                pose[4 * row + column] = (
+                    z * frames[joint + 1, 2, column]
+                    + x * frames[joint + 1, 0, column]
+                    + y * frames[joint + 1, 1, column]
+                )
+            pose[4 * row + 3] += origin
+
+    # Both measures sum over the tool's axes that count: all three, z alone, or none.
+    side = 0.5 if task.target == POSE else 0.0
+    along = 1.0 if task.target == AXIS else side
+    distance, chord = spread(0.0), spread(0.0)
+    for row in range(3):
+        a, b = (row + 1) % 3, (row + 2) % 3
+        twist = spread(0.0)
+        for column in range(3):
+            share = along if column == 2 else side
+            gap = goal[row, column] - pose[4 * row + column]
+            chord += share * gap * gap
+            twist += share * (pose[4 * a + column] * goal[b, column] - pose[4 * b + column] * goal[a, column])
+        offset = goal[row, 3] - pose[4 * row + 3]
+        distance += offset * offset
+        out[TIP + row], out[TOOL_AXIS + row] = pose[4 * row + 3], pose[4 * row + 2]
+        out[OFFSET + row], out[TWIST + row] = offset, twist
+    sine_to_chord = 1.0 / sqrt(1.0 + 1e-12 - 0.25 * chord)
+    for row in range(3):
+        out[TWIST + row] *= sine_to_chord
+    problem.evaluations += WIDTH
+    return distance, chord
