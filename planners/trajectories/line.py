@@ -6,6 +6,7 @@ add knots: a hold of the acceleration after the ramp, and a cruise in the middle
 no bulge, the form holds the time-optimal profile.
 """
 
+import copy
 import math
 
 import numpy as np
@@ -29,15 +30,16 @@ class Line(Form):
         self.data, self.genes = np.empty((1, 4)), np.empty((3, 4))
         self.fastest = _prepare(start, goal, slowness, self.data, self.genes)
 
-    def keep_to_353(self, cruise: bool) -> None:
-        """Search only shapes without a hold, and without a cruise unless it is wanted and the fastest has one."""
-        hold = math.expm1(self.genes[1, _HOLD])
-        self.genes[:, _HOLD] = 0.0
-        self.genes[1, _RAMP] -= math.log1p(hold)
-        self.genes[0, _RAMP] = self.genes[1, _RAMP] - 1.5
-        self.genes[1, _BULGE] = 0.3
-        if not cruise or self.genes[1, _CRUISE] < _NEGLIGIBLE:
-            self.genes[:, _CRUISE] = 0.0
+    def plainer(self, cruise: bool) -> "Line":
+        """The form without a hold, and without a cruise unless that is wanted and the fastest shape has one."""
+        plain = copy.copy(self)
+        plain.genes = genes = self.genes.copy()
+        genes[1, _RAMP] = -genes[1, _HOLD]
+        genes[0, _RAMP] = genes[1, _RAMP] - 2.0
+        genes[1, _BULGE], genes[:, _HOLD] = 0.3, 0.0
+        if not cruise or genes[1, _CRUISE] < _NEGLIGIBLE:
+            genes[:, _CRUISE] = 0.0
+        return plain
 
     def trajectory(self, genes: Floats, duration: float) -> Trajectory:
         lengths, unit = np.empty(7), np.empty((7, len(self._start), 6))

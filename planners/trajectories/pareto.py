@@ -28,7 +28,8 @@ def copy_member(source: Floats, row: int, target: Floats, place: int) -> None:
 
 
 @subkernel
-def _sort(values: Floats, count: int, order: Ints) -> None:
+def argsort(values: Floats, count: int, order: Ints) -> None:
+    """Stable, for values without NaN."""
     for index in range(count):
         order[index] = -1
     for index in range(count):
@@ -47,7 +48,7 @@ def _rank(members: Floats, count: int, floats: Floats, ints: Ints) -> None:
     source, ranks = ints[_SOURCE], ints[_RANK]
     for row in range(count):
         key[row] = members[row, 0] * members[row, 1] * members[row, 2]
-    _sort(key, count, source)
+    argsort(key, count, source)
     for index in range(count):
         x, y, z = members[source[index], 0], members[source[index], 1], members[source[index], 2]
         first[index], second[index], third[index] = x, y, z
@@ -73,7 +74,7 @@ def _crowding(floats: Floats, ints: Ints, index: int, weights: tuple[float, floa
 def _link(floats: Floats, ints: Ints, count: int, score: int) -> float:
     """Chain the members in the order of one score, and return 1 / its range, or 0 if it has none."""
     order = ints[_ORDER]
-    _sort(floats[score], count, order)
+    argsort(floats[score], count, order)
     for place in range(count):
         ints[_BEFORE + score, order[place]] = order[place - 1] if place > 0 else -1
         ints[_AFTER + score, order[place]] = order[place + 1] if place < count - 1 else -1

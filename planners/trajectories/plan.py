@@ -1,15 +1,24 @@
-"""`plan_move` and `plan_front`: which form a motion takes, and what IMGJO looks for in it."""
+"""`plan_move` and `plan_front`: which form a motion takes, and what the optimiser looks for in it."""
 
+from collections.abc import Sequence
+
+import numpy as np
 from numpy.typing import ArrayLike
 
 from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.limits import Limits
+from motiond.models.loading import load_robot
 from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory
+from motiond.planners.trajectories.cubic import lay_spline, spline_trajectory
 from motiond.planners.trajectories.form import Form
 from motiond.planners.trajectories.front import BALANCED_SPAN, PREFERENCES, Front, ideal_distances
+from motiond.planners.trajectories.genetic import evolve
 from motiond.planners.trajectories.imgjo import Aim, Settings, search
 from motiond.planners.trajectories.line import Line
+from motiond.planners.trajectories.path import Path
+from motiond.planners.trajectories.published import Published
 from motiond.planners.trajectories.request import (
     MAX_DURATION,
     Request,
@@ -19,15 +28,20 @@ from motiond.planners.trajectories.request import (
     checked_number,
     slowness_of,
 )
+from motiond.planners.verifier import verify
 
-__all__ = ["METHODS", "PREFERENCES", "Front", "plan_front", "plan_line", "plan_move"]
+__all__ = ["METHODS", "PREFERENCES", "Front", "plan_front", "plan_line", "plan_move", "warm_up"]
 
 METHODS = ("imgjo", "ga-cubic")
-SPAN = 2.0
-TIME_SPAN = 1.005
+MAX_POPULATION, MAX_GENERATIONS = 1000, 10_000
+SPAN = 2.0  # a front ends at this many times the fastest duration; smooth and energy moves take that long
+
+_SPANS = {"time": 1.005, "balanced": BALANCED_SPAN, "smooth": SPAN, "energy": SPAN}
+_AIMS = {"time": Aim.JERK, "balanced": Aim.FRONT, "smooth": Aim.JERK, "energy": Aim.ENERGY}
+_SMOOTHNESS = {Aim.JERK: 1.0, Aim.FRONT: 0.5, Aim.ENERGY: 0.05}
 _LIVE = Settings(population=16, generations=16)
-_AIMS = {"time": Aim.JERK, "smooth": Aim.JERK, "energy": Aim.ENERGY, "balanced": Aim.FRONT}
-_SPANS = {"time": TIME_SPAN, "smooth": SPAN, "energy": SPAN, "balanced": BALANCED_SPAN}
+_PUBLISHED_HANDICAP = 1.6  # the published 3-5-3 is kept while it takes at most this many times as long as added knots
+_GENETIC_WORK = 100_000  # waypoints times generations
 
 
 def plan_move(
@@ -41,37 +55,169 @@ def plan_move(
     duration: float | None = None,
     bounded: bool = True,
 ) -> Trajectory:
-    """Plan a motion from rest to rest through (m, n) `waypoints` [rad or m]."""
+    """Plan a motion from rest to rest that passes each waypoint at a knot and keeps the limits at all times.
+
+    Args:
+        waypoints: (m, n) joints [rad or m]: the start, any via points, the goal.
+        limits: default: the robot's.
+        method: "imgjo" or "ga-cubic".
+        prefer: "balanced", "time", "smooth" or "energy".
+        seed: the same input and seed give the same trajectory, bit for bit.
+        duration: the time [s] that the motion must take; `prefer` then decides only its shape.
+        bounded: False lets joints swing past their waypoints as the published curves do, up to the joint limits.
+    """
     check_choice("method", method, METHODS)
     check_choice("preference", prefer, PREFERENCES)
-    seed = checked_count("seed", seed, 0, 2**64 - 1) % 2**63
+    seed = _checked_seed(seed)
     if duration is not None:
         duration = checked_number("duration", duration, 0, MAX_DURATION)
     request = Request(robot, waypoints, limits, bounded)
     points = request.points
     if len(points) == 1:
-        return Trajectory.still(points[0].copy())
-    return Trajectory.join(
-        [plan_line(a, b, request.limits, prefer, seed, duration) for a, b in zip(points, points[1:])]
-    )
+        return _wait(points[0], duration)
+    if method == "ga-cubic":
+        return _plan_spline(request, prefer, seed, duration)
+    if len(points) == 2:
+        return plan_line(points[0], points[1], request.limits, prefer, seed, duration)
+
+    form = _via_form(request, seed, hurry=prefer == "time" and duration is None, duration=duration)
+    check_fits(form.fastest, duration)
+    if prefer == "time" and duration is None:
+        return form.trajectory(form.genes[1], form.fastest)
+    shortest, longest = _durations(form, prefer, duration)
+    if isinstance(form, Path):
+        stretch = 1.0 + 0.8 * (min(longest / form.fastest, 3.0) - 1.0)
+        form.soften([stretch], [_SMOOTHNESS[_AIMS[prefer]]], blends=3)
+    return _best([form], _AIMS[prefer], shortest, longest, seed)
 
 
 def plan_line(
     start: Floats, goal: Floats, limits: Floats, prefer: str = "balanced", seed: int = 0, duration: float | None = None
 ) -> Trajectory:
+    """`plan_move` from (n,) `start` to another `goal` under a (3, n) table of limits, for input that is checked."""
     form = Line(start, goal, slowness_of(limits))
     check_fits(form.fastest, duration)
+    shortest, longest = _durations(form, prefer, duration)
+    # With time to spare, the move needs no added knots; but a quintic cannot stand in for a long cruise.
+    spare = longest / form.fastest
+    forms = [form.plainer(cruise=spare < 1.9), form] if spare > 1.25 else [form]
+    return _best(forms, _AIMS[prefer], shortest, longest, seed)
+
+
+def plan_front(
+    robot: Robot,
+    waypoints: ArrayLike,
+    limits: Limits | None = None,
+    population: int = 100,
+    generations: int = 300,
+    seed: int = 0,
+    *,
+    longest: float | None = None,
+    bounded: bool = True,
+) -> Front:
+    """Find up to `population` motions that trade time against jerk and energy, by IMGJO.
+
+    Args:
+        longest: the duration [s] at which the front ends; default: twice the fastest.
+
+    The other arguments are those of `plan_move`.
+    """
+    settings = Settings(
+        checked_count("population", population, 2, MAX_POPULATION),
+        checked_count("generations", generations, 1, MAX_GENERATIONS),
+    )
+    seed = _checked_seed(seed)
+    if longest is not None:
+        longest = checked_number("longest", longest, 0, MAX_DURATION)
+    request = Request(robot, waypoints, limits, bounded)
+    points = request.points
+    if len(points) == 1:
+        return Front(np.zeros((1, 3)), lambda _: _wait(points[0], None))
+    form = (
+        Line(points[0], points[1], request.slowness) if len(points) == 2 else _via_form(request, seed, False, longest)
+    )
+    check_fits(form.fastest, longest)
+    longest = longest or min(SPAN * form.fastest, MAX_DURATION)
+    if isinstance(form, Path):
+        span = min(longest / form.fastest, 3.0)
+        form.soften([span**0.1, span**0.35, span**0.9], list(_SMOOTHNESS.values()), blends=5)
+    objectives, genes = search(form, Aim.FRONT, 0.0, longest, settings, seed)
+    order = objectives[:, 0].argsort()
+    return Front(objectives[order], lambda member: form.trajectory(genes[order[member]], objectives[order[member], 0]))
+
+
+def warm_up() -> None:
+    """Call every kernel of the trajectory planners and the verifier, so that no later call waits for the compiler."""
+    robot = load_robot("hp20d")
+    points = np.linspace(robot.home, robot.home + 0.1, 4)
+    plan_move(robot, points[:2])
+    plan_move(robot, points, bounded=False)
+    verify(robot, plan_move(robot, points[:3], method="ga-cubic"))
+
+
+def _checked_seed(seed: int) -> int:
+    return checked_count("seed", seed, 0, 2**64 - 1) % 2**63
+
+
+def _wait(joints: Floats, duration: float | None) -> Trajectory:
+    end = joints.copy()
+    return Trajectory([0.0, duration], end.reshape(1, -1, 1), end) if duration else Trajectory.still(end)
+
+
+def _durations(form: Form, prefer: str, duration: float | None) -> tuple[float, float]:
+    """The range of durations to choose from. Jerk and energy only fall with time, so they take all that there is."""
     longest = duration or min(_SPANS[prefer] * form.fastest, MAX_DURATION)
-    shortest = 0.0 if prefer == "balanced" and duration is None else longest
-    if longest >= 1.25 * form.fastest:
-        form.keep_to_353(cruise=longest < 1.9 * form.fastest)
-    return _best(form, _AIMS[prefer], shortest, longest, seed)
+    return 0.0 if prefer == "balanced" and duration is None else longest, longest
 
 
-def _best(form: Form, aim: Aim, shortest: float, longest: float, seed: int) -> Trajectory:
-    objectives, genes = search(form, aim, shortest, longest, _LIVE, seed)
-    member = ideal_distances(objectives).argmin() if len(genes) > 1 else 0
-    return form.trajectory(genes[member], objectives[member, 0])
+def _best(forms: Sequence[Form], aim: Aim, shortest: float, longest: float, seed: int) -> Trajectory:
+    """Choose from the first form that has a feasible shape. The last one's first guess is always feasible."""
+    for form in forms:
+        objectives, genes = search(form, aim, shortest, longest, _LIVE, seed)
+        if len(genes):
+            member = ideal_distances(objectives).argmin() if len(genes) > 1 else 0
+            return form.trajectory(genes[member], objectives[member, 0])
+    raise MotionError(
+        ErrorCode.INVALID_REQUEST, "the distances and limits are too extreme to plan with; check their units"
+    )
 
 
-def plan_front() -> None: ...
+def _via_form(request: Request, seed: int, hurry: bool, duration: float | None) -> Form:
+    """The published 3-5-3 for four waypoints if it keeps the corridor and is quick enough, else added knots."""
+    corridor = request.corridor()
+    if len(request.points) != 4:
+        return Path(request, corridor)
+    published = fastest_published(request, corridor, seed)
+    if not request.bounded and published.fastest <= MAX_DURATION:
+        return published
+    path = Path(request, corridor)
+    allowed = min(path.fastest * (1.0 if hurry else _PUBLISHED_HANDICAP), duration or MAX_DURATION)
+    return published if published.fastest <= max(allowed, path.fastest) else path
+
+
+def fastest_published(request: Request, corridor: Floats, seed: int) -> Published:
+    """The published form, centred on its fastest shape. Each round searches more finely around the last one's."""
+    form = Published(request, corridor)
+    for reach in (0.5, 0.1, 1.5):
+        objectives, genes = search(form, Aim.TIME, 0.0, np.inf, Settings(population=10, generations=12), seed)
+        if not len(genes):
+            break
+        form.fastest, form.genes = float(objectives[0, 0]), genes[0] + np.array([[-reach], [0.0], [reach]])
+    return form
+
+
+def _plan_spline(request: Request, prefer: str, seed: int, duration: float | None) -> Trajectory:
+    """The genetic algorithm seeks the least time alone; any other wish stretches its result."""
+    corridor, points = request.corridor(), request.points
+    if len(points) == 2:
+        guess = np.array([Line(points[0], points[1], request.slowness).fastest])
+    else:
+        guess = Path(request, corridor).waypoint_lengths()
+    check_fits(guess.sum())
+    spline = lay_spline(request, corridor)
+    genes, fastest, _ = evolve(
+        spline, 0.6 * guess, 1.1 * guess, 1.8 * guess, min(100, _GENETIC_WORK // len(points)), seed
+    )
+    check_fits(fastest, duration)
+    relaxed = min(SPAN * fastest, MAX_DURATION) if prefer in ("smooth", "energy") else fastest
+    return spline_trajectory(spline, genes, duration or relaxed)
