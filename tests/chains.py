@@ -6,6 +6,7 @@ import numpy as np
 import pinocchio as pin
 
 from motiond.models import load_robot
+from motiond.planners.training import chains
 
 
 def words(numbers):
@@ -63,8 +64,7 @@ def load_text(folder, text, **links):
 
 
 def random_joints(robot, count, seed=0):
-    low, high = np.nan_to_num([robot.lower, robot.upper], neginf=-math.pi, posinf=math.pi)
-    return np.random.default_rng(seed).uniform(low, high, (count, robot.dof))
+    return chains.random_joints(np.random.default_rng(seed), robot, count)
 
 
 class Judge:

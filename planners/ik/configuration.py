@@ -6,11 +6,13 @@ The arm changes its configuration only by passing a singularity. A set of config
 import itertools
 import re
 
+import numpy as np
+
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.jit import subkernel
+from motiond.models.jit import kernel, subkernel
 from motiond.models.robot import Robot
-from motiond.planners.ik.task import ANY_CONFIGURATION, Task
+from motiond.planners.ik.task import ANY_CONFIGURATION, Task, Tasks, make_task
 from motiond.planners.ik.wrist_arm import (
     CENTRE,
     COUPLED,
@@ -31,8 +33,7 @@ from motiond.planners.ik.wrist_arm import (
 
 NAMES = tuple(map("-".join, itertools.product(("front", "back"), ("up", "down"), ("noflip", "flip"))))
 FRONT, UP, NOFLIP = 0x0F, 0x33, 0x55
-_WORDS = {"any": ANY_CONFIGURATION, "front": FRONT, "back": ~FRONT, "up": UP, "down": ~UP, "noflip": NOFLIP}
-_WORDS["flip"] = ~NOFLIP
+_WORDS = {"front": FRONT, "back": ~FRONT, "up": UP, "down": ~UP, "noflip": NOFLIP, "flip": ~NOFLIP}
 
 # This close to a singularity, in rad, an encoder count or a rounded target decides the side; so both count.
 _SINGULAR = 1e-4
@@ -52,7 +53,7 @@ def allowed_mask(name: str) -> int:
     """The configurations that a name such as "front-up-noflip", a part such as "up", or "any" stands for."""
     mask = ANY_CONFIGURATION
     for word in re.split(r"[-_, ]+", re.sub(r"no[-_ ]flip", "noflip", str(name).strip().lower())):
-        mask &= _WORDS.get(word, 0)
+        mask &= ANY_CONFIGURATION if word == "any" else _WORDS.get(word, 0)
     if not mask:
         raise MotionError(
             ErrorCode.UNKNOWN_NAME,
@@ -89,3 +90,24 @@ def configurations(task: Task, q: Floats) -> int:
     a, b, _ = terms(shape, level_at(SHOULDER, SHOULDER), slides1, centre)
     wrist = shape[WRIST_SCALE] * wrist_bend(frames, q[4])
     return side(shape, a if slides1 else b, FRONT) & side(shape, elbow, UP) & side(shape, wrist, NOFLIP)
+
+
+@kernel
+def _fill_masks(tasks: Tasks, joints: Floats, masks: Floats) -> None:
+    for index in range(len(joints)):
+        masks[index] = configurations(tasks[0], joints[index])
+
+
+def configuration_names(robot: Robot, joints: Floats) -> list[str] | None:
+    """Name the configuration of each row of `joints` (m, 6), leaving out a part that is singular.
+
+    Returns None for a robot that has no configurations.
+    """
+    shape = geometry(robot)
+    if shape is None:
+        return None
+    tasks, masks = make_task(robot), np.empty(len(joints))
+    tasks["geometry"][0, : len(shape)] = shape
+    _fill_masks(tasks, np.array(joints, order="C"), masks)
+    names = ["-".join(word for word, part in _WORDS.items() if not mask & ~part) or "any" for mask in range(256)]
+    return [names[mask] for mask in masks.astype(int).tolist()]

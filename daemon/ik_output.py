@@ -1,0 +1,70 @@
+"""The answers of `motiond ik` as a table, CSV or JSON, in mm and degrees."""
+
+import csv
+from collections.abc import Iterator
+from typing import TextIO
+
+import msgspec
+
+from motiond.models.robot import Robot
+
+
+class Answer(msgspec.Struct, gc=False):
+    """One pose's result. A closest miss never stands in `joints`, where it could be sent to a robot by mistake."""
+
+    name: str | None
+    joints: list[float] | None
+    position_error: float | None
+    orientation_error: float | None
+    configuration: str | None = None
+    problem: str | None = None
+    closest: list[float] | None = None
+    reaching: tuple[str, ...] = ()
+
+
+def _write_json(file: TextIO, robot: Robot, answers: list[Answer]) -> None:
+    def encoded(value: object) -> str:
+        return msgspec.json.encode(value).decode()
+
+    file.write(f'{{"robot":{encoded(robot.name)},"joint_names":{encoded(robot.joint_names)},"results":[')
+    for index, answer in enumerate(answers):
+        fields = {"success": answer.joints is not None, **msgspec.structs.asdict(answer)}
+        file.write(f"{',' if index else ''}\n{encoded(fields)}")
+    file.write("\n]}\n")
+
+
+def _as_text(text: str) -> str:
+    """A user's text, so that neither a terminal nor a spreadsheet runs it."""
+    shown = text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text).strip()
+    return f"'{shown}" if shown.startswith(("=", "+", "-", "@")) else shown
+
+
+def _cells(robot: Robot, answers: list[Answer], decimals: int) -> Iterator[list[str]]:
+    """The header, then a row for each answer."""
+    named = answers[0].name is not None
+    configured = any(answer.configuration for answer in answers)
+    errors = ["error_mm", "error_deg"]
+    yield ["name"] * named + [*map(_as_text, robot.joint_names)] + ["configuration"] * configured + errors + ["result"]
+    joint, no_joints = f"{{:z.{decimals}f}}".format, [""] * robot.dof
+    for answer in answers:
+        row = [_as_text(answer.name or "")] if named else []
+        row += map(joint, answer.joints) if answer.joints else no_joints
+        if configured:
+            row.append(answer.configuration or "")
+        row += ["" if error is None else f"{error:.4g}" for error in (answer.position_error, answer.orientation_error)]
+        row.append(answer.problem or "solved")
+        yield row
+
+
+def _write_csv(file: TextIO, robot: Robot, answers: list[Answer]) -> None:
+    csv.writer(file, lineterminator="\n").writerows(_cells(robot, answers, 10))
+
+
+def _write_table(file: TextIO, robot: Robot, answers: list[Answer]) -> None:
+    rows = list(_cells(robot, answers, 5))
+    widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]
+    for *cells, result in rows:
+        file.write("  ".join([*map(str.rjust, cells, widths), result]) + "\n")
+
+
+WRITERS = {"table": _write_table, "csv": _write_csv, "json": _write_json}
