@@ -1,0 +1,87 @@
+"""The points of one job on their way into the controller's queue."""
+
+import math
+import time
+
+from motiond.drivers.motoros.protocol import BUSY, SUCCESS, Control, MotionPort, refusal
+from motiond.drivers.motoros.settings import Settings
+from motiond.drivers.yaskawa.link import Findings
+from motiond.models.errors import ErrorCode, MotionError
+
+_TICK_MS = 10
+_BUSY_PAUSE = 0.002  # s
+_COUNT_EVERY = 25  # points between looks at the controller's queue
+_REST_POINTS = 100  # after so many equal points nothing is sent, so that a hold may last for any time
+_SLOW = 0.05  # rad/s below which a step of 9 or 11 ms is no jolt
+_DRIFT = 0.015  # s by which the queue may differ from the lead before it is trimmed
+
+
+class Stream:
+    """The controller starts on the first point it gets, so the lead is made by a first point that stands still."""
+
+    def __init__(self, port: MotionPort, settings: Settings, findings: Findings, start: list[float]) -> None:
+        self._port, self._settings, self._findings = port, settings, findings
+        self._position, self._speed = start, 0.0
+        self._sequence = self._stamp = 0
+        self._resting = _REST_POINTS
+        self._dry_at = 0.0  # when the controller's queue will be empty
+        self._surplus = 0.0  # s that the queue holds beyond the lead
+        period = settings.interpolation_ms
+        # A point is cut at the interpolation periods and at its own end.
+        self._increment = _TICK_MS / 1000 * period / (_TICK_MS + period - math.gcd(_TICK_MS, period))
+        self._put(0, start, [0.0] * len(start))
+
+    def send(self, position: list[float], velocity: list[float], backlog: int) -> None:
+        """Send one setpoint; `backlog` more are waiting behind it."""
+        speed = max(map(abs, velocity))
+        still = not speed and position == self._position
+        if self._resting >= _REST_POINTS:
+            if still:
+                return
+            self._dry_at, self._surplus = time.monotonic(), 0.0
+            self._put(round(self._settings.lead * 1000), self._position, [0.0] * len(position))
+        self._resting = self._resting + 1 if still else 0
+        trim = 0
+        if abs(self._surplus) > _DRIFT and max(speed, self._speed) < _SLOW:  # the two clocks run apart
+            trim = -1 if self._surplus > 0 else 1
+            self._surplus += trim / 1000
+        self._put(_TICK_MS + trim, position, velocity)
+        self._position, self._speed = position, speed
+        self._findings.add(sent=1)
+        if self._sequence % _COUNT_EVERY == 0 and not backlog:
+            self._surplus = self.queued() - self._settings.lead - _TICK_MS / 1000
+
+    def queued(self) -> float:
+        """Ask for the seconds of motion in the controller's queue."""
+        result, count = self._port.control(Control.CHECK_QUEUE_CNT)
+        if result != SUCCESS:
+            raise refusal(count, result)
+        self._findings.add(queue=count)
+        seconds = count * self._increment
+        # The count leaves out the point just sent, until the server has cut it up.
+        now = time.monotonic()
+        self._dry_at = min(max(self._dry_at, now + seconds), now + seconds * 1.2 + 2 * _TICK_MS / 1000)
+        return seconds
+
+    def drained(self) -> bool:
+        return time.monotonic() > self._dry_at and not self.queued()
+
+    def _put(self, step_ms: int, position: list[float], velocity: list[float]) -> None:
+        deadline = time.monotonic() + self._port.timeout
+        while True:
+            now = time.monotonic()
+            if self._speed and now > self._dry_at:  # the arm has stopped dead; going on would be a second jolt
+                raise MotionError(
+                    ErrorCode.UNDERRUN,
+                    f"point {self._sequence} came {(now - self._dry_at) * 1000:.0f} ms after the controller's queue "
+                    f"ran dry; driver.lead is {self._settings.lead:g} s",
+                )
+            result, subcode = self._port.point(self._sequence, self._stamp + step_ms, position, velocity)
+            if result == SUCCESS:
+                break
+            if result != BUSY or now > deadline:
+                raise refusal(subcode, result)
+            time.sleep(_BUSY_PAUSE)  # BUSY says that the point was not taken, so it is safe to repeat
+        self._sequence += 1
+        self._stamp += step_ms
+        self._dry_at = max(self._dry_at, now) + step_ms / 1000

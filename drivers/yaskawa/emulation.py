@@ -1,0 +1,225 @@
+"""The parts of a controller that both emulators need: its network port, its switches and its arm.
+
+No driver imports this, and it imports no driver.
+"""
+
+import contextlib
+import select
+import socket
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.robot import Robot
+
+LOOPBACK = "127.0.0.1"
+PERIOD = 0.004  # s of one interpolation step
+BORROWED_PULSES = (1341.38, 1907.67, 1592.89, 1022.86, 980.24, 454.75)  # per degree; an MA2010's, not an HP20D's
+SOFT_LIMIT_ALARM = 4100  # alarm numbers are the emulators' own
+_HISTORY = 30_000  # steps of motion that are remembered
+_GLANCE = 0.05  # s between looks at the switches while a socket is quiet
+
+
+class Network:
+    """Listening ports behind one cable.
+
+    Attributes:
+        plugged: clear it for silence in both directions, with no connection closed.
+        split: if above 0, everything is sent in pieces of that many bytes.
+    """
+
+    def __init__(self) -> None:
+        self.plugged = True
+        self.split = 0
+        self.closing = False
+        self.boots = 0  # a connection does not outlive a restart
+        self._threads: list[threading.Thread] = []
+
+    def listen(self, port: int, serve: Callable[["Peer"], None]) -> int:
+        """Serve each connection in a thread of its own; return the port."""
+        try:
+            listener = socket.create_server((LOOPBACK, port))
+        except (OSError, OverflowError) as error:
+            raise MotionError(ErrorCode.IN_USE, f"the emulator cannot listen on port {port}: {error}") from None
+        listener.settimeout(_GLANCE)
+
+        def session(peer: Peer) -> None:
+            with peer.socket, contextlib.suppress(OSError):
+                serve(peer)
+
+        def accept() -> None:
+            with listener:
+                while not self.closing:
+                    with contextlib.suppress(TimeoutError):
+                        self.spawn(session, Peer(listener.accept()[0], self))
+
+        self.spawn(accept)
+        return int(listener.getsockname()[1])
+
+    def spawn(self, work: Callable[..., None], *arguments: object) -> None:
+        thread = threading.Thread(target=work, args=arguments, name="emulator", daemon=True)
+        thread.start()
+        self._threads = [*(other for other in self._threads if other.is_alive()), thread]
+
+    def close(self) -> None:
+        self.closing = True
+        for thread in self._threads:
+            thread.join(2.0)
+
+
+class Peer:
+    """One accepted connection. Its end, for whatever reason, is an OSError."""
+
+    def __init__(self, connection: socket.socket, network: Network) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.settimeout(5.0)
+        self.socket = connection
+        self.dropped = False
+        self.half_dead = False  # the other side gave up while the cable was out, so the controller cannot know
+        self._network, self._boot = network, network.boots
+        self._poll = select.poll()
+        self._poll.register(connection, select.POLLIN)
+
+    def pause(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while True:
+            if self.dropped or self._network.closing or self._boot != self._network.boots:
+                raise ConnectionAbortedError
+            if (left := deadline - time.monotonic()) <= 0:
+                return
+            time.sleep(min(left, _GLANCE))
+
+    def read(self, size: int, deadline: float = float("inf")) -> bytes:
+        while time.monotonic() < deadline:
+            ready = self._poll.poll(_GLANCE * 1000)
+            self._wait_for_cable()
+            if ready:
+                if data := self.socket.recv(size):
+                    return data
+                raise ConnectionResetError
+        raise TimeoutError
+
+    def write(self, data: bytes) -> None:
+        self._wait_for_cable()
+        piece = self._network.split or len(data)
+        for first in range(0, len(data), piece):
+            if first:
+                time.sleep(1e-4)
+            self.socket.sendall(data[first : first + piece])
+
+    def _wait_for_cable(self) -> None:
+        self.pause(0.0)
+        if self._network.plugged:
+            return
+        while not self._network.plugged:
+            self.pause(0.01)
+        # After a plain close, the sender's kernel still delivers what it had queued. After a reset it does not.
+        if any(events & (select.POLLERR | select.POLLHUP) for _, events in self._poll.poll(0)):
+            self.half_dead = True
+            raise ConnectionResetError
+
+
+class Cabinet(ABC):
+    """Switches, alarms and the arm, in pulses. Time passes in steps, whenever somebody looks.
+
+    Change a switch inside `with cabinet.present():`, or through `set`.
+    """
+
+    def __init__(self, robot: Robot, pulses_per_degree: Sequence[float], smoothing: Sequence[float]) -> None:
+        self.network = Network()
+        self.play = self.remote = self.servo = True
+        self.emergency_stop = self.pendant_hold = self.external_hold = False
+        self.alarm = 0
+        self.jammed: int | None = None  # this axis does not follow
+        self.servo_requests = self.alarm_resets = 0  # how often a host caused either
+        self.per_rad = np.degrees(np.resize(pulses_per_degree, robot.dof))
+        ends = np.array([robot.lower, robot.upper]) * self.per_rad
+        self._soft_limits = (ends.min(axis=0) - 1).tolist(), (ends.max(axis=0) + 1).tolist()
+        self._weights = np.array(smoothing) / sum(smoothing)
+        self._lock = threading.RLock()
+        self._history: deque[tuple[float, Floats]] = deque(maxlen=_HISTORY)
+        self.time = time.monotonic()
+        self.jog(robot.home)
+
+    @contextlib.contextmanager
+    def present(self) -> Iterator[None]:
+        """Bring the controller up to the present, and keep other threads out."""
+        with self._lock:
+            self.run_until(time.monotonic())
+            yield
+
+    def set(self, **switches: object) -> None:
+        """Change attributes at this instant, as in `set(emergency_stop=True)` or `set(alarm=4107)`."""
+        with self.present():
+            for name, value in switches.items():
+                getattr(self, name)
+                setattr(self, name, value)
+            self.servo &= self.play and not self.emergency_stop
+
+    def jog(self, joints: Floats) -> None:
+        """Put the arm at `joints` [rad], as the pendant would."""
+        with self._lock:
+            self.actual = np.rint(joints * self.per_rad)
+            self.command: list[float] = self.actual.tolist()
+            self._recent = np.tile(self.actual, (len(self._weights), 1))
+            self._unsettled = 0
+
+    def restart(self) -> None:
+        """Cycle the power: connections drop, the servos are off, and no job runs."""
+        self.set(servo=False)
+        self.network.boots += 1
+
+    @property
+    def joints(self) -> Floats:
+        """Where the arm truly is [rad]."""
+        with self.present():
+            return self.actual / self.per_rad
+
+    def take_motion(self) -> tuple[Floats, Floats]:
+        """Times (m,) and true joints (m, n) of every step in which the arm moved since the last call."""
+        with self.present():
+            steps, self._history = self._history, deque(maxlen=_HISTORY)
+        pulses = np.array([position for _, position in steps]).reshape(-1, len(self.per_rad))
+        return np.array([instant for instant, _ in steps]), pulses / self.per_rad
+
+    @property
+    def settled(self) -> bool:
+        return not self._unsettled
+
+    def run_until(self, instant: float) -> None:
+        while self.time + PERIOD <= instant:
+            if self.settled and self.at_rest():
+                self.time += (instant - self.time) // PERIOD * PERIOD
+                return
+            self.time += PERIOD
+            target = self.interpolate()
+            if not all(low <= x <= high for low, high, x in zip(*self._soft_limits, target, strict=True)):
+                self.alarm = SOFT_LIMIT_ALARM
+            elif target != self.command:
+                self.command, self._unsettled = target, len(self._weights)
+            if self._unsettled:
+                self._follow()
+
+    def _follow(self) -> None:
+        self._unsettled -= 1
+        self._recent[1:] = self._recent[:-1]
+        self._recent[0] = self.command
+        actual = np.rint(self._weights @ self._recent)
+        if self.jammed is not None:
+            actual[self.jammed] = self.actual[self.jammed]
+        self.actual = actual
+        self._history.append((self.time, actual))
+
+    @abstractmethod
+    def at_rest(self) -> bool:
+        """Whether a step would change nothing."""
+
+    @abstractmethod
+    def interpolate(self) -> list[float]:
+        """Run one step; return the commanded pulses."""
