@@ -208,7 +208,10 @@ class Emulator(Cabinet):
             case 200114:
                 self._clear_alarm()
             case 200121:
-                if not (self.emergency_stop or self.pendant_hold or self.external_hold or self.other_job) and self.remote:
+                if (
+                    not (self.emergency_stop or self.pendant_hold or self.external_hold or self.other_job)
+                    and self.remote
+                ):
                     self._clear_alarm()
                     self._power()
                     self.trajectory_mode = self.servo
@@ -232,7 +235,12 @@ class Emulator(Cabinet):
     def _take_point(self, group: int, sequence: int, valid: int, stamp: float, slots: Floats) -> tuple[int, int]:
         if subcode := self._not_ready():
             return 5, subcode
-        for subcode, wrong in ((3004, group), (3015, valid & 7 != 7), (3016, not abs(stamp) < 14400), (3005, sequence < 0)):
+        for subcode, wrong in (
+            (3004, group),
+            (3015, valid & 7 != 7),
+            (3016, not abs(stamp) < 14400),
+            (3005, sequence < 0),
+        ):
             if wrong:
                 return 3, subcode
         position, velocity = slots[:2, : len(self.command)]
@@ -269,7 +277,9 @@ class Emulator(Cabinet):
 def emulate(robot: Robot, directory: Path, port: int, options: Options) -> Iterator[Emulator]:
     """Serve motion on `port` and state on the next one; 0 takes any two free ports."""
     if robot.dof > 8 or robot.prismatic.any():
-        raise MotionError(ErrorCode.UNSUPPORTED, f"the motoros emulator needs up to 8 rotary joints, unlike {robot.name}")
+        raise MotionError(
+            ErrorCode.UNSUPPORTED, f"the motoros emulator needs up to 8 rotary joints, unlike {robot.name}"
+        )
     emulator = Emulator(robot, options)
     with contextlib.closing(emulator.network) as network:
         emulator.driver_table = {

@@ -59,7 +59,8 @@ class Settings(YaskawaSettings, frozen=True, kw_only=True):
     def prepare(self, robot: Robot, limits: Floats, trajectory: Trajectory) -> Delivery:
         if trajectory.duration > _LONGEST:
             raise MotionError(
-                ErrorCode.TOO_LARGE, f"the job takes {trajectory.duration:.0f} s; MotoROS takes {_LONGEST:.0f} s at most"
+                ErrorCode.TOO_LARGE,
+                f"the job takes {trajectory.duration:.0f} s; MotoROS takes {_LONGEST:.0f} s at most",
             )
         return Delivery(trajectory)
 

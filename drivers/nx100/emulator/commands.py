@@ -1,0 +1,210 @@
+"""The host commands and their interlocks."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from motiond.drivers.nx100.emulator.inform import Program, RefusedError, read_program
+from motiond.drivers.nx100.emulator.options import Options
+from motiond.drivers.nx100.emulator.playback import VARIABLE_RANGES, Playback
+from motiond.models.robot import Robot
+from motiond.models.units import pose_from_user, pose_to_user
+
+_Answer = Iterable[object] | None
+
+
+def _integer(text: str, low: int = -(2**31), high: int = 2**31 - 1) -> int:
+    if not text.removeprefix("-").isdecimal() or not low <= int(text) <= high:
+        raise RefusedError(1012)
+    return int(text)
+
+
+def _real(text: str, low: float = -1e9, high: float = 1e9) -> float:
+    try:
+        if low <= float(text) <= high:
+            return float(text)
+    except ValueError:
+        pass
+    raise RefusedError(1012)
+
+
+def _bits(*flags: object) -> int:
+    return sum(bool(flag) << place for place, flag in enumerate(flags))
+
+
+class Controller(Playback):
+    def __init__(self, robot: Robot, options: Options, folder: Path) -> None:
+        super().__init__(robot, options)
+        self._robot, self.folder = robot, folder
+        self._contacts: dict[int, int] = {}
+        self.commands: dict[str, tuple[range, Callable[..., _Answer]]] = {
+            "RSTATS": (range(1), self._status),
+            "RPOSJ": (range(1), lambda: [*self.actual.astype(int), *[0] * 6]),
+            "RPOSC": (range(2, 3), self._pose),
+            "RALARM": (range(1), lambda: [self.error, 0, self.alarm, *[0] * 7]),
+            "RJSEQ": (range(1), self._sequence),
+            "RJDIR": (range(1, 2), lambda parent: sorted(self.jobs) if parent == "*" else []),
+            "SVON": (range(1, 2), self._power),
+            "HOLD": (range(1, 2), lambda on: self.set(command_hold=bool(_integer(on, 0, 1)))),
+            "RESET": (range(1), lambda: self.set(alarm=0, alarm_resets=self.alarm_resets + 1)),
+            "CANCEL": (range(1), lambda: self.set(error=0, alarm_resets=self.alarm_resets + 1)),
+            "CYCLE": (range(1, 2), lambda cycle: self.set(cycle=_integer(cycle, 1, 3))),
+            "MODE": (range(1, 2), lambda mode: self.set(play=_integer(mode, 1, 2) == 2)),
+            "JSEQ": (range(2, 3), self._choose),
+            "START": (range(2), self._start),
+            "DELETE": (range(1, 2), self.delete),
+            "PMOVJ": (range(14, 15), self._move_to_pulses),
+            "MOVJ": (range(16, 17), self._move_to_pose),
+            "LOADV": (range(3, 11), self._load),
+            "SAVEV": (range(2, 3), self._save),
+            "IOREAD": (range(2, 3), lambda *span: [self._contacts.get(group, 0) for group in self._groups(*span)]),
+            "IOWRITE": (range(3, 131), self._write_contacts),
+        }
+
+    def execute(self, command: str, data: str) -> _Answer:
+        counts, action = self.commands[command]
+        operands = [operand.strip() for operand in data.split(",")] if data else []
+        with self.present():
+            if not self.remote and command != "RSTATS":
+                raise RefusedError(2100)
+            if len(operands) not in counts:
+                raise RefusedError(1011)
+            return action(*operands)
+
+    def store(self, file_name: str, content: bytes) -> None:
+        """Load a job, as from FTP or a card."""
+        program = read_program(content)
+        with self.present():
+            if file_name != f"{program.name}.JBI":
+                raise RefusedError(4190)
+            if program.name in self.jobs:
+                raise RefusedError(4030)
+            self.jobs[program.name] = program
+            (self.folder / file_name).write_bytes(content)
+
+    def delete(self, name: str) -> None:
+        with self.present():
+            if name != "*" and self._job(name) is self.selected:
+                raise RefusedError(2090)
+            for each in list(self.jobs) if name == "*" else [name]:
+                del self.jobs[each]
+                (self.folder / f"{each}.JBI").unlink()
+
+    def _job(self, name: str) -> Program:
+        if name not in self.jobs:
+            raise RefusedError(4040)
+        return self.jobs[name]
+
+    def _status(self) -> _Answer:
+        cycles = (self.cycle == cycle for cycle in (1, 2, 3))
+        return (
+            _bits(*cycles, self.running, self.speed_limit < 1, not self.play, self.play, self.remote),
+            _bits(0, self.pendant_hold, self.external_hold, self.command_hold, self.alarm, self.error, self.servo),
+        )
+
+    def _pose(self, frame: str, external: str) -> _Answer:
+        if _integer(frame, 0, 25) > 1:
+            raise RefusedError(3350)
+        joints = self.actual / self.per_rad
+        x, y, z, *angles = pose_to_user(self._robot.fk(joints))
+        s, _, _, r, _, t = np.abs(joints) >= np.pi
+        place = (f"{mm:.3f}" for mm in (x, y, z - self.options.frame_height))
+        return [
+            *place,
+            *(f"{deg:.2f}" for deg in angles),
+            _bits(0, 0, 0, r, t, s),
+            0,
+            *[0] * 6 * _integer(external, 0, 1),
+        ]
+
+    def _sequence(self) -> _Answer:
+        if self.selected is None:
+            raise RefusedError(4060)
+        line = self.shown_line
+        return self.selected.name, line, sum(name == "MOVJ" for name, _ in self.selected.lines[: line + 1])
+
+    def _power(self, on: str) -> None:
+        if _integer(on, 0, 1):
+            self.servo_requests += 1
+            self._interlock((2060, self.alarm or self.error), (2080, not self.play), (3450, self.emergency_stop))
+        self.servo = on == "1"
+
+    @staticmethod
+    def _interlock(*causes: tuple[int, object]) -> None:
+        for code, stands in causes:
+            if stands:
+                raise RefusedError(code)
+
+    def _require_ready(self, may_queue: bool = False) -> None:
+        self._interlock(
+            (2060, self.alarm or self.error),
+            (2080, not self.play),
+            (2020, self.pendant_hold),
+            (2040, self.external_hold),
+            (2050, self.command_hold),
+            (2070, not self.servo),
+            (2010, self.active and not may_queue),
+        )
+
+    def _choose(self, name: str, line: str) -> None:
+        self._interlock((2010, self.active))
+        self.select(self._job(name), _integer(line, 0, len(self._job(name).lines) - 1))
+
+    def _start(self, name: str = "") -> None:
+        self._require_ready()
+        if name:
+            self.select(self._job(name), 0)
+        self._interlock((4060, self.selected is None))
+        self.start()
+
+    def _move_to_pulses(self, speed: str, *fields: str) -> None:
+        self._require_ready(self.options.queue_moves)
+        _integer(fields[6], 0, 23)
+        self.move([_integer(field) for field in fields[:6]], _real(speed, 0.01, 100) / 100)
+
+    def _move_to_pose(self, speed: str, frame: str, *fields: str) -> None:
+        """The posture is the one that Newton's method finds from where the arm stands."""
+        self._require_ready(self.options.queue_moves)
+        self._interlock((3350, _integer(frame, 0, 25) > 1))
+        goal = pose_from_user(
+            np.add([_real(field) for field in fields[:6]], [0, 0, self.options.frame_height, 0, 0, 0])
+        )
+        joints, nudges = self.actual / self.per_rad, np.vstack([np.zeros(6), 1e-6 * np.eye(6)])
+        for _ in range(100):
+            misses = (self._robot.fk(joints + nudges) - goal).reshape(7, 16)
+            step = np.linalg.lstsq((misses[1:] - misses[0]).T / 1e-6, misses[0], rcond=1e-6)[0]
+            joints = joints - step / max(1.0, 3 * np.abs(step).max())
+        self._interlock((5200, np.abs(misses[0]).max() > 1e-6))
+        self.move(np.rint(joints * self.per_rad).astype(int).tolist(), _real(speed, 0.01, 100) / 100)
+
+    @staticmethod
+    def _variable(kind: str, index: str) -> tuple[str, int]:
+        letter = "BIDRP"[_integer(kind, 0, 4)]
+        return letter, _integer(index, 0, 127 if letter == "P" else 99)
+
+    def _load(self, kind: str, index: str, *fields: str) -> None:
+        letter, _ = place = self._variable(kind, index)
+        self._interlock((1011, len(fields) != (8 if letter == "P" else 1)))
+        if letter == "P":
+            _integer(fields[0], 0, 0)
+            self.variables[place] = [*map(_integer, fields[1:7]), _integer(fields[7], 0, 23)]
+        else:
+            self.variables[place] = _real(fields[0]) if letter == "R" else _integer(fields[0], *VARIABLE_RANGES[letter])
+
+    def _save(self, kind: str, index: str) -> _Answer:
+        place = self._variable(kind, index)
+        if place[0] != "P":
+            return [self.variables.get(place, 0)]
+        self._interlock((4130, place not in self.variables))
+        return [0, *self.variables[place]]
+
+    def _groups(self, first: str, count: str) -> range:
+        contact, contacts = _integer(first, 10, 99_999), _integer(count, 8, 2048)
+        self._interlock((1012, contact % 10 or contacts % 8))
+        return range(contact // 10, contact // 10 + contacts // 8)
+
+    def _write_contacts(self, first: str, count: str, *values: str) -> None:
+        groups = self._groups(first, count)
+        self._interlock((1011, len(values) != len(groups)), (2110, groups[0] < 2201 or groups[-1] > 2328))
+        self._contacts.update(zip(groups, [_integer(value, 0, 255) for value in values], strict=True))

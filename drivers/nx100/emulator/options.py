@@ -1,0 +1,24 @@
+"""What may differ from one NX100 to the next. None of the times is published; all are estimates."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from motiond.models.schema import Record
+
+_Seconds = Annotated[float, Meta(ge=0, le=60)]
+
+
+class Options(Record, frozen=True):
+    route: Literal["job", "ring"] = "job"  # "ring": a controller without the FTP option, with MDRING loaded
+    command_time: _Seconds = 0.05
+    jitter: Annotated[float, Meta(ge=0, le=1)] = 0.2  # of the command time, either way
+    servo_time: _Seconds = 0.75
+    idle_timeout: _Seconds = 30.0
+    sockets: Annotated[int, Meta(ge=1, le=1000)] = 24
+    socket_expiry: _Seconds = 1.0  # until a closed socket can be used again
+    queue_moves: bool = False  # a move during a move is queued, with the running bit clear, instead of refused
+    ramp_time: Annotated[float, Meta(ge=0.01, le=5)] = 0.3  # from rest to top speed
+    least_segment_time: Annotated[float, Meta(ge=0.004, le=1)] = 0.05
+    smoothing_time: Annotated[float, Meta(ge=0.004, le=1)] = 0.08  # the filter that cuts corners
+    frame_height: float = 505.0  # mm

@@ -1,0 +1,195 @@
+"""From the 100 Hz samples to the few points a second that an NX100 can join, within a tolerance at the tool.
+
+Chords and the controller's blending both sag to the inside of a curve. Each point is therefore set outward by half
+of the expected sag, which keeps the tolerance with full blending and with none, as at a low override.
+"""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from motiond.drivers.interface import Delivery
+from motiond.drivers.nx100.course import Course
+from motiond.drivers.nx100.settings import Settings
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.robot import Robot
+from motiond.models.trajectory import TICK, Trajectory
+from motiond.models.units import MM_PER_M
+
+MAX_STEPS = 9998  # line numbers end at 9999
+MAX_DURATION = 1800.0  # s
+_LONGEST_SEGMENT = 1.0  # s
+_AT_REST = 1e-7  # rad/s
+_MARGIN = 0.95  # of the tolerance; the rest is for whole pulses
+
+
+class _Piece(NamedTuple):
+    """From one stop to the next."""
+
+    times: Floats
+    points: Floats
+    error: float  # m at the tool
+    corner_cut: Floats  # (n,) rad
+
+
+def thin(settings: Settings, robot: Robot, limits: Floats, planned: Trajectory) -> Delivery:
+    """Thin the plan, slowing it evenly if its curves are too tight for the tolerance at the planned speed."""
+    tolerance = _MARGIN * settings.tolerance / MM_PER_M
+    slowdown = 1.0
+    while True:
+        trajectory = _slowed(planned, slowdown)
+        if trajectory.duration > MAX_DURATION:
+            raise MotionError(
+                ErrorCode.TOO_LARGE,
+                f"the job takes {trajectory.duration:.0f} s; split it at {MAX_DURATION:.0f} s for an NX100",
+            )
+        pieces = _Thinner(settings, robot, trajectory).pieces()
+        error = max((piece.error for piece in pieces), default=0.0)
+        if error <= tolerance:
+            return _delivery(settings, robot, limits, trajectory, pieces)
+        if slowdown >= settings.max_slowdown:
+            raise MotionError(
+                ErrorCode.PATH_TOLERANCE,
+                f"with a point every {settings.spacing:g} s the tool would stray {error / _MARGIN * MM_PER_M:.2f} mm "
+                f"from its path at {100 / slowdown:.0f} % of the planned speed; slow the move, or raise "
+                f"driver.path_tolerance ({settings.tolerance:g} mm) or driver.max_slowdown",
+            )
+        slowdown = min(slowdown * 1.01 * math.sqrt(error / tolerance), settings.max_slowdown)
+
+
+def _slowed(trajectory: Trajectory, factor: float) -> Trajectory:
+    if factor == 1:
+        return trajectory
+    return Trajectory(
+        trajectory.knot_times * factor,
+        trajectory.coefficients / factor ** np.arange(trajectory.coefficients.shape[2]),
+        trajectory.end,
+        [event._replace(time=event.time * factor) for event in trajectory.events],
+    )
+
+
+def _delivery(
+    settings: Settings, robot: Robot, limits: Floats, trajectory: Trajectory, pieces: list[_Piece]
+) -> Delivery:
+    axes = settings.axis_map(robot)
+    times = np.concatenate([[0.0], *(piece.times[1:] for piece in pieces)])
+    if settings.route == "job" and len(times) > MAX_STEPS:
+        raise MotionError(
+            ErrorCode.TOO_LARGE,
+            f"the job needs {len(times)} points; split it at {MAX_STEPS}, the most an NX100 numbers",
+        )
+    points = np.concatenate([[trajectory.start], *(piece.points[1:] for piece in pieces)])
+    low, high = np.sort(axes.from_joints(np.array([robot.lower, robot.upper])), axis=0)
+    pulses = np.clip(np.rint(axes.from_joints(points)), np.ceil(low), np.floor(high))
+    allowance = np.max([np.zeros(robot.dof), *(piece.corner_cut for piece in pieces)], axis=0)
+    allowance[np.abs(axes.from_speeds(allowance))[np.argsort(axes.order)] < 1] = 0.0  # under a pulse
+    assert settings.top_speeds is not None  # `validate` has seen to that
+    course = Course(
+        times,
+        pulses,
+        np.isin(times, [piece.times[-1] for piece in pieces]),
+        np.abs(np.radians(settings.top_speeds) * axes.scale),
+        np.abs(axes.from_speeds(limits[0])),
+        settings.stop_time,
+        settings.spacing,
+    )
+    return Delivery(trajectory, np.clip(axes.to_joints(pulses), robot.lower, robot.upper), allowance, course)
+
+
+class _Thinner:
+    def __init__(self, settings: Settings, robot: Robot, trajectory: Trajectory) -> None:
+        self._settings, self._robot, self._trajectory = settings, robot, trajectory
+        # Metres at the tool for each rad of a joint, at most; they make joint space roughly the tool's.
+        along = trajectory.sample(np.linspace(0, trajectory.duration, 8))[0][:, None]
+        nudge = 1e-4
+        self._levers = np.maximum(self._at_tool(along, along + nudge * np.eye(robot.dof)).max(axis=0) / nudge, 0.05)
+
+    def pieces(self) -> list[_Piece]:
+        return [self._piece(begin, end) for begin, end in pairwise(self._stops())]
+
+    def _at_tool(self, joints: Floats, others: Floats) -> Floats:
+        """The farthest that anything within `tool_length` of the tip is moved [m]."""
+        change = self._robot.fk(joints) - self._robot.fk(others)
+        turn = np.linalg.norm(change[..., :3, :3], axis=(-2, -1)) / math.sqrt(2)
+        return np.asarray(np.linalg.norm(change[..., :3, 3], axis=-1) + turn * self._settings.tool_length / MM_PER_M)
+
+    def _dot(self, first: Floats, second: Floats) -> Floats:
+        return np.asarray((first * second) @ self._levers**2)
+
+    def _along(self, vector: Floats, direction: Floats) -> Floats:
+        """(m,) multiples of `direction` that come nearest to `vector`."""
+        return self._dot(vector, direction) / (self._dot(direction, direction) + 1e-30)
+
+    def _across(self, vector: Floats, direction: Floats) -> Floats:
+        return vector - direction * self._along(vector, direction)[:, None]
+
+    def _stops(self) -> list[float]:
+        """Where the plan rests or turns back. Blending there would miss the very point that was asked for."""
+        trajectory, half = self._trajectory, self._settings.spacing / 2
+        knots = trajectory.knot_times
+        resting = np.abs(trajectory.sample(knots)[1]).max(axis=1) < _AT_REST
+        resting[[0, -1]] = True
+        rests = knots[resting]
+        times = trajectory.tick_times()
+        velocity = trajectory.sample(times)[1]
+        speed = self._dot(velocity, velocity)
+        slowest = times[1:-1][(speed[1:-1] < speed[:-2]) & (speed[1:-1] <= speed[2:])]
+        turning = self._dot(trajectory.sample(slowest - half)[1], trajectory.sample(slowest + half)[1]) < 0
+        apart = np.searchsorted(rests, slowest - half) == np.searchsorted(rests, slowest + half)
+        return sorted([*rests.tolist(), *slowest[turning & apart].tolist()])
+
+    def _piece(self, begin: float, end: float) -> _Piece:
+        settings, trajectory = self._settings, self._trajectory
+        grid = np.linspace(begin, end, math.ceil((end - begin) / TICK) + 2)
+        times = self._place(grid)
+        points, velocity, acceleration, _ = trajectory.sample(times)
+        spans = np.diff(times)
+        chords = spans[1:] * spans[:-1]
+        sag = np.maximum(chords / 8, chords / 12 + settings.corner_time**2 / 24)
+        points[1:-1] -= self._across(acceleration[1:-1], velocity[1:-1]) * sag[:, None] / 2
+        points = np.clip(points, self._robot.lower, self._robot.upper)
+
+        dense = np.union1d(grid, times)
+        joined = _join(dense, times, points)
+        window = (np.arange(8) - 3.5) / 8 * settings.corner_time
+        blended = sum(_join(dense + shift, times, points) for shift in window) / len(window)
+        error = max(self._stray(dense, joined), self._stray(dense, np.asarray(blended)))
+        kinks = np.diff(np.diff(points, axis=0) / spans[:, None], axis=0)
+        cuts = np.abs(self._across(kinks, points[2:] - points[:-2])) * settings.corner_time / 8
+        return _Piece(times, points, error, cuts.max(axis=0, initial=0.0))
+
+    def _place(self, grid: Floats) -> Floats:
+        """Times of the points: as close as the controller allows where the velocity changes, and sparse elsewhere."""
+        settings = self._settings
+        begin, end = grid[0], grid[-1]
+        inner = np.linspace(begin + settings.stop_time / 2, end - settings.stop_time / 2, len(grid))
+        if inner[-1] - inner[0] < 2 * settings.spacing:
+            return np.array([begin, end])
+        acceleration = self._trajectory.sample(inner)[2]
+        sag_rate = np.sqrt(self._dot(acceleration, acceleration)) / 8
+        wanted = np.sqrt(sag_rate / (min(settings.tolerance, 5.0) / MM_PER_M / 8))
+        # A long segment must not reach into a curve.
+        reach = math.ceil(2 * settings.spacing / TICK)
+        wanted = np.lib.stride_tricks.sliding_window_view(np.pad(wanted, reach), 2 * reach + 1).max(axis=1)
+        density = np.clip(wanted, 1 / _LONGEST_SEGMENT, 1 / settings.spacing)
+        count = np.append(0.0, np.cumsum(density[1:])) * (inner[1] - inner[0])
+        times = np.interp(np.linspace(0, count[-1], max(int(count[-1] + 1e-6), 1) + 1), count, inner)
+        times[[0, -1]] = begin, end
+        return times
+
+    def _stray(self, times: Floats, joints: Floats) -> float:
+        """The farthest that the tool is from the planned path, however early or late it is there."""
+        nearest, velocity, _, _ = self._trajectory.sample(times)
+        distance = self._at_tool(joints, nearest)
+        reach, shifted = self._settings.spacing / 2, times
+        for _ in range(3):
+            shifted = shifted + np.clip(self._along(joints - nearest, velocity), -reach, reach)
+            nearest, velocity, _, _ = self._trajectory.sample(np.clip(shifted, times[0], times[-1]))
+        return float(np.minimum(distance, self._at_tool(joints, nearest)).max())
+
+
+def _join(instants: Floats, times: Floats, points: Floats) -> Floats:
+    return np.column_stack([np.interp(instants, times, column) for column in points.T])
