@@ -36,7 +36,7 @@ class Stream:
         speed = max(map(abs, velocity))
         still = not speed and position == self._position
         if self._resting >= _REST_POINTS:
-            if still:
+            if still and self._sequence > 1:
                 return
             self._dry_at, self._surplus = time.monotonic(), 0.0
             self._put(round(self._settings.lead * 1000), self._position, [0.0] * len(position))

@@ -26,8 +26,8 @@ class Course:
     times: Floats  # (m,) s on the trajectory
     pulses: Floats  # (m, 6), whole numbers
     stops: NDArray[np.bool_]  # (m,) where the plan comes to rest or turns back
+    peaks: Floats  # (m,) the highest planned share of top speed on the way to each point
     top_speeds: Floats  # (6,) pulses/s at VJ=100.00
-    speed_limits: Floats  # (6,) pulses/s
     stop_time: float
     spacing: float
 
@@ -45,7 +45,7 @@ class Course:
         ends = exact.astype(float) + np.append(True, exact[:-1])
         wanted = np.where(pauses, wanted, np.maximum(wanted - ends * self.stop_time / 2, wanted * 0.6))
         at_full_speed = (travel / self.top_speeds).max(axis=1)
-        quickest = (travel / self.speed_limits).max(axis=1)
+        fastest = np.minimum(np.ceil(self.peaks[first:] * rate * FULL_SPEED), FULL_SPEED)  # never above the plan
 
         steps: list[Step] = []
         late = 0.0  # what rounding has cost so far is made up in the next step
@@ -58,8 +58,7 @@ class Course:
                 steps += [Step(time, None, hundredths)] if hundredths else []
                 continue
             work = float(at_full_speed[index]) * FULL_SPEED
-            allowed = min(int(work / quickest[index] + 1e-6), FULL_SPEED)
-            speed = max(min(round(work / min(max(seconds - late, 0.9 * seconds), 1.5 * seconds)), allowed), 1)
-            late += work / speed - seconds
+            speed = max(min(round(work / max(seconds - late, 0.9 * seconds)), int(fastest[index])), 1)
+            late = max(min(late + work / speed - seconds, 0.1 * seconds), -0.1 * seconds)
             steps.append(Step(time, points[index].astype(int).tolist(), speed, bool(exact[index])))
         return steps

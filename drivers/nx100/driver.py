@@ -75,9 +75,8 @@ class Nx100Driver(Driver):
         self._thread.start()
 
     def start(self, delivery: Delivery, rate: float) -> None:
-        allowance = _ON_POINT + (
-            0.0 if delivery.allowance is None else 2 * math.degrees(math.hypot(*delivery.allowance))
-        )
+        assert delivery.allowance is not None
+        allowance = _ON_POINT + 2 * math.degrees(np.linalg.norm(delivery.allowance, axis=1).max())
         self._job = _Job(delivery.payload, Progress(delivery.payload, self._per_degree, allowance), rate)
         self._wake.set()
 

@@ -109,7 +109,7 @@ class Settings(YaskawaSettings, frozen=True, kw_only=True):
     def prepare(self, robot: Robot, limits: Floats, trajectory: Trajectory) -> Delivery:
         from motiond.drivers.nx100.thinning import thin
 
-        return thin(self, robot, limits, trajectory)
+        return thin(self, robot, trajectory)
 
     def open(self, robot: Robot, directory: Path) -> Driver:
         from motiond.drivers.nx100.driver import Nx100Driver

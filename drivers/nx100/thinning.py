@@ -32,10 +32,10 @@ class _Piece(NamedTuple):
     times: Floats
     points: Floats
     error: float  # m at the tool
-    corner_cut: Floats  # (n,) rad
+    corner_cuts: Floats  # rad, at each point but the first
 
 
-def thin(settings: Settings, robot: Robot, limits: Floats, planned: Trajectory) -> Delivery:
+def thin(settings: Settings, robot: Robot, planned: Trajectory) -> Delivery:
     """Thin the plan, slowing it evenly if its curves are too tight for the tolerance at the planned speed."""
     tolerance = _MARGIN * settings.tolerance / MM_PER_M
     slowdown = 1.0
@@ -49,7 +49,7 @@ def thin(settings: Settings, robot: Robot, limits: Floats, planned: Trajectory) 
         pieces = _Thinner(settings, robot, trajectory).pieces()
         error = max((piece.error for piece in pieces), default=0.0)
         if error <= tolerance:
-            return _delivery(settings, robot, limits, trajectory, pieces)
+            return _delivery(settings, robot, trajectory, pieces)
         if slowdown >= settings.max_slowdown:
             raise MotionError(
                 ErrorCode.PATH_TOLERANCE,
@@ -71,9 +71,7 @@ def _slowed(trajectory: Trajectory, factor: float) -> Trajectory:
     )
 
 
-def _delivery(
-    settings: Settings, robot: Robot, limits: Floats, trajectory: Trajectory, pieces: list[_Piece]
-) -> Delivery:
+def _delivery(settings: Settings, robot: Robot, trajectory: Trajectory, pieces: list[_Piece]) -> Delivery:
     axes = settings.axis_map(robot)
     times = np.concatenate([[0.0], *(piece.times[1:] for piece in pieces)])
     if settings.route == "job" and len(times) > MAX_STEPS:
@@ -84,15 +82,23 @@ def _delivery(
     points = np.concatenate([[trajectory.start], *(piece.points[1:] for piece in pieces)])
     low, high = np.sort(axes.from_joints(np.array([robot.lower, robot.upper])), axis=0)
     pulses = np.clip(np.rint(axes.from_joints(points)), np.ceil(low), np.floor(high))
-    allowance = np.max([np.zeros(robot.dof), *(piece.corner_cut for piece in pieces)], axis=0)
-    allowance[np.abs(axes.from_speeds(allowance))[np.argsort(axes.order)] < 1] = 0.0  # under a pulse
+    allowance = np.vstack([np.zeros(robot.dof), *(piece.corner_cuts for piece in pieces)])
     assert settings.top_speeds is not None  # `validate` has seen to that
+    top_speeds = np.abs(np.radians(settings.top_speeds) * axes.scale)
+    dense = np.union1d(trajectory.tick_times(), times)
+    shares = np.abs(axes.from_speeds(trajectory.sample(dense)[1]) / top_speeds).max(axis=1)
+    places = np.searchsorted(dense, times)
+    peaks = np.maximum(np.maximum.reduceat(shares, places)[:-1], shares[places[1:]])
+    # A move shorter than a tick has no sample between its two rests.
+    peaks = np.maximum(
+        peaks, (np.abs(np.diff(axes.from_joints(points), axis=0)) / top_speeds).max(axis=1) / np.diff(times)
+    )
     course = Course(
         times,
         pulses,
         np.isin(times, [piece.times[-1] for piece in pieces]),
-        np.abs(np.radians(settings.top_speeds) * axes.scale),
-        np.abs(axes.from_speeds(limits[0])),
+        np.append(0.0, peaks),
+        top_speeds,
         settings.stop_time,
         settings.spacing,
     )
@@ -159,7 +165,7 @@ class _Thinner:
         error = max(self._stray(dense, joined), self._stray(dense, np.asarray(blended)))
         kinks = np.diff(np.diff(points, axis=0) / spans[:, None], axis=0)
         cuts = np.abs(self._across(kinks, points[2:] - points[:-2])) * settings.corner_time / 8
-        return _Piece(times, points, error, cuts.max(axis=0, initial=0.0))
+        return _Piece(times, points, error, np.vstack([cuts, np.zeros(self._robot.dof)]))
 
     def _place(self, grid: Floats) -> Floats:
         """Times of the points: as close as the controller allows where the velocity changes, and sparse elsewhere."""
@@ -185,9 +191,12 @@ class _Thinner:
         nearest, velocity, _, _ = self._trajectory.sample(times)
         distance = self._at_tool(joints, nearest)
         reach, shifted = self._settings.spacing / 2, times
-        for _ in range(3):
-            shifted = shifted + np.clip(self._along(joints - nearest, velocity), -reach, reach)
-            nearest, velocity, _, _ = self._trajectory.sample(np.clip(shifted, times[0], times[-1]))
+        for _ in range(4):
+            step = np.clip(self._along(joints - nearest, velocity), -reach, reach)
+            # The ends are only approached, since the path has no direction there.
+            shifted = np.clip(shifted + step, (times[0] + shifted) / 2, (times[-1] + shifted) / 2)
+            nearest, velocity, _, _ = self._trajectory.sample(shifted)
+        nearest += velocity * np.clip(self._along(joints - nearest, velocity), -TICK, TICK)[:, None]
         return float(np.minimum(distance, self._at_tool(joints, nearest)).max())
 
 

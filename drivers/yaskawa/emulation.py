@@ -179,7 +179,7 @@ class Cabinet(ABC):
     def joints(self) -> Floats:
         """Where the arm truly is [rad]."""
         with self.present():
-            return self.actual / self.per_rad
+            return np.asarray(self.actual / self.per_rad)
 
     def take_motion(self) -> tuple[Floats, Floats]:
         """Times (m,) and true joints (m, n) of every step in which the arm moved since the last call."""

@@ -212,7 +212,7 @@ class Playback(Cabinet):
         return bool(_COMPARISONS[comparison](self._value(left), self._value(right)))
 
     def _assign(self, operation: str, variable: str, operand: str) -> None:
-        value = _ARITHMETIC[operation](self._value(variable), self._value(operand))  # type: ignore[operator]
+        value = _ARITHMETIC[operation](self._value(variable), self._value(operand))
         low, high = VARIABLE_RANGES[variable[0]]
         if not low <= value <= high:
             raise RefusedError(5200)
