@@ -38,7 +38,7 @@ class Stream:
         if self._resting >= _REST_POINTS:
             if still and self._sequence > 1:
                 return
-            self._dry_at, self._surplus = time.monotonic(), 0.0
+            self._dry_at, self._surplus, self._resting = time.monotonic(), 0.0, 0
             self._put(round(self._settings.lead * 1000), self._position, [0.0] * len(position))
         self._resting = self._resting + 1 if still else 0
         trim = 0
@@ -49,7 +49,7 @@ class Stream:
         self._position, self._speed = position, speed
         self._findings.add(sent=1)
         if self._sequence % _COUNT_EVERY == 0 and not backlog:
-            self._surplus = self.queued() - self._settings.lead - _TICK_MS / 1000
+            self._surplus = self.queued() - self._settings.lead
 
     def queued(self) -> float:
         """Ask for the seconds of motion in the controller's queue."""

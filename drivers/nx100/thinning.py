@@ -188,12 +188,13 @@ class _Thinner:
 
     def _stray(self, times: Floats, joints: Floats) -> float:
         """The farthest that the tool is from the planned path, however early or late it is there."""
-        nearest, velocity, _, _ = self._trajectory.sample(times)
-        distance = self._at_tool(joints, nearest)
-        reach, shifted = self._settings.spacing / 2, times
+        distance = self._at_tool(joints, self._trajectory.sample(times)[0])
+        # The ends are only approached, since the path has no direction there.
+        reach = min(self._settings.spacing, times[-1] - times[0]) / 2
+        shifted = np.clip(times, times[0] + reach, times[-1] - reach)
+        nearest, velocity, _, _ = self._trajectory.sample(shifted)
         for _ in range(4):
             step = np.clip(self._along(joints - nearest, velocity), -reach, reach)
-            # The ends are only approached, since the path has no direction there.
             shifted = np.clip(shifted + step, (times[0] + shifted) / 2, (times[-1] + shifted) / 2)
             nearest, velocity, _, _ = self._trajectory.sample(shifted)
         nearest += velocity * np.clip(self._along(joints - nearest, velocity), -TICK, TICK)[:, None]

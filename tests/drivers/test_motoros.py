@@ -76,8 +76,8 @@ def test_an_obstacle_that_comes_just_before_a_job_is_named_and_never_cleared(tmp
         with motoros(tmp_path) as cell:
             cell.emulator.set(**switches)
             cell.start(SHORT)
-            assert cell.finish().code == code
-            assert cell.until(lambda report: report.problem and report.problem.controller_code == controller_code)
+            problem = cell.finish()
+            assert (problem.code, problem.controller_code) == (code, controller_code)
             assert (cell.emulator.servo_requests, cell.emulator.alarm_resets, len(cell.emulator.points)) == (0, 0, 0)
 
     together(scenario, [*OBSTACLES, ({"other_job": True}, ErrorCode.CONTROLLER_BUSY, 5009)])
