@@ -1,0 +1,55 @@
+"""A controller's fault flags, latched: heat and voltage faults clear themselves, and a stall clears at zero speed."""
+
+import math
+
+from motiond.drivers.tracked import protocol
+from motiond.drivers.tracked.link import Link
+from motiond.models.errors import ErrorCode, MotionError
+
+CLEARING = 0.25  # s after a reset in which flags do not latch, since replies from before it are still on their way
+
+
+class Alarms:
+    def __init__(self, link: Link) -> None:
+        self.standing: MotionError | None = None  # what the flags say now
+        self.latched: MotionError | None = None
+        self._link = link
+        self._reset_wanted = False
+        self._clearing_until = -math.inf
+        self._switches: dict[str, int] = {}
+
+    def reset(self) -> None:
+        self._reset_wanted = True
+        self.latched = self.standing
+
+    def update(self, now: float, in_job: bool) -> None:
+        self.standing = self._read(in_job) if self._link.ready else None
+        self.latched = self.standing if now < self._clearing_until else self.latched or self.standing
+
+    def release_orders(self, now: float) -> bytes:
+        """What an operator's reset adds to a request, after orders that hold every motor where it is."""
+        wanted, self._reset_wanted = self._reset_wanted, False
+        if not wanted:
+            return b""
+        self._clearing_until = now + CLEARING
+        stuck = (channel for _, channel, flags in self._motor_flags() if flags & protocol.MOTOR_FAULT_MASK)
+        stopped = self._link.flags.get(b"FF", [0])[0] & protocol.EMERGENCY_STOP
+        return b"".join(b"!MS %d_" % channel for channel in stuck) + (b"!MG_" if stopped else b"")
+
+    def _motor_flags(self) -> list[tuple[str, int, int]]:
+        flags = dict(enumerate(self._link.flags.get(b"FM", ()), start=1))
+        return [(name, motor.channel, flags.get(motor.channel, 0)) for name, motor in self._link.motors.items()]
+
+    def _read(self, in_job: bool) -> MotionError | None:
+        if flags := self._link.flags[b"FF"][0]:
+            code = ErrorCode.EMERGENCY_STOP if flags & protocol.EMERGENCY_STOP else ErrorCode.CONTROLLER_ALARM
+            cause = protocol.name_flags(flags, protocol.CONTROLLER_FAULTS)
+            return MotionError(code, f"{self._link.title} reports {cause}", flags)
+        for name, _, flags in self._motor_flags():
+            cause = protocol.name_flags(flags & protocol.MOTOR_FAULT_MASK, protocol.MOTOR_FAULTS)
+            # Only running onto a limit switch is a fault, so that a job can drive off one.
+            before, self._switches[name] = self._switches.get(name, 0), flags & protocol.LIMIT_SWITCHES
+            if cause or (in_job and self._switches[name] & ~before):
+                message = f"{self._link.title} reports {cause or 'a limit switch'} of {name}"
+                return MotionError(ErrorCode.CONTROLLER_ALARM, message, flags)
+        return None

@@ -1,0 +1,70 @@
+"""A motor under its controller's closed loop, in encoder counts and seconds."""
+
+import math
+from dataclasses import dataclass
+
+SPEED, COUNT_POSITION = 1, 3
+STALL_TIME = 0.25  # s of pushing in vain before the controller flags a stall
+
+
+@dataclass
+class Motor:
+    mode: int
+    pulses: int  # EPPR; the counter runs four times as fast
+    lag: float  # s: the time constant of the speed loop
+    position: float = 0.0  # the truth, which neither wraps nor is lost
+    speed: float = 0.0
+    jammed: bool = False
+    switches: int = 0  # limit switch bits of FM
+
+    def __post_init__(self) -> None:
+        self.boot()
+
+    def boot(self) -> None:
+        self.settings = {"MAC": 10_000, "MDEC": 10_000, "MVEL": 1000}
+        self.counter_offset = -self.position
+        self.ordered_rpm = 0
+        self.target: float | None = None
+        self.ramp_speed = 0.0  # what the ramp generator asks of the speed loop
+        self.pushed = 0.0
+
+    @property
+    def counts_per_rpm(self) -> float:
+        return 4 * self.pulses / 60
+
+    @property
+    def counter(self) -> int:
+        return (round(self.position + self.counter_offset) + 2**31) % 2**32 - 2**31
+
+    @property
+    def flags(self) -> int:
+        return self.switches | (2 if self.pushed >= STALL_TIME else 0)
+
+    def stop(self) -> None:
+        self.ordered_rpm, self.target, self.pushed = 0, None, 0.0
+
+    def step(self, dt: float, powered: bool, fed: bool) -> float:
+        """Run for `dt`, and return the travel. `fed` is False once the watchdog has expired."""
+        gap = 0.0 if self.target is None else self.target - self.position
+        wanted = self.ordered_rpm * self.counts_per_rpm if fed else 0.0
+        if not (gap or wanted or self.speed):
+            return 0.0
+        rising, falling = (self.settings[key] / 10 * self.counts_per_rpm or 1e12 for key in ("MAC", "MDEC"))
+        if gap:  # a trapezoid of its own to each target, whatever the watchdog says
+            braking = math.sqrt(2 * falling * abs(gap) + (falling * dt / 2) ** 2) - falling * dt / 2
+            wanted = math.copysign(min(braking, abs(gap) / dt, self.settings["MVEL"] * self.counts_per_rpm), gap)
+        if not powered or self.flags & 2:
+            wanted = 0.0
+        slowing = wanted * self.ramp_speed < 0 or abs(wanted) < abs(self.ramp_speed)
+        change = (falling if slowing else rising) * dt
+        self.ramp_speed += max(-change, min(change, wanted - self.ramp_speed))
+        self.speed += (self.ramp_speed - self.speed) * dt / max(self.lag, dt)
+        if self.jammed:
+            self.pushed += dt if abs(wanted) > self.pulses else 0.0
+            self.speed = self.ramp_speed = 0.0
+        elif abs(self.speed) < self.counts_per_rpm / 2 and not self.ramp_speed:  # friction
+            self.speed = 0.0
+        self.position += self.speed * dt
+        if self.target is not None and abs(self.target - self.position) < 1e-6:
+            self.position = self.target
+        return self.speed * dt

@@ -1,0 +1,133 @@
+"""The emulated vehicle: controllers, cables, and the ground truth that the driver cannot see."""
+
+from __future__ import annotations
+
+import math
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import msgspec
+
+from motiond.drivers.tracked.emulator.cable import Cable
+from motiond.drivers.tracked.emulator.controller import Controller
+from motiond.drivers.tracked.emulator.motor import COUNT_POSITION, SPEED, Motor
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.mobile import ARM
+from motiond.models.schema import Record
+
+if TYPE_CHECKING:
+    from motiond.models.robot import Robot
+
+STEP = 0.001  # s
+PULSES = 1024
+TOP_COUNT_RATE = 2400 / 60 * 4 * PULSES  # the gears turn each motor at about 2400 RPM at its speed limit
+BOOT_TIME = 0.5  # s
+
+
+class Options(Record, frozen=True):
+    baud: Literal[9600, 19200, 38400, 57600, 115200, 230400] = 115200
+    slip: Annotated[float, msgspec.Meta(ge=0, le=0.9)] = 0.0  # the share of belt travel that the floor does not get
+    width_error: Annotated[float, msgspec.Meta(ge=-0.9, le=9)] = 0.0  # 0.1: the true effective width is 10% more
+    track_lag: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.035  # s: the time constant of the belts' speed loops
+    seed: int = 0  # of injected noise
+
+
+class Rig:
+    """It runs when `advance` is called. Hold `lock` to read or change several things at one instant.
+
+    Attributes:
+        driver_table: the `[driver]` table that points at it.
+        cables: by port name; each has its `controller`.
+        motors: by joint name, and "left" and "right".
+        base: the true x, y [m] and yaw [rad].
+    """
+
+    def __init__(self, robot: Robot, directory: Path, options: Options, now: float) -> None:
+        from motiond.models.units import joint_scale
+
+        if robot.tracks is None:
+            raise MotionError(ErrorCode.UNSUPPORTED, f"{robot.name} has no tracked base; use the robot tracked10")
+        self.lock = threading.RLock()
+        self.time = now
+        self.base = [0.0, 0.0, 0.0]
+        self._grip = 1 - options.slip
+        self._width = robot.tracks.effective_width / 1000 * (1 + options.width_error)
+
+        # Counts for each mm or degree. The right motor is mounted the other way round.
+        belt = round(TOP_COUNT_RATE / robot.tracks.track_speed, 1)
+        self.motors = {name: Motor(SPEED, PULSES, options.track_lag) for name in ("left", "right")}
+        counts, self._scales = {"left": belt, "right": -belt}, {"left": 1000 * belt, "right": -1000 * belt}
+        for joint, name in list(enumerate(robot.joint_names))[ARM]:
+            units = float(joint_scale(robot)[joint])
+            counts[name] = float(f"{TOP_COUNT_RATE / (robot.limits[0, joint] * units):.2g}")
+            self._scales[name] = counts[name] * units
+            self.motors[name] = Motor(COUNT_POSITION, PULSES, 0.0, float(robot.home[joint]) * self._scales[name])
+
+        directory.mkdir(parents=True, exist_ok=True)
+        self.cables: dict[str, Cable] = {}
+        wiring: dict[str, dict[str, Any]] = {}
+        names = list(self.motors)
+        for first in range(0, len(names), 2):
+            port, pair = f"arm{first // 2}" if first else "drive", names[first : first + 2]
+            spare = [Motor(COUNT_POSITION, PULSES, 0.0)] * (2 - len(pair))
+            controller = Controller([self.motors[name] for name in pair] + spare)
+            self.cables[port] = Cable(directory.absolute() / f"tty-{port}", options.baud, controller, options.seed)
+            for channel, name in enumerate(pair, start=1):
+                wiring[name] = {"port": port, "channel": channel, "counts": counts[name]}
+                # Joints are homed. The belts' counters wrap within the first 100 mm forwards.
+                near_wrap = math.copysign(2**31 - 100 * belt, counts[name])
+                self.motors[name].counter_offset = 0.0 if first else near_wrap
+        ports = {name: str(cable.path) for name, cable in self.cables.items()}
+        self.driver_table = {"kind": "tracked", "baud": options.baud, "ports": ports, "motors": wiring}
+
+    @property
+    def joints(self) -> list[float]:
+        """The true joints [m, rad], the base's pose first."""
+        with self.lock:
+            return self.base + [motor.position / self._scales[name] for name, motor in self.motors.items()][2:]
+
+    @property
+    def speeds(self) -> dict[str, float]:
+        """The true speed of each belt and joint [m/s, rad/s]."""
+        with self.lock:
+            return {name: motor.speed / self._scales[name] for name, motor in self.motors.items()}
+
+    def push(self, name: str, distance: float) -> None:
+        """Move a joint by hand [m, rad]."""
+        with self.lock:
+            self.motors[name].position += distance * self._scales[name]
+
+    def reboot(self, port: str, duration: float = BOOT_TIME) -> None:
+        with self.lock:
+            self.cables[port].controller.boot(self.time + duration)
+
+    def unplug(self, port: str) -> None:
+        with self.lock:
+            self.cables[port].unplug()
+
+    def plug(self, port: str) -> None:
+        with self.lock:
+            self.cables[port].plug()
+
+    def advance(self, now: float) -> None:
+        """Run up to `now`, then trade bytes with the ptys."""
+        with self.lock:
+            while self.time + STEP <= now + 1e-9:
+                self.time += STEP
+                travel = []
+                for cable in self.cables.values():
+                    cable.deliver(self.time)
+                    travel += cable.controller.step(self.time, STEP)
+                self._roll(travel[0] / self._scales["left"], travel[1] / self._scales["right"])
+            for cable in self.cables.values():
+                cable.exchange(now)
+
+    def close(self) -> None:
+        for port in self.cables:
+            self.unplug(port)
+
+    def _roll(self, left: float, right: float) -> None:
+        x, y, yaw = self.base
+        ahead, turn = self._grip * (left + right) / 2, self._grip * (right - left) / self._width
+        self.base = [x + ahead * math.cos(yaw + turn / 2), y + ahead * math.sin(yaw + turn / 2), yaw + turn]

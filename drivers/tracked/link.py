@@ -1,0 +1,253 @@
+"""The conversation with one controller: connect, configure, and one request and reply a tick."""
+
+import contextlib
+import math
+import re
+from collections import deque
+from enum import Enum, auto
+from itertools import cycle
+from typing import NamedTuple
+
+from motiond.drivers.tracked import protocol
+from motiond.drivers.tracked.port import Port
+from motiond.drivers.tracked.settings import TRACKS, Settings
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.mobile import Tracks
+
+RETRY = 0.25  # s between attempts to connect
+QUIET = 0.05  # s of silence that show that all old replies are in
+BAD_REPLIES = 5  # within a second; fewer are skipped, since the next tick sends everything anew
+MAX_UNPARSED = 4096  # bytes
+
+
+class Stage(Enum):
+    CLOSED = auto()
+    GREETED = auto()
+    DRAINING = auto()
+    CONFIGURING = auto()
+    RUNNING = auto()
+
+
+class Sample(NamedTuple):
+    taken: float  # when the controller read its counters
+    arrived: float
+    counts: list[int]  # one a channel
+
+
+class Link:
+    """One controller. It is `ready` once it is configured and three samples in a row agree.
+
+    Attributes:
+        problem: why it is not ready.
+        samples: the last three.
+        flags: the last values of FF and of the slow queries.
+        restarts: how often it was found freshly started, with its counters lost.
+    """
+
+    def __init__(self, name: str, settings: Settings, tracks: Tracks) -> None:
+        self.motors = settings.motors_on(name)
+        self.title = f"controller {name!r} ({', '.join(self.motors)}) on {settings.ports[name]}"
+        self.problem: MotionError | None = self._error(ErrorCode.LINK_DOWN, "is not connected yet")
+        self.samples: deque[Sample] = deque(maxlen=3)
+        self.flags: dict[bytes, list[int]] = {}
+        self.restarts = 0
+        self.skipped = 0
+        self._settings, self._tracks, self._device = settings, tracks, settings.ports[name]
+        self._channels = max(motor.channel for motor in self.motors.values())
+        self._stand = b"".join(protocol.speed_order(m.channel, 0) for key, m in self.motors.items() if key in TRACKS)
+        self._port: Port | None = None
+        self._stage, self._deadline = Stage.CLOSED, -math.inf
+        self._input = b""
+        self._asked: deque[tuple[bytes, float]] = deque()  # the slow query of each open request, and when it runs
+        self._bad: deque[float] = deque(maxlen=BAD_REPLIES)
+        self._slow = cycle(protocol.SLOW_QUERIES)
+
+    @property
+    def ready(self) -> bool:
+        return self.problem is None
+
+    def open(self) -> None:
+        """Take the port if it is there. Raises only if another program holds it."""
+        try:
+            self._port = self._port or Port(self._device, self._settings.baud)
+        except OSError as error:
+            self.problem = self._error(ErrorCode.LINK_DOWN, f"cannot be opened: {error.strerror}")
+
+    def receive(self, now: float) -> None:
+        """Read what has come in, and go on connecting if need be."""
+        try:
+            data = self._port.read() if self._port else b""
+            self._input = (self._input + data)[-MAX_UNPARSED:]
+            if self._stage is Stage.RUNNING:
+                self._take_replies(now)
+            else:
+                self._connect(now, bool(data))
+        except OSError as error:
+            self._lose_port(now, error)
+        except MotionError as error:
+            self._give_up(now, error)
+
+    def request(self, now: float, orders: bytes) -> None:
+        """Send this tick's orders and queries. Until the link is ready, the only order is for the tracks to stand."""
+        if self._stage is Stage.RUNNING:
+            slow = next(self._slow)
+            line = (orders if self.ready else self._stand) + protocol.queries(slow)
+            self._asked.append((slow, now + len(line) * protocol.BITS_PER_BYTE / self._settings.baud))
+            try:
+                self._write(line)
+            except OSError as error:
+                self._lose_port(now, error)
+
+    def stop_tracks(self) -> None:
+        """Order zero speed now, between two requests. If that fails, the next request finds out why."""
+        if self._stand and self._stage is Stage.RUNNING:
+            with contextlib.suppress(OSError):
+                self._write(self._stand)
+
+    def close(self) -> None:
+        if self._port:
+            if not self.ready:
+                self._port.discard_output()  # closing waits for the output, which a dead line never takes
+            self._port.close()
+        self._port, self._stage = None, Stage.CLOSED
+
+    def _write(self, data: bytes) -> None:
+        if self._port:
+            self._port.write(data)
+
+    def _enter(self, stage: Stage, deadline: float) -> None:
+        self._stage, self._deadline = stage, deadline
+
+    def _connect(self, now: float, heard: bool) -> None:
+        if self._stage is Stage.GREETED and b"FID=" in self._input:
+            self._enter(Stage.DRAINING, now + QUIET)
+        elif self._stage is Stage.CONFIGURING and re.search(rb"EPPR=[^\r]*\r", self._input):
+            self._check_configuration()
+            self._input = b""
+            self._enter(Stage.RUNNING, now + self._settings.reply_timeout)
+        elif now < self._deadline:
+            return
+        elif self._stage is Stage.DRAINING and not heard:
+            self._note_restart()
+            self._write(self._configuration())
+            self._enter(Stage.CONFIGURING, now + 2 * RETRY)
+        elif self._stage is Stage.CLOSED:
+            self._deadline = now + RETRY
+            self.open()
+            if self._port:
+                self._greet(now)
+        elif self._input:
+            advice = f"check that it is set to {self._settings.baud} baud"
+            raise self._error(ErrorCode.PROTOCOL_ERROR, f"answers {self._input[-40:]!r}; {advice}")
+        else:
+            raise self._error(ErrorCode.LINK_DOWN, "does not answer")
+
+    def _greet(self, now: float) -> None:
+        self._note_restart()
+        # Half a line may be waiting there, and a cut number is a valid order: the junk spoils it.
+        self._write(b"x?x\r" + self._stand + b"# C\r^ECHOF 1\r?FID\r")
+        self._enter(Stage.GREETED, now + RETRY)
+
+    def _note_restart(self) -> None:
+        """We turn the echo off, so a controller that echoes has started since we last spoke to it."""
+        self.restarts += bool(protocol.ECHO.search(self._input))
+        self._input = b""
+
+    def _configuration(self) -> bytes:
+        lines = [f"^RWD {self._watchdog_ms}"]
+        for name, motor in self.motors.items():
+            ramp = round(10 * self._settings.ramp(name, self._tracks))
+            lines += [f"^MAC {motor.channel} {ramp}", f"^MDEC {motor.channel} {ramp}"]
+            lines += [] if name in TRACKS else [f"^MVEL {motor.channel} {motor.max_rpm}"]
+        lines += ["^MXMD 0"] if len(self.motors) > 1 else []
+        return "\r".join([*lines, "~RWD", "~MMOD", "~EPPR", ""]).encode()
+
+    @property
+    def _watchdog_ms(self) -> int:
+        return round(1000 * self._settings.watchdog)
+
+    def _check_configuration(self) -> None:
+        lines = self._input.decode("latin-1").split("\r")
+        if "-" in lines:
+            refused = self._configuration().decode().split("\r")[lines.index("-") :][:1]
+            raise self._error(ErrorCode.CONTROLLER_REFUSED, f"refused the setting {''.join(refused)!r}")
+        found = {name: values.split(":") for name, _, values in (line.partition("=") for line in lines)}
+        if found.get("RWD") != [str(self._watchdog_ms)]:
+            raise self._error(ErrorCode.PROTOCOL_ERROR, f"did not arm its watchdog: RWD reads {found.get('RWD')}")
+        for name, motor in self.motors.items():
+            mode = protocol.SPEED_MODE if name in TRACKS else protocol.COUNT_POSITION_MODE
+            for key, wanted, code in (
+                ("MMOD", mode, ErrorCode.WRONG_MODE),
+                ("EPPR", motor.counts_per_turn // 4, ErrorCode.MODEL_MISMATCH),
+            ):
+                value = "".join(found.get(key, [])[motor.channel - 1 : motor.channel]) or "nothing"
+                if value.lstrip("-") != str(wanted):  # a negative EPPR only reverses the count
+                    raise self._error(code, f"has {key} {value} on channel {motor.channel}; {name} needs {wanted}")
+
+    def _take_replies(self, now: float) -> None:
+        if protocol.ECHO.search(self._input):
+            self._write(b"".join(b"!MS %d_" % motor.channel for motor in self.motors.values()))
+            self._note_restart()
+            raise self._error(ErrorCode.CONTROLLER_RESTARTED, "has restarted")
+        while end := protocol.REPLY_END.search(self._input):
+            reply, self._input = self._input[: end.end()], self._input[end.end() :]
+            if error := self._take_reply(now, reply):
+                self.skipped += 1
+                self._bad.append(now)
+                if len(self._bad) == BAD_REPLIES and now - self._bad[0] < 1:
+                    raise error
+        # After a gap of our own the controller has not been asked yet, and is not to blame.
+        if now > self._deadline and len(self._asked) > 2:
+            if self._input:
+                raise self._error(ErrorCode.PROTOCOL_ERROR, f"answers {self._input[-40:]!r}")
+            raise self._error(ErrorCode.LINK_DOWN, f"has not answered for {self._settings.reply_timeout:g} s")
+
+    def _take_reply(self, now: float, reply: bytes) -> MotionError | None:
+        match = protocol.REPLY.fullmatch(reply)
+        if match is None and b"\r-\r" in b"\r" + reply:
+            return self._error(ErrorCode.CONTROLLER_REFUSED, "keeps refusing orders")
+        if match is None or match[4].count(b":") + 1 < self._channels:
+            return self._error(ErrorCode.PROTOCOL_ERROR, f"keeps sending garbled replies, such as {reply[-60:]!r}")
+        slow, taken = b"", now
+        while self._asked and slow != match[2]:
+            slow, taken = self._asked.popleft()
+        sample = Sample(taken, now, [int(count) for count in match[4].split(b":")])
+        if self.samples and (error := self._check_step(self.samples[-1], sample)):
+            return error
+        self.samples.append(sample)
+        self.flags[b"FF"] = [int(match[1])]
+        self.flags[match[2]] = [int(value) for value in match[3].split(b":")]
+        self._deadline = now + self._settings.reply_timeout
+        if len(self.samples) == 3 and b"FM" in self.flags:
+            self.problem = None
+        return None
+
+    def _check_step(self, last: Sample, sample: Sample) -> MotionError | None:
+        """There is no checksum, so a counter is believed only if its motor could have got there."""
+        minutes = (max(sample.taken - last.taken, 0) + 3 * protocol.PERIOD) / 60
+        for name, motor in self.motors.items():
+            new, old = sample.counts[motor.channel - 1], last.counts[motor.channel - 1]
+            if abs(protocol.counter_step(new, old)) > 1.5 * motor.max_rpm * motor.counts_per_turn * minutes:
+                return self._error(ErrorCode.BAD_FEEDBACK, f"reports that {name} jumped from count {old} to {new}")
+        return None
+
+    def _lose_port(self, now: float, error: OSError) -> None:
+        self._forget(self._error(ErrorCode.LINK_DOWN, f"is lost: {error.strerror}"))
+        self.close()
+        self._enter(Stage.CLOSED, now + RETRY)
+
+    def _give_up(self, now: float, error: MotionError) -> None:
+        """Start again on the open port. After a good connection, do so at once: the greeting stops the tracks."""
+        wait = 0 if self._stage is Stage.RUNNING else RETRY
+        self._forget(error)
+        self._enter(Stage.CLOSED, now + wait)
+
+    def _forget(self, error: MotionError) -> None:
+        self.problem = error.with_traceback(None)
+        for memory in (self.samples, self.flags, self._asked, self._bad):
+            memory.clear()
+        if self._port:
+            self._port.discard_output()
+
+    def _error(self, code: ErrorCode, problem: str) -> MotionError:
+        return MotionError(code, f"{self.title} {problem}")

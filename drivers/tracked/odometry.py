@@ -1,0 +1,78 @@
+"""Where the base is: dead reckoning from the belts, corrected by outside fixes. Units are m, rad and s."""
+
+import math
+from collections import deque
+from itertools import pairwise
+from typing import NamedTuple
+
+from motiond.models.errors import ErrorCode, MotionError
+
+HISTORY = 1.0  # s: the oldest fix that can still be used
+
+
+class Pose(NamedTuple):
+    x: float
+    y: float
+    yaw: float
+
+    def then(self, step: "Pose") -> "Pose":
+        """The pose after a step given in this pose's own frame."""
+        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
+        return Pose(self.x + cos * step.x - sin * step.y, self.y + sin * step.x + cos * step.y, self.yaw + step.yaw)
+
+    def step_to(self, other: "Pose") -> "Pose":
+        """`other` in this pose's frame: ahead, to the left, and turned."""
+        cos, sin, x, y = math.cos(self.yaw), math.sin(self.yaw), other.x - self.x, other.y - self.y
+        return Pose(cos * x + sin * y, cos * y - sin * x, other.yaw - self.yaw)
+
+
+ORIGIN = Pose(0.0, 0.0, 0.0)
+
+
+def pose_at(history: deque[tuple[float, Pose]], time: float) -> Pose:
+    """Interpolate a history, and extend its last step by up to three steps."""
+    for (after, late), (before, early) in pairwise(reversed(history)):
+        if before <= time and before < after:
+            share = min((time - before) / (after - before), 4.0)
+            return Pose(*(a + share * (b - a) for a, b in zip(early, late, strict=True)))
+    return history[0][1]
+
+
+class Odometry:
+    """Attributes:
+    pose: the best estimate.
+    reckoned: the same without any fix.
+    fixed_at: the time of the last fix.
+    """
+
+    def __init__(self, half_width: float, start: Pose, yaw_range: tuple[float, float]) -> None:
+        self.pose = self.reckoned = start
+        self.fixed_at = -math.inf
+        self._half_width, self._yaw_range = half_width, yaw_range
+        self._correction = ORIGIN
+        self._history: deque[tuple[float, Pose]] = deque(maxlen=200)
+
+    def advance(self, time: float, left: float, right: float) -> None:
+        """Take how far each belt has run since the last call, as one arc."""
+        half_turn = (right - left) / (4 * self._half_width)
+        chord = (right + left) / 2 * (math.sin(half_turn) / half_turn if half_turn else 1.0)
+        self.reckoned = self.reckoned.then(Pose(chord * math.cos(half_turn), chord * math.sin(half_turn), 2 * half_turn))
+        self.pose = self._correction.then(self.reckoned)
+        self._history.append((time, self.reckoned))
+
+    def fix(self, time: float, measured: Pose, driving: bool) -> None:
+        """Take the pose that the base had at `time`. What it has driven since is added."""
+        if not all(map(math.isfinite, (time, *measured))):
+            raise MotionError(ErrorCode.NOT_FINITE, f"the pose fix is {tuple(measured)}; give finite numbers")
+        if self._history and (age := self._history[-1][0] - time) > HISTORY:
+            raise MotionError(ErrorCode.INVALID_REQUEST, f"the pose fix is {age:.2f} s old; the limit is {HISTORY:g} s")
+        if time < self.fixed_at:
+            return
+        yaw = self.pose.yaw + math.remainder(measured.yaw - self.pose.yaw, math.tau)
+        lower, upper = self._yaw_range
+        if not driving and not lower - 0.01 <= yaw <= upper + 0.01:
+            yaw -= math.copysign(math.tau, yaw - upper)
+        reckoned = pose_at(self._history, time) if self._history else self.reckoned
+        self._correction = measured._replace(yaw=yaw).then(reckoned.step_to(ORIGIN))
+        self.pose = self._correction.then(self.reckoned)
+        self.fixed_at = time

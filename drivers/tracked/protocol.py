@@ -1,0 +1,61 @@
+"""Roboteq's ASCII protocol: what one tick sends, what comes back, and how many bytes that takes."""
+
+import re
+from collections.abc import Iterable
+
+PERIOD = 0.01  # s between requests
+BITS_PER_BYTE = 10  # 8N1
+SPEED_MODE, COUNT_POSITION_MODE = 1, 3
+COUNTER_RANGE = 2**31
+
+# One of these joins each request in turn. Replies carry no sequence number, so its name also tells them apart.
+SLOW_QUERIES = (b"FM", b"FS", b"V", b"T")
+REPLY_END = re.compile(rb"C=[^\r]*\r")
+_VALUES = rb"(-?\d{1,10}(?::-?\d{1,10})*)"
+REPLY = re.compile(rb"(?:\+\r)*FF=(\d{1,5})\r(FM|FS|V|T)=%s\rC=%s\r" % (_VALUES, _VALUES))
+ECHO = re.compile(rb"\?FF|\?FID|\^ECHOF")
+
+EMERGENCY_STOP = 16
+CONTROLLER_FAULTS = {
+    1: "overheating",
+    2: "overvoltage",
+    4: "undervoltage",
+    8: "a short circuit",
+    EMERGENCY_STOP: "an emergency stop",
+    32: "a motor or sensor set-up fault",
+    64: "a MOSFET failure",
+    128: "that it started with its default configuration",
+}
+MOTOR_FAULTS = {2: "a stall", 4: "a loop error", 8: "a safety stop"}
+MOTOR_FAULT_MASK = sum(MOTOR_FAULTS)
+LIMIT_SWITCHES = 16 | 32
+
+
+def speed_order(channel: int, rpm: int) -> bytes:
+    return b"!S %d %d_" % (channel, rpm)
+
+
+def position_order(channel: int, counts: int) -> bytes:
+    return b"!P %d %d_" % (channel, counts)
+
+
+def queries(slow: bytes) -> bytes:
+    return b"?FF_?%s_?C\r" % slow
+
+
+def counter_step(new: int, old: int) -> int:
+    """The change of an int32 counter, across its wrap too."""
+    return (new - old + COUNTER_RANGE) % (2 * COUNTER_RANGE) - COUNTER_RANGE
+
+
+def name_flags(flags: int, names: dict[int, str]) -> str:
+    bits = (1 << place for place in range(flags.bit_length()) if flags >> place & 1)
+    return " and ".join(names.get(bit, f"fault bit {bit}") for bit in bits)
+
+
+def worst_bytes(track_rpms: Iterable[int], joints: int, channels: int) -> tuple[int, int]:
+    """The most bytes that a tick sends to one controller, and gets back."""
+    orders = [speed_order(1, -rpm) for rpm in track_rpms] + [position_order(1, -COUNTER_RANGE)] * joints
+    counters = b":".join([b"%d" % -COUNTER_RANGE] * channels)
+    reply = b"+\r" * len(orders) + b"FF=65535\rV=135:600:5000\rC=%s\r" % counters
+    return sum(map(len, orders)) + len(queries(b"FM")), len(reply)
