@@ -1,0 +1,62 @@
+"""The two belts as extra columns beside the joints, so that whatever times a motion keeps their limits too."""
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.mobile import PX, PY, YAW, Tracks
+from motiond.models.robot import Robot
+from motiond.models.trajectory import Trajectory
+from motiond.models.units import MM_PER_M
+
+_REACH_MARGIN = 1e-3  # m, for what lies between the samples that a planner looks at
+
+
+def tracks_of(robot: Robot) -> Tracks:
+    if robot.tracks is None:
+        raise MotionError(
+            ErrorCode.UNSUPPORTED, f"{robot.name} has no tracked base: its first three joints must be px, py and yaw"
+        )
+    return robot.tracks
+
+
+def belt_limits(tracks: Tracks, extended: bool) -> Floats:
+    """(3, 2) velocity, acceleration and jerk. The joints' own limits bound the jerk."""
+    speed = min(tracks.track_speed, tracks.extended_speed if extended else np.inf)
+    return np.repeat([[speed], [tracks.track_acceleration], [np.inf]], 2, axis=1) / MM_PER_M
+
+
+def belt_travel(tracks: Tracks, ahead: Floats, yaw: Floats) -> Floats:
+    """Left and right, along a new second axis."""
+    return np.stack([ahead - tracks.half_width * yaw, ahead + tracks.half_width * yaw], axis=1)
+
+
+def is_extended(robot: Robot, joints: Floats) -> np.ndarray:
+    """For each of (m, n) joints, whether the base must go slowly."""
+    tool = robot.fk(joints)[:, :2, 3] - joints[:, :2]
+    extended: np.ndarray = np.hypot(*tool.T) > tracks_of(robot).extended_reach / MM_PER_M - _REACH_MARGIN
+    return extended
+
+
+def with_belts(robot: Robot, trajectory: Trajectory, limits: Floats) -> tuple[Trajectory, Floats]:
+    """Add each belt's travel [m] to a trajectory without side slip, and the belts' limits to the (3, n) table."""
+    tracks, coefficients = tracks_of(robot), trajectory.coefficients
+    segments, _, terms = coefficients.shape
+    lengths, powers = np.diff(trajectory.knot_times)[:, None], np.arange(1, terms)
+    ahead = np.zeros((segments, terms))
+    if terms > 1:  # fit the speed ahead: exact on a straight, and a curve's segments are short
+        nodes = (1 - np.cos(np.linspace(0, np.pi, terms - 1))) / 2
+        at_nodes = np.vander(nodes, terms, increasing=True).T
+        pose = coefficients[:, :3] * (lengths ** np.arange(terms))[:, None]
+        yaw, rates = pose[:, YAW] @ at_nodes, (pose[:, :, 1:] * powers) @ at_nodes[:-1]
+        unit = (rates[:, PX] * np.cos(yaw) + rates[:, PY] * np.sin(yaw)) @ np.linalg.inv(at_nodes[:-1]) / powers
+        ahead[:, 1:] = unit / lengths**powers
+        ahead[1:, 0] = unit.sum(axis=1).cumsum()[:-1]
+    total = (ahead[-1:] * lengths[-1:] ** np.arange(terms)).sum(keepdims=True).ravel()
+    both = Trajectory(
+        trajectory.knot_times,
+        np.concatenate([coefficients, belt_travel(tracks, ahead, coefficients[:, YAW])], axis=1),
+        np.append(trajectory.end, belt_travel(tracks, total, trajectory.end[YAW : YAW + 1])),
+        trajectory.events,
+    )
+    return both, np.hstack([limits, belt_limits(tracks, extended=False)])

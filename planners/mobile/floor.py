@@ -1,0 +1,28 @@
+"""Where the base may be."""
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.robot import Robot
+from motiond.planners.mobile.belts import tracks_of
+
+
+class Floor:
+    """The floor area and the ranges of px and py together.
+
+    Attributes:
+        edges: (k, 3) rows (a, b, c), with the base inside while a * px + b * py <= c.
+    """
+
+    def __init__(self, robot: Robot) -> None:
+        (left, near), (right, far) = robot.lower[:2], robot.upper[:2]
+        ranges = [(-1.0, 0.0, -left), (1.0, 0.0, right), (0.0, -1.0, -near), (0.0, 1.0, far)]
+        self.edges = np.array([*tracks_of(robot).floor_edges(), *ranges])
+
+    def beyond(self, places: Floats) -> Floats:
+        """How far [m] each of (..., 2 or more) places is outside each edge."""
+        outside: Floats = places[..., :2] @ self.edges[:, :2].T - self.edges[:, 2]
+        return outside
+
+    def holds(self, places: Floats) -> bool:
+        return bool(self.beyond(places).max() <= 0)

@@ -1,0 +1,135 @@
+"""Whole-body path following: the tool stays on its curve while the base drives without side slip."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.limits import Limits
+from motiond.models.mobile import ARM, BASE_JOINTS, YAW
+from motiond.models.robot import Robot
+from motiond.models.trajectory import Trajectory
+from motiond.planners.mobile.belts import belt_limits, belt_travel, is_extended, tracks_of
+from motiond.planners.mobile.floor import Floor
+from motiond.planners.mobile.placing import Solve
+from motiond.planners.mobile.resolving import resolve
+from motiond.planners.paths.curve import ToolCurve, curves_through
+from motiond.planners.paths.fitting import STEP, fit_motion, place_name
+from motiond.planners.verifier import verify
+from motiond.planners.verifier.mobile import verify_base
+
+MAX_LENGTH = 200.0  # m of path in one move
+
+_FLIPPERS = "pitch"  # the joint that tilts the chassis, used only if the path needs it
+_BASE_MOBILITY = 0.3, 0.0, 0.15  # of its velocity limits: the arm is the more exact, so it does what it can
+_FINENESSES = (1, 3)
+
+
+class Follower:
+    """One path, and the search for a way to follow it."""
+
+    def __init__(self, robot: Robot, limits: Floats, poses: Floats, speed: float | None, straight: bool) -> None:
+        self._robot, self._limits, self._poses, self._speed = robot, limits, poses, speed
+        self._floor = Floor(robot)
+        self._curves = curves_through(poses, straight)
+        self._length = sum(curve.knots[-1] for curve in self._curves)
+        if self._length > MAX_LENGTH:
+            raise MotionError(ErrorCode.TOO_LARGE, f"the path is {self._length:.4g} m long; split it at {MAX_LENGTH:g} m")
+        self._farthest = -1.0, poses[0]  # the station and pose up to which any attempt got
+        self._rejection: MotionError | None = None  # of a way that got to the end
+
+    def from_joints(self, start: Floats, parked: bool) -> Trajectory | None:
+        """Follow from `start`, which has the tool at the first pose."""
+        if not self._curves:
+            return Trajectory.still(start)
+        mobility = np.minimum(self._robot.limits[0], 2.0)
+        mobility[:3] *= 0.0 if parked else _BASE_MOBILITY
+        flippers = np.array(self._robot.joint_names) == _FLIPPERS
+        for choice in (mobility * ~flippers, mobility)[: 1 + flippers.any()]:
+            for fineness in _FINENESSES:
+                try:
+                    return self._attempt(start, choice, fineness)
+                except _Lost:
+                    break
+                except MotionError as error:
+                    if error.code == ErrorCode.TOO_LARGE:
+                        raise
+                    self._rejection = error
+        return None
+
+    def from_anywhere(self, solve: Solve, start: Floats, parked: bool) -> Trajectory | None:
+        """Follow from joints that `solve` finds for the first pose, with the base where it is if that will do."""
+        roomy = start.copy()  # with the arm in mid-range, a path has room on all sides
+        bounded = np.isfinite(self._robot.lower) & (np.array(self._robot.joint_names) != _FLIPPERS)
+        bounded[:3] = False
+        roomy[bounded] = (self._robot.lower[bounded] + self._robot.upper[bounded]) / 2
+        here = [found.q for seed in (start, roomy) if (found := solve(self._robot, seed, BASE_JOINTS)).success]
+        for joints in here:
+            if way := self.from_joints(joints, parked=True):
+                return way
+        if parked:
+            return None
+        held = ((_FLIPPERS,), ()) if _FLIPPERS in self._robot.joint_names else ((),)
+        for locked in held:
+            for heading in self._headings(start[YAW]):
+                found = solve(self._robot, np.concatenate([self._poses[0, :2, 3], [heading], roomy[ARM]]).clip(
+                    self._robot.lower, self._robot.upper), ("yaw", *locked))  # fmt: skip
+                if found.success and (way := self.from_joints(found.q, parked=False)):
+                    return way
+        return None
+
+    def refusal(self, parked: bool) -> MotionError:
+        station, pose = self._farthest
+        code = ErrorCode.BASE_MUST_MOVE if parked else ErrorCode.UNREACHABLE
+        base = "with the base parked" if parked else "with the base on its floor and not sliding sideways"
+        if station < 0:
+            return MotionError(code, f"the path's first pose, at {place_name(pose)}, is out of reach {base}")
+        return self._rejection or MotionError(
+            code,
+            f"{base}, the tool can follow only {station * 1000:.0f} of the path's {self._length * 1000:.0f} mm, up to "
+            f"{place_name(pose)}; split the path there, or begin it with the base heading along it",
+        )
+
+    def _headings(self, yaw: float) -> Iterator[float]:
+        """Along the path's longest extent on the floor first, then ever more across it."""
+        places = self._poses[:, 0, 3] + 1j * self._poses[:, 1, 3]
+        along = float(np.angle(((places - places.mean()) ** 2).sum())) / 2
+        for across in np.array([0, 1, -1, 2, -2, 3]) * math.pi / 6:
+            nearest = yaw + math.remainder(along + across - yaw, math.pi)
+            ways = sorted((nearest, nearest - math.pi, nearest + math.pi), key=lambda way: abs(way - yaw))
+            yield from [way for way in ways if self._robot.lower[YAW] <= way <= self._robot.upper[YAW]][:2]
+
+    def _attempt(self, start: Floats, mobility: Floats, fineness: int) -> Trajectory:
+        robot, tracks = self._robot, tracks_of(self._robot)
+        solved, behind = [], 0.0
+        for curve in self._curves:
+            stations = curve.stations(STEP / fineness)
+            states = self._resolve(curve, stations, start, mobility, behind)
+            solved.append((curve, stations, states))
+            start, behind = states[-1, :-1], behind + stations[-1]
+        parts = []
+        for curve, stations, states in solved:
+            joints = np.ascontiguousarray(states[:, :-1])
+            columns = np.hstack([joints, belt_travel(tracks, states[:, -1], joints[:, YAW])])
+            limits = np.hstack([self._limits, belt_limits(tracks, bool(is_extended(robot, joints).any()))])
+            parts.append(fit_motion(robot, curve, stations, columns, limits, self._speed, fineness=fineness))
+        way = Trajectory.join(parts)
+        verify(robot, way, Limits(*self._limits))
+        verify_base(robot, way)
+        return way
+
+    def _resolve(self, curve: ToolCurve, stations: Floats, start: Floats, mobility: Floats, behind: float) -> Floats:
+        states = resolve(self._robot, curve, stations, start, mobility)
+        on_floor = (self._floor.beyond(states) <= 0).all(axis=1) | (not mobility[:3].any())
+        reached = int(np.logical_and.accumulate(on_floor).sum())
+        if reached and behind + stations[reached - 1] > self._farthest[0]:
+            self._farthest = behind + stations[reached - 1], curve.at(stations[reached - 1 : reached])[0][0]
+        if reached < len(stations):
+            raise _Lost
+        return states
+
+
+class _Lost(Exception):
+    """The tool could not stay on the curve."""

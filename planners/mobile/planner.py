@@ -1,0 +1,109 @@
+"""The Python interface to a tracked robot's planners."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motiond.models.arrays import Floats, as_finite
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.limits import Limits
+from motiond.models.robot import Robot
+from motiond.models.trajectory import Trajectory
+from motiond.models.units import DEGREES_PER_RAD, MM_PER_M
+from motiond.planners.ik.solver import IkResult, IkSolver
+from motiond.planners.mobile.driving import require_parked
+from motiond.planners.mobile.following import Follower
+from motiond.planners.mobile.placing import Placer, Solve
+from motiond.planners.paths.fitting import place_name
+from motiond.planners.trajectories.plan import plan_move
+from motiond.planners.trajectories.request import checked_number
+from motiond.planners.verifier.ranges import joint_rows
+
+
+class TrackedPlanner:
+    """Plans tool targets for a robot on tracks, in m, rad and s. `plan_move` does the same for joint targets.
+
+    Args:
+        limits: default: the robot's. The belts' limits and the interlocks are those of `robot.tracks`.
+        ik_options: passed to `IkSolver`.
+    """
+
+    def __init__(self, robot: Robot, limits: Limits | None = None, **ik_options: Any) -> None:
+        self.robot, self._limits, self._ik_options = robot, limits, ik_options
+        self._table = robot.limits if limits is None else limits.table(robot.limits)
+        self._placer = Placer(robot)
+        self._solvers: dict[tuple[Robot, tuple[str, ...]], IkSolver] = {}
+
+    def solve(self, pose: ArrayLike, q_now: ArrayLike, *, parked: bool = False) -> Floats:
+        """Return (n,) joints for a (4, 4) `pose`. The base moves only if it must, and never if `parked`."""
+        target = as_finite(pose, "pose")
+        return self.place(partial(self._solve, target), self._joints(q_now), parked, target)
+
+    def follow(
+        self,
+        poses: ArrayLike,
+        q_now: ArrayLike,
+        speed: float | None = None,
+        *,
+        parked: bool = False,
+        straight: bool = False,
+    ) -> Trajectory:
+        """Move to the first of (m, 4, 4) `poses`, then take the tool along a smooth curve through them all.
+
+        Args:
+            speed: [m/s] of the tool, wherever the limits allow it; None is as fast as they do.
+            straight: go from where the tool is to each pose in a straight line instead.
+        """
+        targets = as_finite(poses, "poses")
+        if targets.shape[1:] != (4, 4) or not len(targets):
+            raise MotionError(ErrorCode.INVALID_REQUEST, f"got poses of shape {targets.shape}; pass (m, 4, 4)")
+        rotations = targets[:, :3, :3]
+        skew = np.abs(rotations @ rotations.transpose(0, 2, 1) - np.eye(3)).max(axis=(1, 2))
+        for index in np.flatnonzero((skew > 1e-5) | (np.linalg.det(rotations) < 0))[:1]:
+            raise MotionError(ErrorCode.INVALID_REQUEST, f"poses[{index}] does not hold a rotation")
+        speed = None if speed is None else checked_number("speed", speed, 1e-6, 1e6)
+        start = self._joints(q_now)
+        way = self.trace(partial(self._solve, targets[0]), targets, start, speed, parked, straight)
+        return Trajectory.join([plan_move(self.robot, [start, way.start], limits=self._limits), way])
+
+    def place(self, solve: Solve, start: Floats, parked: bool, target: Floats) -> Floats:
+        """`solve` with the caller's own IK."""
+        joints, found = self._placer.place(solve, start)
+        if joints is not None:
+            if parked:
+                require_parked(start, joints)
+            return joints
+        if found.success:
+            message = f"{place_name(target)} can be reached only with the vehicle outside its floor area"
+            raise MotionError(ErrorCode.OUTSIDE_FLOOR_AREA, message)
+        raise MotionError(
+            ErrorCode.UNREACHABLE,
+            f"{place_name(target)} is out of reach wherever the base may stand: the closest the tool gets is "
+            f"{found.position_error * MM_PER_M:.4g} mm and {found.orientation_error * DEGREES_PER_RAD:.3g} deg off",
+        )
+
+    def trace(
+        self, solve: Solve, poses: Floats, start: Floats, speed: float | None, parked: bool, straight: bool
+    ) -> Trajectory:
+        """`follow` with the caller's own IK for the first pose, and without the move that gets there."""
+        here = self.robot.fk(start)
+        there = straight or np.abs(here - poses[0])[:3].max() < 1e-5
+        path = np.concatenate([[here], poses[0 if straight else 1 :]]) if there else poses
+        follower = Follower(self.robot, self._table, path, speed, straight)
+        way = None
+        if there:
+            way = follower.from_joints(start, parked=True) or (None if parked else follower.from_joints(start, False))
+        if way := way or (None if straight else follower.from_anywhere(solve, start, parked)):
+            return way
+        raise follower.refusal(parked)
+
+    def _joints(self, q_now: ArrayLike) -> Floats:
+        joints: Floats = joint_rows(self.robot, [q_now], "q_now")[0]
+        return joints
+
+    def _solve(self, pose: Floats, robot: Robot, q_now: Floats, locked: tuple[str, ...]) -> IkResult:
+        if (robot, locked) not in self._solvers:
+            self._solvers[robot, locked] = IkSolver(robot, locked=locked, **self._ik_options)
+        return self._solvers[robot, locked].solve(pose, q_now)

@@ -1,0 +1,80 @@
+"""The tool's path: poses as a smooth function of the station."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.planners.paths.pieces import spline
+
+TURN_LENGTH = 0.1  # m of station that one rad of tool rotation counts for
+SAME_POSE = 2e-6  # m of station within which a pose repeats the one before
+CORNER = math.radians(45)  # a sharper bend between two steps is a corner, where the tool stops
+UNEVEN = 8.0  # so is a point between steps that differ by this factor, since a spline would bulge in the long one
+
+
+class ToolCurve:
+    """A cubic spline through poses; through two, a straight line.
+
+    Attributes:
+        knots: the station [m] of each pose.
+    """
+
+    def __init__(self, points: Floats) -> None:
+        """`points` is (m, 7): positions, and unit quaternions that do not change sign."""
+        self.knots = np.append(0.0, np.linalg.norm(_steps(points), axis=1).cumsum())
+        self._spline = spline(self.knots, points)
+
+    def stations(self, step: float) -> Floats:
+        """The knots, and enough between them that none are more than `step` apart."""
+        step = min(step, self.knots[-1] / 8)
+        counts = np.append(0, np.ceil(np.diff(self.knots) / step).cumsum())
+        return np.interp(np.arange(counts[-1] + 1), counts, self.knots)
+
+    def at(self, stations: Floats) -> tuple[Floats, Floats]:
+        """Poses (m, 3, 4), and twists (m, 6): the linear, then the angular motion for each m of station."""
+        points, rates = self._spline.sample(stations.clip(0, self.knots[-1]))[:2]
+        size = np.linalg.norm(points[:, 3:], axis=1, keepdims=True)
+        unit, change = points[:, 3:] / size, rates[:, 3:] / size
+        w, x, y, z = unit.T
+        rows = [
+            [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y), points[:, 0]],
+            [2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x), points[:, 1]],
+            [2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y), points[:, 2]],
+        ]
+        spin = unit[:, :1] * change[:, 1:] - change[:, :1] * unit[:, 1:] + np.cross(unit[:, 1:], change[:, 1:])
+        return np.ascontiguousarray(np.array(rows).transpose(2, 0, 1)), np.hstack([rates[:, :3], 2 * spin])
+
+
+def curves_through(poses: Floats, straight: bool = False) -> list[ToolCurve]:
+    """The smooth stretches of a path through (m, 4, 4) poses, between its corners. `straight` makes each pose one."""
+    points = np.hstack([poses[:, :3, 3], _quaternions(poses[:, :3, :3])])
+    points = points[np.append(True, np.linalg.norm(_steps(points), axis=1) > SAME_POSE)]
+    steps = _steps(points)
+    lengths = np.linalg.norm(steps, axis=1)
+    sharp = (steps[:-1] * steps[1:]).sum(axis=1) < math.cos(CORNER) * lengths[:-1] * lengths[1:] + 1e-15
+    uneven = np.abs(np.diff(np.log(lengths))) > math.log(UNEVEN)
+    ends = [0, *(np.flatnonzero(sharp | uneven | straight) + 1), len(steps)]
+    return [ToolCurve(points[first : last + 1]) for first, last in pairwise(ends) if last > first]
+
+
+def _steps(points: Floats) -> Floats:
+    return np.diff(points, axis=0) * np.repeat([1.0, 2 * TURN_LENGTH], [3, 4])
+
+
+def _quaternions(rotations: Floats) -> Floats:
+    """(m, 4) as w x y z, each with the sign that is nearer to the one before."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotations.transpose(1, 2, 0)
+    products = np.array(  # four times the quaternion's outer product; its largest row is the most exact
+        [
+            [1 + xx + yy + zz, zy - yz, xz - zx, yx - xy],
+            [zy - yz, 1 + xx - yy - zz, xy + yx, xz + zx],
+            [xz - zx, xy + yx, 1 - xx + yy - zz, yz + zy],
+            [yx - xy, xz + zx, yz + zy, 1 - xx - yy + zz],
+        ]
+    )
+    found: Floats = products[products.diagonal().argmax(axis=1), :, np.arange(len(rotations))]
+    found /= np.linalg.norm(found, axis=1, keepdims=True)
+    found[1:] *= np.where((found[1:] * found[:-1]).sum(axis=1) < 0, -1.0, 1.0).cumprod()[:, None]
+    return found

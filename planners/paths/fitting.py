@@ -1,0 +1,62 @@
+"""From joints solved at stations along a tool curve to a timed trajectory that stays on that curve."""
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.robot import Robot
+from motiond.models.trajectory import Trajectory
+from motiond.models.units import DEGREES_PER_RAD, MM_PER_M
+from motiond.planners.paths.curve import TURN_LENGTH, ToolCurve
+from motiond.planners.paths.pieces import columns_of, spline
+from motiond.planners.paths.timing import time_path
+
+TOLERANCE = 1e-4  # m; the tool's orientation is held to this over TURN_LENGTH, in rad
+STEP = 2e-3  # m between stations, at first
+
+_LOOKS = np.arange(4) / 4  # within each segment; the error of a quintic has one hump between its knots
+_MARGIN = 0.5  # of the tolerance, left for what lies between the looks
+
+
+def fit_motion(
+    robot: Robot,
+    curve: ToolCurve,
+    stations: Floats,
+    joints: Floats,
+    limits: Floats,
+    speed: float | None = None,
+    tolerance: float = TOLERANCE,
+    fineness: int = 1,
+) -> Trajectory:
+    """Return the robot's motion from rest to rest, or raise PATH_TOLERANCE if the stations are too far apart.
+
+    Args:
+        stations: (m,) from `curve.stations`.
+        joints: (m, c) at those stations. Columns after the robot's n are other quantities that have limits.
+        limits: (3, c) velocity, acceleration and jerk.
+        speed: [m/s] the tool keeps to it wherever the limits allow; None is as fast as they do.
+        fineness: divides the length of the trajectory's segments.
+    """
+    rates = np.linalg.norm(curve.at(np.append(stations, (stations[:-1] + stations[1:]) / 2))[1][:, :3], axis=1)
+    ends, middles = rates[: len(stations)], rates[len(stations) :]
+    travel = np.append(0.0, (np.diff(stations) * (ends[:-1] + 4 * middles + ends[1:]) / 6).cumsum())
+    path = spline(stations, np.column_stack([joints, travel]))
+    motion = time_path(path, np.column_stack([limits, [speed or np.inf, np.inf, np.inf]]), fineness)
+
+    looks = motion.sample(motion.knot_times[:-1, None] + np.diff(motion.knot_times)[:, None] * _LOOKS)[0]
+    wanted = curve.at(looks[:, -1])[0]
+    misses = robot.fk(looks[:, : robot.dof])[:, :3] - wanted
+    distance = np.linalg.norm(misses[:, :, 3], axis=1)
+    angle = np.linalg.norm(misses[:, :, :3], axis=(1, 2)) / np.sqrt(2)
+    worst = np.maximum(distance, angle * TURN_LENGTH).argmax()
+    if not max(distance[worst], angle[worst] * TURN_LENGTH) <= _MARGIN * tolerance:
+        raise MotionError(
+            ErrorCode.PATH_TOLERANCE,
+            f"near {place_name(wanted[worst])} the tool would be {distance[worst] * MM_PER_M:.3g} mm and "
+            f"{angle[worst] * DEGREES_PER_RAD:.3g} deg off its path; the tolerance is {tolerance * MM_PER_M:g} mm",
+        )
+    return columns_of(motion, slice(robot.dof))
+
+
+def place_name(pose: Floats) -> str:
+    return f"[{', '.join(f'{value * MM_PER_M + 0.0:.1f}' for value in pose[:3, 3].round(4))}] mm"

@@ -1,0 +1,162 @@
+"""What tracks can follow: no side slip, the belts' limits, the floor area, and less speed with the arm extended.
+
+The base's motion in its own frame is not polynomial, as it holds the sine and cosine of yaw. Those are expanded in
+series whose remainder is bounded, on pieces short enough for it to vanish, so these checks too cover all times.
+"""
+
+import math
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.mobile import ARM, PX, PY, YAW, Tracks
+from motiond.models.robot import Robot
+from motiond.models.trajectory import Trajectory
+from motiond.models.units import MM_PER_M
+from motiond.planners.verifier.extremes import extremes
+from motiond.planners.verifier.ranges import ROUNDING
+
+SIDE_SPEED = 5e-5  # m/s
+SIDE_TRAVEL, SIDE_SHARE = 5e-4, 1e-4  # in all: this many m, plus this share of the belts' travel
+
+_SERIES_TERMS = 9
+_REMAINDER = 1e-8  # m/s or m/s²
+_REACH_STEP = 5e-4  # m: how finely the arm's reach is resolved
+_MAX_PIECES = 2_000_000
+_BELTS = ("left", "right")
+
+
+def verify_base(robot: Robot, trajectory: Trajectory) -> None:
+    """Raise `MotionError` if the robot stands on tracks that cannot, or may not, follow `trajectory`."""
+    tracks = robot.tracks
+    if tracks is None or not trajectory.coefficients[:, :3, 1:].any():
+        return
+    _check_floor(tracks, trajectory)
+    knots, rates = _own_rates(trajectory, tracks.half_width)
+    lowest, lowest_at, highest, highest_at = (part[:, 0] for part in extremes(knots, rates, by_segment=True))
+    peaks, times = np.maximum(-lowest, highest), np.where(-lowest > highest, lowest_at, highest_at)
+    speeds, accelerations = peaks[:, 1:3].max(axis=1), peaks[:, 3:5].max(axis=1)
+
+    worst, lengths = peaks[:, 0].argmax(), np.diff(knots)
+    if not (peaks[worst, 0] <= SIDE_SPEED and peaks[:, 0] @ lengths <= SIDE_TRAVEL + SIDE_SHARE * speeds @ lengths):
+        raise MotionError(
+            ErrorCode.SIDE_SLIP,
+            f"the base would slide sideways, at {peaks[worst, 0] * MM_PER_M:.4g} mm/s at {times[worst, 0]:.6g} s; "
+            "tracks can only drive along yaw and turn, so plan with plan_move or TrackedPlanner",
+        )
+    for first, key, unit in ((1, "track_speed", "mm/s"), (3, "track_acceleration", "mm/s²")):
+        piece, belt = divmod(int(peaks[:, first : first + 2].argmax()), 2)
+        peak, limit = peaks[piece, first + belt], getattr(tracks, key)
+        if not peak <= limit / MM_PER_M + 2 * _REMAINDER:
+            raise MotionError(
+                ErrorCode.VERIFICATION_FAILED,
+                f"the {_BELTS[belt]} track reaches {peak * MM_PER_M:.7g} {unit} at {times[piece, first + belt]:.6g} s, "
+                f"past the base's {key} of {limit:g} {unit}",
+            )
+    fast = speeds > tracks.extended_speed / MM_PER_M + 2 * _REMAINDER
+    if fast.any():
+        _check_extended(robot, tracks, trajectory, knots[:-1][fast], lengths[fast], float(accelerations.max()))
+
+
+def _check_floor(tracks: Tracks, trajectory: Trajectory) -> None:
+    """A base that starts outside may come back, but go no farther out."""
+    if not tracks.floor_area:
+        return
+    edges = np.array(tracks.floor_edges())
+    outward = edges[:, :2] @ trajectory.coefficients[:, :2]
+    outward[:, :, 0] -= edges[:, 2]
+    _, _, highest, highest_at = (part[:, 0] for part in extremes(trajectory.knot_times, outward, by_segment=True))
+    allowed = np.where(np.logical_and.accumulate(outward[:, :, 0] > 0), outward[0, :, 0], 0.0)
+    segment, edge = divmod(int((highest - allowed).argmax()), len(edges))
+    if not highest[segment, edge] <= allowed[segment, edge] + ROUNDING:
+        time = highest_at[segment, edge]
+        x, y = trajectory.sample([time])[0][0, :2] * MM_PER_M
+        raise MotionError(
+            ErrorCode.OUTSIDE_FLOOR_AREA,
+            f"at px = {x:.1f} mm, py = {y:.1f} mm ({time:.6g} s) the vehicle, {tracks.radius:g} mm in radius, "
+            f"would be {highest[segment, edge] * MM_PER_M:.4g} mm outside the floor area",
+        )
+
+
+def _own_rates(trajectory: Trajectory, half_width: float) -> tuple[Floats, Floats]:
+    """Knots and polynomials of the sideways speed, the two belts' speeds, and their accelerations."""
+    begins, lengths = trajectory.knot_times[:-1], np.diff(trajectory.knot_times)
+    terms = max(trajectory.coefficients.shape[2], 3)
+    powers = np.arange(terms)
+    pose = np.zeros((len(begins), 3, terms))  # in a time that runs from 0 to 1 over each piece
+    pose[:, :, : trajectory.coefficients.shape[2]] = trajectory.coefficients[:, :3]
+    pose *= lengths[:, None, None] ** powers
+    first_half = np.diag(0.5**powers)
+    second_half = np.array([[math.comb(row, column) * 0.5**row for column in powers] for row in powers])
+    while True:
+        velocity = pose[:, :, 1:] * powers[1:] / lengths[:, None, None]
+        acceleration = velocity[:, :, 1:] * powers[1:-1] / lengths[:, None, None]
+        swing = np.abs(pose[:, YAW]) * (powers > 0)
+        # The series of exp(swing) bounds that of exp(-i yaw) term by term, and so does what it leaves out.
+        left_out = np.exp(np.minimum(swing.sum(axis=1), 50)) - _exponential(swing).sum(axis=1)
+        size = np.abs(velocity[:, :2]).sum(axis=(1, 2)) + np.abs(acceleration[:, :2]).sum(axis=(1, 2))
+        coarse = ~(np.abs(left_out) * size <= _REMAINDER)
+        if not coarse.any():
+            break
+        if len(pose) > _MAX_PIECES or lengths[coarse].min() < 1e-9:
+            raise MotionError(ErrorCode.VERIFICATION_FAILED, "the base turns too wildly to be checked")
+        halves = lengths[coarse] / 2
+        pose = np.concatenate([pose[~coarse], pose[coarse] @ first_half, pose[coarse] @ second_half])
+        begins = np.concatenate([begins[~coarse], begins[coarse], begins[coarse] + halves])
+        lengths = np.concatenate([lengths[~coarse], halves, halves])
+
+    turn = _exponential(-1j * pose[:, YAW]) * np.exp(-1j * pose[:, YAW, :1])
+    rates = np.zeros((len(pose), 5, _SERIES_TERMS + terms - 2))
+    for first, rate in ((1, velocity), (3, acceleration)):
+        own = np.zeros((len(pose), rates.shape[2]), complex)  # ahead + i sideways
+        for power in range(rate.shape[2]):
+            own[:, power : power + _SERIES_TERMS] += (rate[:, PX, power] + 1j * rate[:, PY, power])[:, None] * turn
+        rates[:, first : first + 2] = own.real[:, None]
+        rates[:, first : first + 2, : rate.shape[2]] += rate[:, None, YAW] * [[-half_width], [half_width]]
+        if rate is velocity:
+            rates[:, 0] = own.imag
+    rates /= lengths[:, None, None] ** np.arange(rates.shape[2])
+    order = begins.argsort()
+    return np.append(begins[order], trajectory.duration), rates[order]
+
+
+def _exponential(exponent: np.ndarray) -> np.ndarray:
+    """The first terms of exp(p(t) - p(0)), for a polynomial p in each row."""
+    slope = exponent[:, 1:] * np.arange(1, exponent.shape[1])
+    series = np.ones((len(exponent), _SERIES_TERMS), exponent.dtype)
+    for power in range(1, _SERIES_TERMS):
+        used = min(power, slope.shape[1])
+        series[:, power] = np.einsum("ij,ij->i", slope[:, :used], series[:, power - 1 :: -1][:, :used]) / power
+    return series
+
+
+def _check_extended(
+    robot: Robot, tracks: Tracks, trajectory: Trajectory, begins: Floats, lengths: Floats, acceleration: float
+) -> None:
+    """Halve each span until the arm is proved drawn in, or the belts slow, throughout it."""
+    arm = np.ascontiguousarray(trajectory.coefficients[:, ARM])
+    lowest, _, highest, _ = extremes(trajectory.knot_times, arm, 2, by_segment=True)
+    sizes = np.maximum(-lowest, highest)
+    slides = robot.prismatic[ARM]
+    lever = np.linalg.norm(robot.chain.frames[3:, :, 3], axis=1).sum() + sizes[:, 0, slides].max(axis=0).sum()
+    tool_speeds = sizes[:, 1] @ np.where(slides, 1.0, lever)  # by segment: no faster can the reach change
+    while len(begins):
+        lengths = lengths / 2
+        middles = begins + lengths
+        q, qd = trajectory.sample(middles)[:2]
+        speed = np.hypot(qd[:, PX], qd[:, PY]) + np.abs(qd[:, YAW]) * tracks.half_width
+        q[:, :3] = 0.0
+        reach = np.hypot(*robot.fk(q)[:, :2, 3].T)
+        too_far, too_fast = reach - tracks.extended_reach / MM_PER_M, speed - tracks.extended_speed / MM_PER_M
+        for index in np.flatnonzero((too_far > ROUNDING) & (too_fast > 2 * _REMAINDER))[:1]:
+            raise MotionError(
+                ErrorCode.VERIFICATION_FAILED,
+                f"a track runs at {speed[index] * MM_PER_M:.6g} mm/s at {middles[index]:.6g} s, with the tool "
+                f"{reach[index] * MM_PER_M:.6g} mm out; beyond the extended_reach of {tracks.extended_reach:g} mm "
+                f"the limit is {tracks.extended_speed:g} mm/s",
+            )
+        drift = tool_speeds[np.searchsorted(trajectory.knot_times[1:-1], middles)] * lengths
+        gain = acceleration * lengths
+        unproved = (too_far + drift > ROUNDING) & (too_fast + gain > 0) & (np.maximum(drift, gain) > _REACH_STEP)
+        begins, lengths = np.append(begins[unproved], middles[unproved]), np.tile(lengths[unproved], 2)
