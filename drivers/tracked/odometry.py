@@ -56,7 +56,9 @@ class Odometry:
         """Take how far each belt has run since the last call, as one arc."""
         half_turn = (right - left) / (4 * self._half_width)
         chord = (right + left) / 2 * (math.sin(half_turn) / half_turn if half_turn else 1.0)
-        self.reckoned = self.reckoned.then(Pose(chord * math.cos(half_turn), chord * math.sin(half_turn), 2 * half_turn))
+        self.reckoned = self.reckoned.then(
+            Pose(chord * math.cos(half_turn), chord * math.sin(half_turn), 2 * half_turn)
+        )
         self.pose = self._correction.then(self.reckoned)
         self._history.append((time, self.reckoned))
 

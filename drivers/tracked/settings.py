@@ -50,8 +50,8 @@ class Motor(Record, frozen=True, omit_defaults=True):
 class Gains(Record, frozen=True):
     """Of the tracking law."""
 
-    along: Annotated[float, msgspec.Meta(ge=0, le=20)] = 4.0  # 1/s
-    heading: Annotated[float, msgspec.Meta(ge=0, le=20)] = 4.0  # 1/s
+    along: Annotated[float, msgspec.Meta(ge=0, le=20)] = 5.0  # 1/s
+    heading: Annotated[float, msgspec.Meta(ge=0, le=20)] = 5.0  # 1/s
     sideways: Annotated[float, msgspec.Meta(ge=0, le=400)] = 49.0  # 1/m²
     max_correction: NonNegative = 100.0  # mm/s that the law may add to a belt
     track_lag: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.03  # s by which a belt trails its speed order
@@ -121,7 +121,9 @@ class Settings(DriverSettings, frozen=True, kw_only=True):
         for name, joint_ends in zip(robot.joint_names[ARM], ends[ARM], strict=True):
             farthest = abs(joint_ends * self.motors[name].counts + self.motors[name].zero).max()
             if not farthest < COUNTER_RANGE:
-                raise _invalid(f"motors.{name}: its range needs {farthest:.0f} counts; a counter ends at {COUNTER_RANGE}")
+                raise _invalid(
+                    f"motors.{name}: its range needs {farthest:.0f} counts; a counter ends at {COUNTER_RANGE}"
+                )
 
     def prepare(self, robot: Robot, limits: Floats, trajectory: Trajectory) -> Delivery:
         from motiond.models.units import joint_unit, joints_to_user

@@ -36,7 +36,9 @@ class Follower:
         self._curves = curves_through(poses, straight)
         self._length = sum(curve.knots[-1] for curve in self._curves)
         if self._length > MAX_LENGTH:
-            raise MotionError(ErrorCode.TOO_LARGE, f"the path is {self._length:.4g} m long; split it at {MAX_LENGTH:g} m")
+            raise MotionError(
+                ErrorCode.TOO_LARGE, f"the path is {self._length:.4g} m long; split it at {MAX_LENGTH:g} m"
+            )
         self._farthest = -1.0, poses[0]  # the station and pose up to which any attempt got
         self._rejection: MotionError | None = None  # of a way that got to the end
 
@@ -61,21 +63,22 @@ class Follower:
 
     def from_anywhere(self, solve: Solve, start: Floats, parked: bool) -> Trajectory | None:
         """Follow from joints that `solve` finds for the first pose, with the base where it is if that will do."""
+        robot, names = self._robot, self._robot.joint_names
         roomy = start.copy()  # with the arm in mid-range, a path has room on all sides
-        bounded = np.isfinite(self._robot.lower) & (np.array(self._robot.joint_names) != _FLIPPERS)
-        bounded[:3] = False
-        roomy[bounded] = (self._robot.lower[bounded] + self._robot.upper[bounded]) / 2
-        here = [found.q for seed in (start, roomy) if (found := solve(self._robot, seed, BASE_JOINTS)).success]
+        bounded = np.isfinite(robot.lower) & ~np.isin(names, [*BASE_JOINTS, _FLIPPERS])
+        roomy[bounded] = (robot.lower[bounded] + robot.upper[bounded]) / 2
+        here = [found.q for seed in (start, roomy) if (found := solve(robot, seed, BASE_JOINTS)).success]
         for joints in here:
             if way := self.from_joints(joints, parked=True):
                 return way
         if parked:
             return None
-        held = ((_FLIPPERS,), ()) if _FLIPPERS in self._robot.joint_names else ((),)
-        for locked in held:
+        slides = tuple(name for name, slide in zip(names[ARM], robot.prismatic[ARM], strict=True) if slide)
+        for held in (("yaw", _FLIPPERS), ("yaw",))[_FLIPPERS not in names :]:
             for heading in self._headings(start[YAW]):
-                found = solve(self._robot, np.concatenate([self._poses[0, :2, 3], [heading], roomy[ARM]]).clip(
-                    self._robot.lower, self._robot.upper), ("yaw", *locked))  # fmt: skip
+                roomy[:3] = *self._poses[0, :2, 3].clip(robot.lower[:2], robot.upper[:2]), heading
+                roomy[:2] = solve(robot, roomy, held + slides).q[:2]  # or a short drive would win over a roomy arm
+                found = solve(robot, roomy, held)
                 if found.success and (way := self.from_joints(found.q, parked=False)):
                     return way
         return None

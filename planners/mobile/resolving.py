@@ -129,7 +129,9 @@ def _integrate(
                     return index
                 if step == 0.0:
                     return index + 1
-            _rates(bounds, q, pose, poses[2 * index + halves], twists[2 * index + halves], columns, system, slopes[stage])
+            _rates(
+                bounds, q, pose, poses[2 * index + halves], twists[2 * index + halves], columns, system, slopes[stage]
+            )
         for joint in range(joints + 1):
             rate = (slopes[0, joint] + 2.0 * (slopes[1, joint] + slopes[2, joint]) + slopes[3, joint]) / 6.0
             value = states[index + 1, joint] = states[index, joint] + step * rate

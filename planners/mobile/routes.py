@@ -38,7 +38,8 @@ class Routes:
         self._curve = self._best_curve(Floor(robot)) if len(self._stops) > 2 or not self._stops else None
         if not self._stops and self._curve is None:
             raise MotionError(
-                ErrorCode.JOINT_LIMIT, "the base cannot head for its goal, forwards or backwards, within the range of yaw"
+                ErrorCode.JOINT_LIMIT,
+                "the base cannot head for its goal, forwards or backwards, within the range of yaw",
             )
 
     def quickest(self, extended: bool, prefer: str, seed: int) -> Trajectory:
@@ -51,7 +52,9 @@ class Routes:
         curve = columns_of(time_path(self._curve, np.hstack([self._limits, belts])), slice(3))
         if not legs:
             return curve
-        least = sum(part.duration for part in (stepwise if prefer == "time" else (plan_line(*leg, "time") for leg in legs)))
+        least = sum(
+            part.duration for part in (stepwise if prefer == "time" else (plan_line(*leg, "time") for leg in legs))
+        )
         if least <= curve.duration:
             return Trajectory.join(stepwise)
         return stretched(curve, curve.duration * max(1.0, sum(part.duration for part in stepwise) / least))

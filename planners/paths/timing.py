@@ -22,6 +22,12 @@ _GOOD_ENOUGH = 1.004  # an excess this small is removed by slowing the whole mot
 _BEND_SHARE = 0.85  # of the acceleration and jerk limits, for the path's own bends; the rest is for changing speed
 _STEPS_PER_WINDOW = 8
 _LONGEST_STEP = 0.2  # s
+_ROOTS = 1 / np.arange(1, 4)  # running k times as fast takes k, k² and k³ times the velocity, acceleration and jerk
+# A quintic's three derivatives at the start, middle and end of a unit step, and the power of the step in each term.
+_POWERS = (np.arange(6) - np.arange(1, 4)[:, None, None]).clip(0)
+_RATES = (
+    np.array([[[math.perm(power, order) for power in range(6)]] for order in (1, 2, 3)]) * np.c_[[0, 0.5, 1]] ** _POWERS
+)
 
 
 def time_path(path: Trajectory, limits: Floats, fineness: int = 1) -> Trajectory:
@@ -45,20 +51,31 @@ def time_path(path: Trajectory, limits: Floats, fineness: int = 1) -> Trajectory
     effort = np.full(len(grid), 0.99)
     speeds = np.empty(len(grid))
     best: tuple[float, Trajectory] | None = None
-    for _ in range(_ROUNDS):
+    for attempt in range(_ROUNDS):
         _fastest_speeds(grid, slope, bend, acceleration, ceiling, effort, window, speeds)
         motion = _motion(path, grid, speeds, window, fineness)
-        lowest, _, highest, _ = extremes(motion.knot_times, motion.coefficients, 4, by_segment=True)
-        shares = (np.maximum(-lowest, highest)[:, 1:, :-1] / limits).max(axis=2)
-        excess = (shares ** [1, 1 / 2, 1 / 3]).max(axis=1)  # the factor by which each segment is too quick
-        duration = motion.duration * max(1.0, excess.max() * (1 + 10 * HEADROOM))
+        excess = _excess(motion, limits)
+        duration = motion.duration * max(1.0, excess.max())
         best = best if best and best[0] <= duration else (duration, motion)
         if excess.max() <= _GOOD_ENOUGH:
             break
         factors = _spread(excess, motion, grid, window)
-        ceiling, effort = ceiling / factors, effort / factors**2
+        ceiling, effort = ceiling / factors, effort / factors ** (3 + attempt)
     assert best
-    return stretched(best[1], best[0])
+    motion = best[1]
+    lowest, _, highest, _ = extremes(motion.knot_times, motion.coefficients, 4)
+    shares = (np.maximum(-lowest, highest)[1:, :-1] / limits).max(axis=1)
+    return stretched(motion, motion.duration * max(1.0, (shares**_ROOTS).max() * (1 + HEADROOM)))
+
+
+def _excess(motion: Trajectory, limits: Floats) -> Floats:
+    """The factor by which each segment is too quick, judged at its ends and its middle."""
+    segments, columns, terms = motion.coefficients.shape
+    rates = (_RATES * motion.knot_times[1] ** _POWERS) @ motion.coefficients.reshape(-1, terms).T
+    peaks = np.abs(rates).max(axis=1).reshape(3, segments, columns)[:, :, :-1]
+    shares = (peaks / limits[:, None]).max(axis=2)
+    excess: Floats = (shares.T**_ROOTS).max(axis=1)
+    return excess
 
 
 @kernel
