@@ -50,6 +50,7 @@ def describe_dh(table: DhTable, name: str = "dh") -> Description:
     for number, row in enumerate(table.joints, 1):
         slides = row.kind == "prismatic"
         scale = MM_PER_M if slides else DEGREES_PER_RAD
+        lower, upper, velocity = (None if x is None else x / scale for x in (row.lower, row.upper, row.velocity))
         along_z = Joint(
             row.name or f"j{number}",
             "prismatic" if slides else "revolute",
@@ -57,7 +58,9 @@ def describe_dh(table: DhTable, name: str = "dh") -> Description:
             (0.0, 0.0, row.d / MM_PER_M),
             (0.0, 0.0, row.theta / DEGREES_PER_RAD),
             (0.0, 0.0, -1.0 if row.reverse else 1.0),
-            *(None if limit is None else limit / scale for limit in (row.lower, row.upper, row.velocity)),
+            lower,
+            upper,
+            velocity,
         )
         xyz, rpy = (row.a / MM_PER_M, 0.0, 0.0), (row.alpha / DEGREES_PER_RAD, 0.0, 0.0)
         along_x = Joint(f"normal{number}", "fixed", f"normal{number}", xyz, rpy)

@@ -220,5 +220,7 @@ def _joint(joint: Element, link: str, backwards: bool = False) -> Joint:
         _vector(joint, "axis", "xyz", (1.0, 0.0, 0.0)),
         lower,
         upper,
-        *(_limit(joint, key) for key in ("velocity", "acceleration", "jerk")),
+        _limit(joint, "velocity"),
+        _limit(joint, "acceleration"),
+        _limit(joint, "jerk"),
     )

@@ -173,7 +173,7 @@ def all_solutions(
                 ErrorCode.TOO_LARGE,
                 f"the pose has over {MAX_SOLUTIONS} solutions; make joints of very many turns continuous",
             )
-    return solutions[np.square(solutions - start).sum(axis=1).argsort(kind="stable")]
+    return np.take(solutions, np.square(solutions - start).sum(axis=1).argsort(kind="stable"), axis=0)
 
 
 def _turns(robot: Robot, joint: int, q: float) -> Floats:

@@ -43,7 +43,7 @@ def point_at(geometry: Floats, at: int) -> Point:
 
 @subkernel
 def terms(levels: Floats, at: int, slides: bool, point: Point) -> Point:
-    """(a, b, c) such that the level of `point`, moved by q, is a cos q + b sin q + c or, for a slide, a q + b q² + c."""
+    """(a, b, c) such that the level of `point`, moved by q, is a cos q + b sin q + c, or a q + b q² + c."""
     gx, gy, gz, h, k = levels[at], levels[at + 1], levels[at + 2], levels[at + 3], levels[at + 4]
     x, y, z = point
     across, rest = gx * x + gy * y, gz * z + h * (x * x + y * y + z * z) + k
@@ -146,7 +146,8 @@ class _Arm:
 
     def _swing(self, end: int, level: Floats, point: Point) -> Floats:
         """How much the joint at `end` changes the level of `point`, without units."""
-        return self._terms(end, level, point)[:2] * ([self.size, self.size**2] if self.slides[2 * end] else 1.0)
+        stroke = self.size if self.slides[2 * end] else 1.0
+        return self._terms(end, level, point)[:2] * np.array([stroke, stroke**2], dtype=np.float64)
 
     def _centre(self, q2: float, q3: float) -> Point:
         """The wrist's centre in the frame of link 1."""
