@@ -25,7 +25,6 @@ class ArmMoves:
     def __init__(self, robot: Robot, targets: Targets) -> None:
         self._robot = robot
         self._targets = targets
-        self.limits = robot.limits
 
     def plan(self, move: Move, start: Floats, timing: Timing) -> Trajectory:
         if move.follows_tool_path:
@@ -38,3 +37,6 @@ class ArmMoves:
 
     def verify(self, trajectory: Trajectory) -> None:
         """An arm has only its joint limits."""
+
+    def pacing(self, trajectory: Trajectory) -> tuple[Trajectory, Floats]:
+        return trajectory, self._robot.limits

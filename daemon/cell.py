@@ -10,9 +10,9 @@ from motiond.daemon.cell_file import CellFile, LimitsTable, RobotTable, read_cel
 from motiond.drivers.interface import DriverSettings
 from motiond.drivers.registry import driver_settings
 from motiond.models.arrays import Floats
-from motiond.models.description import Description
+from motiond.models.dh_table import describe_dh
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.loading import BUILT_IN, load_robot
+from motiond.models.loading import BUILT_IN, load_description, load_robot
 from motiond.models.robot import Robot
 from motiond.models.units import joints_from_user
 
@@ -29,7 +29,7 @@ class Cell:
 
 def load_cell(path: Path) -> Cell:
     file = read_cell_file(path)
-    robot = _with_limits(_load_robot(file.robot, path.parent), file.limits, str(path))
+    robot = _with_limits(_load_robot(file, path), file.limits, str(path))
     driver = driver_settings(file.driver, str(path))
     if driver.kind != "sim" and None in (file.limits.acceleration, file.limits.jerk):
         raise MotionError(
@@ -60,8 +60,17 @@ def per_joint(robot: Robot, values: float | list[float], name: str) -> Floats:
     return joints_from_user(robot, values)
 
 
-def _load_robot(table: RobotTable, folder: Path) -> Robot:
-    return load_robot(table.model if table.model.lower() in BUILT_IN else folder / table.model, table.base, table.tip)
+def _load_robot(file: CellFile, path: Path) -> Robot:
+    table = file.robot
+    if table.dh:
+        description = describe_dh(table.dh, path.stem)
+    else:
+        model = str(table.model)
+        description = load_description(model if model.lower() in BUILT_IN else path.parent / model, table.base, table.tip)
+    robot = Robot(replace(description, tracks=file.base or description.tracks))
+    if file.base and not robot.tracks:
+        raise MotionError(ErrorCode.INVALID_CELL, f"{path}: [base] describes tracks, but {robot.name} has no mobile base")
+    return robot
 
 
 def _with_limits(robot: Robot, table: LimitsTable, source: str) -> Robot:
@@ -75,4 +84,4 @@ def _with_limits(robot: Robot, table: LimitsTable, source: str) -> Robot:
         joint if joint.kind == "fixed" else replace(joint, **dict(zip(given, next(rows), strict=True)))
         for joint in robot.description.joints
     )
-    return Robot(Description(robot.name, robot.description.base, joints))
+    return Robot(replace(robot.description, joints=joints))

@@ -7,7 +7,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
+from motiond.models.dh_table import DhTable
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.mobile import Tracks
 from motiond.models.schema import PerJoint, Port, Positive, Record, parse
 
 CELL_FORMAT = 1
@@ -28,9 +30,16 @@ def is_loopback(host: str) -> bool:
 
 
 class RobotTable(Record, frozen=True):
-    model: str
+    model: str | None = None
     base: str | None = None
     tip: str | None = None
+    dh: DhTable | None = None
+
+    def __post_init__(self) -> None:
+        if (self.model is None) == (self.dh is None):
+            raise ValueError('give either a model, as in model = "hp20d", or a [robot.dh] table')
+        if self.dh and (self.base or self.tip):
+            raise ValueError("base and tip name links of a URDF; a DH table has none")
 
 
 class LimitsTable(Record, frozen=True):
@@ -106,6 +115,7 @@ class CellFile(Record, frozen=True):
     driver: dict[str, Any]  # checked against the settings of its kind when the cell is loaded
     format: int = CELL_FORMAT
     limits: LimitsTable = LimitsTable()
+    base: Tracks | None = None
     planning: PlanningTable = PlanningTable()
     modbus: ModbusTable = ModbusTable()
     http: HttpTable = HttpTable()

@@ -8,7 +8,8 @@ from typing import Protocol
 from motiond.daemon.arm_planning import ArmMoves, Timing
 from motiond.daemon.cell import Cell
 from motiond.daemon.job import Job, Move
-from motiond.daemon.targets import IkEffort, Targets
+from motiond.daemon.runlog.records import IkEffort
+from motiond.daemon.targets import Targets
 from motiond.drivers.interface import Delivery
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
@@ -21,20 +22,21 @@ MAX_DURATION = 4 * 3600.0  # s of motion in one job
 class MovePlanner(Protocol):
     """Plans single moves for one kind of robot."""
 
-    limits: Floats  # (3, n): what its trajectories keep to, and so must holds and stops
-
     def plan(self, move: Move, start: Floats, timing: Timing) -> Trajectory:
         """Plan one move from rest to rest, and confirm that it ends at the move's target."""
 
     def verify(self, trajectory: Trajectory) -> None:
         """Check whatever this kind of robot must keep to beyond its joint limits."""
 
+    def pacing(self, trajectory: Trajectory) -> tuple[Trajectory, Floats]:
+        """What holds and stops must keep within limits, and the (3, m) limits: the joints first, then any more."""
+
 
 @dataclass(frozen=True)
 class Plan:
     trajectory: Trajectory  # as planned
     delivery: Delivery  # as the controller will run it
-    limits: Floats
+    pacing: tuple[Trajectory, Floats]
     seed: int
     ik: list[IkEffort]
 
@@ -48,7 +50,7 @@ class JobPlanner:
         self._moves: MovePlanner = ArmMoves(cell.robot, self._targets)
 
     def plan(self, job: Job, start: Floats) -> Plan:
-        robot, defaults, limits = self._cell.robot, self._cell.file.planning, self._moves.limits
+        robot, defaults = self._cell.robot, self._cell.file.planning
         self._targets.efforts = []
         timing = Timing(
             job.method, job.prefer or defaults.prefer, None, defaults.seed if job.seed is None else job.seed
@@ -59,12 +61,12 @@ class JobPlanner:
             raise MotionError(
                 ErrorCode.TOO_LARGE, f"the job takes {trajectory.duration:.0f} s; split it at {MAX_DURATION:.0f} s"
             )
-        delivery = self._cell.driver.prepare(robot, limits, trajectory)
+        delivery = self._cell.driver.prepare(robot, robot.limits, trajectory)
         verify(robot, delivery.trajectory, start=start, goal=parts[-1].end)
         self._moves.verify(delivery.trajectory)
         if delivery.polyline is not None:
             verify_polyline(robot, delivery.polyline, delivery.allowance)
-        return Plan(trajectory, delivery, limits, timing.seed, self._targets.efforts)
+        return Plan(trajectory, delivery, self._moves.pacing(delivery.trajectory), timing.seed, self._targets.efforts)
 
     def _plan_moves(self, job: Job, start: Floats, timings: list[Timing]) -> list[Trajectory]:
         parts = []

@@ -1,10 +1,10 @@
 """A move's target as joints within the limits, or a refusal that says what would work."""
 
 import numpy as np
-from msgspec import Struct
 
 from motiond.daemon.cell import Cell
 from motiond.daemon.job import Move
+from motiond.daemon.runlog.records import IkEffort
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.units import DEGREES_PER_RAD, MM_PER_M, joint_scale, joint_unit, joints_from_user, pose_from_user
@@ -13,17 +13,6 @@ from motiond.planners import IkResult, IkSolver
 # Jobs arrive as rounded numbers; a target this close counts as reached.
 POSITION_TOLERANCE = 1e-6  # m
 ANGLE_TOLERANCE = 1e-5  # rad
-
-
-class IkEffort(Struct):
-    """What one solve took and gave, for the run log."""
-
-    method: str
-    generations: int
-    evaluations: int
-    policy_calls: int
-    position_error: float
-    orientation_error: float
 
 
 class Targets:

@@ -42,7 +42,7 @@ class ErrorCode(IntEnum):
     NOT_READY = 300, "Wait for state idle."
     NOT_ENABLED = 301, "Set the enable bit in register 1."
     BUSY = 302, "Send the job again when the present ones have ended."
-    FAULT_LATCHED = 303, "Remove the cause of the fault, then reset."
+    HELD_BY_PLC = 303, "Release the hold bit, or raise the override, in the PLC."
     STORAGE_FAILED = 304, "Free space in the state directory, or check its permissions."
     ABORTED = 305, "Send a new job."
     SHUT_DOWN = 306, "Send a new job once the daemon is back."

@@ -1,0 +1,34 @@
+"""motiond serve"""
+
+import argparse
+import faulthandler
+import os
+import sys
+from contextlib import closing
+
+from motiond.daemon.commands.options import add_config
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from motiond.daemon.cell_file import read_cell_file, state_directory
+    from motiond.daemon.lock import lock_cell
+    from motiond.daemon.streamer.link import StreamerLink
+
+    faulthandler.enable()  # systemd's watchdog aborts a hung service, and this shows where it hung
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle workers would spin beside the streamer
+    directory = state_directory(read_cell_file(args.config), args.config)
+    with lock_cell(directory), closing(StreamerLink()) as link:
+        import asyncio
+
+        from motiond.daemon.cell import load_cell
+        from motiond.daemon.journal import configure_logging
+        from motiond.daemon.service import Service
+
+        configure_logging()
+        asyncio.run(Service(load_cell(args.config), directory, link).run())
+    sys.stderr.flush()
+    os._exit(0)  # all is closed; a compilation or plan that is still under way need not be waited for

@@ -1,0 +1,167 @@
+"""The HTTP routes: thin translations to the state machine."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Annotated, NamedTuple
+
+import msgspec
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from motiond.daemon.job import Job, decode_job, decode_json
+from motiond.daemon.machine import Machine
+from motiond.daemon.metrics import Metrics
+from motiond.daemon.outcomes import Problem
+from motiond.daemon.planner_thread import PlannerThread
+from motiond.daemon.status import StatusBoard
+from motiond.daemon.streamer.messages import PoseFix
+from motiond.daemon.ticket import Ticket
+from motiond.daemon.views import DryRunView, ErrorView, JobView, StatusView
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.schema import Record, parse
+from motiond.models.units import joints_from_user, joints_to_user, pose_to_user
+
+MAX_DRY_RUNS = 4
+MAX_WAIT = 60.0  # s
+
+_Coordinate = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+
+
+class Fix(Record, frozen=True):
+    """An outside measurement of a mobile base, in mm and degrees, taken `age` seconds before it was sent."""
+
+    x: _Coordinate
+    y: _Coordinate
+    yaw: _Coordinate
+    age: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
+
+
+class Route(NamedTuple):
+    """A handler's docstring describes it in the OpenAPI document."""
+
+    method: str
+    path: str
+    handler: Callable[[web.Request], Awaitable[web.Response]]
+    replies: dict[int, object]  # the type of the JSON body by status; `str` for plain text
+    body: type | None = None
+
+
+def reply(body: object, status: int = 200) -> web.Response:
+    return web.Response(body=msgspec.json.encode(body), status=status, content_type="application/json")
+
+
+def refuse(error: MotionError, status: int) -> web.Response:
+    return reply(ErrorView(Problem.of(error)), status)
+
+
+class Api:
+    def __init__(self, machine: Machine, board: StatusBoard, metrics: Metrics) -> None:
+        self._machine, self._board, self._metrics = machine, board, metrics
+        self._dry_planner = PlannerThread(machine.cell)  # its own, so that a dry run never delays a real job
+        self._dry_runs = 0
+        self.routes = [
+            Route("POST", "/jobs", self.submit, {200: JobView | DryRunView, 202: JobView}, Job),
+            Route("GET", "/jobs/{id}", self.job, {200: JobView}),
+            Route("GET", "/status", self.status, {200: StatusView}),
+            Route("POST", "/hold", self.hold, {200: StatusView}),
+            Route("POST", "/resume", self.resume, {200: StatusView}),
+            Route("POST", "/abort", self.abort, {200: StatusView}),
+            Route("POST", "/reset", self.reset, {200: StatusView}),
+            Route("POST", "/pose-fix", self.fix_pose, {200: StatusView}, Fix),
+            Route("GET", "/metrics", self.metrics, {200: str}),
+        ]
+
+    async def submit(self, request: web.Request) -> web.Response:
+        """Take a job (202), repeat the record of an id that is known (200), or plan a dry run (200)."""
+        if request.query:  # a misplaced ?dry_run=true must not move the robot
+            raise MotionError(ErrorCode.INVALID_REQUEST, 'POST /jobs takes no query; put "dry_run": true in the job')
+        job = decode_job(await request.read())
+        if job.dry_run:
+            return await self._dry_run(job)
+        ticket = Ticket.from_client(job, str(request.remote))
+        if known := await self._machine.ledger.find(ticket.view.id):
+            if known.digest != ticket.digest:
+                return refuse(MotionError(ErrorCode.ID_CONFLICT, f"id {job.id!r} was used for another job"), 409)
+            return reply(known.view)
+        limit = self._machine.cell.file.http.queue
+        if len(self._machine.queue) > limit:
+            return refuse(MotionError(ErrorCode.BUSY, f"the queue is full, with {limit} jobs waiting"), 429)
+        self._machine.submit(ticket)
+        assert ticket.stored is not None
+        await asyncio.wait([ticket.stored])  # if it fails, the state machine refuses the job
+        return reply(ticket.view, 202)
+
+    async def job(self, request: web.Request) -> web.Response:
+        """A job's record. With ?wait=SECONDS, the answer waits that long, up to 60 s, for the job to end."""
+        job_id = request.match_info["id"]
+        try:
+            wait = msgspec.convert(request.query.get("wait", 0), Annotated[float, msgspec.Meta(ge=0)], strict=False)
+        except msgspec.ValidationError:
+            raise MotionError(ErrorCode.INVALID_REQUEST, "wait must be a number of seconds, 0 or more") from None
+        ticket = await self._machine.ledger.find(job_id)
+        if ticket is None:
+            return refuse(MotionError(ErrorCode.UNKNOWN_NAME, f"no job has the id {job_id[:140]!r}"), 404)
+        if wait:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ticket.ended.wait(), min(wait, MAX_WAIT))
+        return reply(ticket.view)
+
+    async def status(self, request: web.Request) -> web.Response:
+        """The state, the measured joints and pose, and what stands in the way of motion."""
+        return reply(self._board.view())
+
+    async def hold(self, request: web.Request) -> web.Response:
+        """Ramp to rest on the path. Jobs wait until a resume."""
+        self._machine.set_controls(replace(self._machine.controls, client_hold=True), f"http {request.remote}")
+        return await self.status(request)
+
+    async def resume(self, request: web.Request) -> web.Response:
+        """Release the hold that HTTP set. A PLC's hold stays, and the answer is then 409."""
+        self._machine.set_controls(replace(self._machine.controls, client_hold=False), f"http {request.remote}")
+        if causes := self._machine.controls.held_by:
+            return refuse(MotionError(ErrorCode.HELD_BY_PLC, f"the robot stays held by: {', '.join(causes)}"), 409)
+        return await self.status(request)
+
+    async def abort(self, request: web.Request) -> web.Response:
+        """Ramp to rest on the path, end the job and empty the queue."""
+        self._machine.abort(MotionError(ErrorCode.ABORTED, f"aborted over HTTP from {request.remote}"))
+        return await self.status(request)
+
+    async def reset(self, request: web.Request) -> web.Response:
+        """Clear the latched fault. If its cause stands, the answer is 409. This never starts motion."""
+        cause = await self._machine.reset()
+        return refuse(cause, 409) if cause else await self.status(request)
+
+    async def fix_pose(self, request: web.Request) -> web.Response:
+        """Correct the odometry of a tracked base."""
+        fix = parse(decode_json(await request.read(), "fix"), Fix, ErrorCode.INVALID_REQUEST, "fix")
+        cell = self._machine.cell
+        if not cell.driver.capabilities().takes_pose_fix:
+            return refuse(MotionError(ErrorCode.UNSUPPORTED, f"the {cell.driver.kind} driver takes no pose fix"), 409)
+        x, y, yaw = joints_from_user(cell.robot, [fix.x, fix.y, fix.yaw, *[0.0] * (cell.robot.dof - 3)])[:3].tolist()
+        self._machine.link.send(PoseFix(time.monotonic() - fix.age, (x, y, yaw)))
+        return await self.status(request)
+
+    async def metrics(self, request: web.Request) -> web.Response:
+        """Metrics in Prometheus' text format."""
+        return web.Response(body=self._metrics.render(self._board.view()), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def _dry_run(self, job: Job) -> web.Response:
+        if not self._machine.serving:
+            return refuse(MotionError(ErrorCode.NOT_READY, "the daemon is still starting"), 503)
+        if self._dry_runs >= MAX_DRY_RUNS:
+            return refuse(MotionError(ErrorCode.BUSY, f"{MAX_DRY_RUNS} dry runs are being planned already"), 429)
+        robot, start = self._machine.cell.robot, self._machine.start_position()
+        self._dry_runs += 1
+        try:
+            plan, seconds = await self._dry_planner.plan(job, start)
+        finally:
+            self._dry_runs -= 1
+        if isinstance(plan, MotionError):
+            return refuse(plan, 422)
+        path = plan.delivery.trajectory
+        first, last = joints_to_user(robot, [start, path.end]).tolist()
+        return reply(DryRunView(path.duration, seconds, first, last, pose_to_user(robot.fk(path.end)).tolist()))

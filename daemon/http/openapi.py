@@ -1,0 +1,40 @@
+"""The OpenAPI description, made from the routes and the types that they really use."""
+
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from motiond.daemon.http.api import Route
+from motiond.daemon.views import ErrorView
+
+_JOB_PARAMETERS = [
+    {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}},
+    {"name": "wait", "in": "query", "schema": {"type": "number", "minimum": 0}},
+]
+
+
+def describe(routes: list[Route]) -> dict[str, Any]:
+    used = [ErrorView, *(kind for route in routes for kind in (route.body, *route.replies.values()) if kind)]
+    schemas, components = msgspec.json.schema_components(used, ref_template="#/components/schemas/{name}")
+
+    def content(kind: object) -> dict[str, Any]:
+        return {"content": {"text/plain" if kind is str else "application/json": {"schema": schemas[used.index(kind)]}}}
+
+    paths: dict[str, Any] = {}
+    for route in routes:
+        responses = {str(status): {"description": "Success", **content(kind)} for status, kind in route.replies.items()}
+        paths.setdefault(route.path, {})[route.method.lower()] = {
+            "operationId": route.handler.__name__,
+            "summary": route.handler.__doc__,
+            "parameters": _JOB_PARAMETERS if "{id}" in route.path else [],
+            "responses": {**responses, "default": {"description": "A refusal", **content(ErrorView)}},
+            **({"requestBody": {"required": True, **content(route.body)}} if route.body else {}),
+        }
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "motiond", "version": version("motiond"), "description": "Units: mm, degrees, seconds."},
+        "paths": paths,
+        "components": {"schemas": components, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+        "security": [{}, {"token": []}],
+    }

@@ -1,0 +1,98 @@
+"""The HTTP server, and the checks that every request passes first."""
+
+import asyncio
+import hmac
+import logging
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler
+
+from motiond.daemon.cell_file import HttpTable, is_loopback
+from motiond.daemon.http.api import Api, refuse, reply
+from motiond.daemon.http.openapi import describe
+from motiond.daemon.job import MAX_JOB_BYTES
+from motiond.models.errors import ErrorCode, MotionError
+
+_CLIENT_ERRORS = (HttpProcessingError, ConnectionError, web.RequestPayloadError)
+
+
+class HttpServer:
+    def __init__(self, table: HttpTable, api: Api) -> None:
+        self._table, self._api = table, api
+
+        @web.middleware
+        async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+            rejection = self._rejection(request)
+            return await _answer(request, handler) if rejection is None else rejection
+
+        app = web.Application(middlewares=[guard], client_max_size=MAX_JOB_BYTES + 1)
+        app.add_routes([web.route(route.method, route.path, route.handler) for route in api.routes])
+        app.add_routes([web.get("/openapi.json", self._openapi)])
+        # aiohttp logs a traceback for each malformed request, which is the client's affair.
+        quiet = logging.getLogger("motiond.http")
+        quiet.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], _CLIENT_ERRORS)))
+        self._runner = web.AppRunner(app, access_log=None, logger=quiet, shutdown_timeout=0.2)
+
+    async def listen(self) -> asyncio.Server:
+        await self._runner.setup()
+        return await asyncio.get_running_loop().create_server(self._connect, self._table.host, self._table.port)
+
+    async def close(self) -> None:
+        await self._runner.cleanup()
+
+    def _connect(self) -> asyncio.Protocol:
+        """At the limit the oldest connection makes room, so that an abort always gets in."""
+        server = self._runner.server
+        assert server is not None
+        open_connections = [connection for connection in server.connections if connection.transport]
+        for oldest in open_connections[: max(len(open_connections) + 1 - self._table.max_connections, 0)]:
+            oldest.force_close()
+        return server()
+
+    async def _openapi(self, request: web.Request) -> web.Response:
+        return reply(describe(self._api.routes))
+
+    def _rejection(self, request: web.Request) -> web.Response | None:
+        headers, token = request.headers, self._table.token
+        if token:
+            given = headers.get("Authorization", "").encode(errors="replace")
+            if not hmac.compare_digest(given, f"Bearer {token}".encode()):
+                response = _forbid("send the cell's token as `Authorization: Bearer TOKEN`", 401)
+                response.headers["WWW-Authenticate"] = "Bearer"
+                return response
+        elif not is_loopback(_host_name(request.host)):  # a web page can point a name of its own at 127.0.0.1
+            return _forbid("without a token, the Host header must be localhost or a loopback address", 403)
+        if headers.get("Origin") not in (None, f"http://{request.host}"):
+            return _forbid("requests from other sites' web pages are refused", 403)
+        if request.body_exists and request.content_type != "application/json":
+            return _forbid("send the body with `Content-Type: application/json`", 415)
+        if (request.content_length or 0) > MAX_JOB_BYTES:
+            return _too_large()
+        return None
+
+
+async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except MotionError as error:
+        return refuse(error, 413 if error.code is ErrorCode.TOO_LARGE else 400 if error.code < 200 else 503)
+    except web.HTTPRequestEntityTooLarge:
+        return _too_large()
+    except (web.HTTPNotFound, web.HTTPMethodNotAllowed) as error:
+        message = f"there is no {request.method} {request.path[:200]}; /openapi.json lists the routes"
+        response = refuse(MotionError(ErrorCode.UNKNOWN_NAME, message), error.status)
+        response.headers.update({name: value for name, value in error.headers.items() if name == "Allow"})
+        return response
+
+
+def _host_name(host: str) -> str:
+    return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0].lower()
+
+
+def _forbid(message: str, status: int) -> web.Response:
+    return refuse(MotionError(ErrorCode.FORBIDDEN, message), status)
+
+
+def _too_large() -> web.Response:
+    return refuse(MotionError(ErrorCode.TOO_LARGE, f"the body is over {MAX_JOB_BYTES >> 20} MiB; split the job"), 413)

@@ -1,0 +1,150 @@
+"""Keeps account of what the state machine does: in the job store, the run log, the journal and the metrics."""
+
+import asyncio
+import time
+from collections import deque
+
+import structlog
+
+from motiond.daemon.job import Job
+from motiond.daemon.metrics import Metrics
+from motiond.daemon.outcomes import Outcome, Problem
+from motiond.daemon.planning import Plan
+from motiond.daemon.runlog.records import EventRecord, JobRecord, OutcomeRecord, PlanRecord, TickRecord, Tracking
+from motiond.daemon.runlog.writer import RunLog
+from motiond.daemon.store import JobStore
+from motiond.daemon.ticket import Ticket
+from motiond.daemon.views import JobView
+from motiond.models.errors import MotionError
+from motiond.models.robot import Robot
+from motiond.models.trajectory import Event
+from motiond.models.units import joints_to_user
+
+RECENT_JOBS = 256  # ended jobs kept in memory, so that their outcome can be read even if the disk is full
+
+log = structlog.get_logger()
+
+
+class Ledger:
+    def __init__(self, robot: Robot, store: JobStore, run_log: RunLog, metrics: Metrics) -> None:
+        self._robot, self._store, self._metrics = robot, store, metrics
+        self.run_log = run_log
+        self.stored_fault = store.fault.error() if store.fault else None
+        self.last_plc_job = store.last_plc_job
+        self._tickets: dict[str, Ticket] = {}
+        self._ended: deque[str] = deque()
+        self._running: Ticket | None = None
+        self._events: deque[Event] = deque()
+        self._tick: int | None = None
+
+    async def find(self, job_id: str) -> Ticket | None:
+        """The job that was taken under an id, in this run of the daemon or an earlier one."""
+        stored = None if job_id in self._tickets else await self._store.find(job_id)
+        if job_id in self._tickets or stored is None:  # it may have come while the store was asked
+            return self._tickets.get(job_id)
+        ticket = Ticket(Job([]), stored[1], stored[0])
+        ticket.ended.set()
+        return ticket
+
+    def open(self, ticket: Ticket, fault: MotionError | None) -> None:
+        self._tickets[ticket.view.id] = ticket
+        ticket.stored = self._save(ticket, fault)
+
+    def begin(self, ticket: Ticket, plan: Plan, measured: list[float]) -> None:
+        """The job has gone to the streamer."""
+        path = plan.delivery.trajectory
+        assert ticket.start is not None
+        record = PlanRecord(
+            ticket.start.tolist(),
+            measured,
+            plan.seed,
+            plan.ik,
+            path.knot_times.tolist(),
+            path.coefficients.tolist(),
+            path.end.tolist(),
+        )
+        self._running, self._events = ticket, deque(path.events)
+        ticket.view.duration = path.duration
+        ticket.view.policy_calls = sum(effort.policy_calls for effort in plan.ik)
+        self._log_job(ticket, record)
+
+    def tick(self, record: TickRecord) -> None:
+        if self._running is None:
+            return
+        self._tick = record.tick
+        self.run_log.write(record)
+        self._metrics.lateness.observe(record.late)
+        while self._events and record.s is not None and self._events[0].time <= record.s:
+            event = self._events.popleft()
+            self.run_log.write(EventRecord(record.time, event.kind, str(event.value), record.tick))
+
+    def close(
+        self,
+        ticket: Ticket,
+        outcome: Outcome,
+        error: MotionError | None,
+        fault: MotionError | None,
+        tracking: Tracking | None,
+    ) -> None:
+        view = ticket.view
+        if ticket is self._running:
+            self._running = self._tick = None
+        else:
+            self._log_job(ticket, None)
+        view.outcome, view.error = outcome, Problem.of(error) if error else None
+        if tracking and tracking.first_setpoint:
+            self._describe_motion(view, tracking, tracking.first_setpoint - ticket.received)
+        self.run_log.write(OutcomeRecord(view.id, time.monotonic(), outcome, view.error, view.planning_time, tracking))
+        self.run_log.flush()
+        self.rotate_if_idle()
+        self._save(ticket, fault)
+        self._metrics.count_job(view)
+        log.info("job ended", job=view.id, source=view.source, outcome=outcome.value, **_cause(error))
+        ticket.ended.set()
+        ticket.job, ticket.attempt = Job([]), None  # what stays in memory stays small
+        self._ended.append(view.id)
+        if len(self._ended) > RECENT_JOBS:
+            del self._tickets[self._ended.popleft()]
+
+    def note(self, kind: str, message: str) -> None:
+        self.run_log.write(EventRecord(time.monotonic(), kind, message, self._tick))
+
+    def note_fault(self, fault: MotionError | None) -> None:
+        """A fault was latched, or with None, reset."""
+        self._store.save_fault(Problem.of(fault) if fault else None).add_done_callback(_report_failure)
+        if fault:
+            self.note("fault", fault.message)
+            self._metrics.faults.labels(fault.code.name).inc()
+            log.error("fault", **_cause(fault), remedy=fault.code.remedy)
+        else:
+            self.note("reset", "")
+            log.info("fault reset")
+
+    def rotate_if_idle(self) -> None:
+        if self._running is None:
+            self.run_log.rotate_if_due()
+
+    def _log_job(self, ticket: Ticket, plan: PlanRecord | None) -> None:
+        view, job = ticket.view, ticket.job if isinstance(ticket.job, Job) else None
+        view.log = str(self.run_log.write(JobRecord(view.id, view.source, ticket.received, job, ticket.registers, plan)))
+
+    def _describe_motion(self, view: JobView, tracking: Tracking, latency: float) -> None:
+        view.latency = latency
+        view.peak_tracking_error = joints_to_user(self._robot, tracking.peak_error).tolist()
+        view.rms_tracking_error = joints_to_user(self._robot, tracking.rms_error).tolist()
+        view.setpoint_rate = tracking.sent / tracking.sending_seconds
+        view.feedback_rate = tracking.samples / tracking.seconds
+
+    def _save(self, ticket: Ticket, fault: MotionError | None) -> asyncio.Future[None]:
+        saved = self._store.save(ticket.view, ticket.digest, Problem.of(fault) if fault else None)
+        saved.add_done_callback(_report_failure)
+        return saved
+
+
+def _cause(error: MotionError | None) -> dict[str, object]:
+    return {"code": error.code.value, "error": error.code.name, "cause": error.message} if error else {}
+
+
+def _report_failure(saved: asyncio.Future[None]) -> None:
+    if not saved.cancelled() and saved.exception():
+        log.error("the job store cannot be written", cause=str(saved.exception()))

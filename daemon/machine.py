@@ -1,0 +1,241 @@
+"""The one state machine that runs every job, whichever interface it came from."""
+
+import asyncio
+import time
+from collections import deque
+
+import numpy as np
+
+from motiond.daemon.cell import Cell, per_joint
+from motiond.daemon.controls import Controls
+from motiond.daemon.ledger import Ledger
+from motiond.daemon.outcomes import Outcome, State
+from motiond.daemon.planner_thread import PlannerThread
+from motiond.daemon.planning import Plan
+from motiond.daemon.streamer import messages
+from motiond.daemon.streamer.link import StreamerLink
+from motiond.daemon.ticket import Ticket
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+
+RESET_WAIT = 0.25  # s for a driver to report that the cause has gone
+RESPAWN_WAIT = 5.0  # s that a reset waits for a new streamer
+
+
+class Machine:
+    """Lives on the event loop. Only `run` waits for planning, so every order takes effect at once."""
+
+    def __init__(self, cell: Cell, link: StreamerLink, planner: PlannerThread, ledger: Ledger) -> None:
+        self.cell, self.link, self.ledger = cell, link, ledger
+        self.controls = Controls()
+        self.queue: deque[Ticket] = deque()  # the first is being planned or run
+        self.sample: messages.Sample | None = None
+        self.ticks = 0
+        self.progress = 0.0  # of the running job, or the last that ran
+        self.fault = ledger.stored_fault
+        self.faults = 0
+        self._planner = planner
+        self._tolerance = per_joint(cell.robot, cell.driver.settle_tolerance, "settle_tolerance")
+        self._commanded: Floats | None = None
+        self._running: Plan | None = None
+        self._run_number = 0
+        self._stopping = self.serving = self._contacted = self._closing = False
+        self._submitted = asyncio.Event()
+
+    @property
+    def state(self) -> State:
+        if self._running:
+            standing = self.sample is None or self.sample.standing
+            return State.HELD if standing and self.controls.rate == 0 and not self._stopping else State.MOVING
+        if not self.serving or not (self._contacted or self.fault):
+            return State.STARTING
+        if self.fault:
+            return State.FAULT
+        return State.PLANNING if self.queue else State.IDLE
+
+    def obstacle(self, for_plc: bool = False) -> MotionError | None:
+        """Why no job can start now."""
+        if self._closing:
+            return MotionError(ErrorCode.SHUT_DOWN, "the daemon is shutting down")
+        if not self.serving:
+            return MotionError(ErrorCode.NOT_READY, "the daemon is still starting")
+        if self.fault:
+            message = f"a fault is latched: {self.fault}"
+            return MotionError(self.fault.code, message, self.fault.controller_code)
+        return (None if self._running else self._standing_problem()) or self.controls.prohibition(for_plc)
+
+    def start_position(self) -> Floats:
+        """The last commanded joints if the robot is there, and else the measured ones."""
+        if problem := self._standing_problem():
+            raise problem
+        assert self.sample is not None
+        measured = np.array(self.sample.joints)
+        if self._commanded is not None and (np.abs(measured - self._commanded) <= self._tolerance).all():
+            return self._commanded
+        return measured
+
+    def submit(self, ticket: Ticket) -> None:
+        self.ledger.open(ticket, self.fault)
+        refusal = self.obstacle(for_plc=ticket.last_beat is not None)
+        if isinstance(ticket.job, MotionError):
+            refusal = refusal if self.fault else ticket.job
+        if refusal:
+            self._end(ticket, Outcome.REFUSED, refusal)
+            return
+        self.queue.append(ticket)
+        self._submitted.set()
+        self._plan_ahead()
+
+    def set_controls(self, controls: Controls, source: str) -> None:
+        if controls == self.controls:
+            return
+        self.controls = controls
+        self.ledger.note("controls", f"{source}: {', '.join(controls.held_by) or f'override {controls.override} %'}")
+        self.link.send(messages.Pace(controls.rate))
+        if prohibition := controls.prohibition():
+            self.abort(prohibition)
+
+    def abort(self, reason: MotionError) -> None:
+        """Stop on the path, and empty the queue."""
+        if not self.queue:
+            return
+        self.ledger.note("abort", reason.message)
+        if self._running:
+            self._stopping = True
+            self.link.send(messages.Stop(Outcome.ABORTED, reason))
+        self._drop_waiting(reason)
+        self.controls.client_hold = False  # it held the jobs that are now gone
+
+    def try_reset(self) -> bool:
+        """Clear the fault unless its cause stands, and say whether none is left."""
+        if self.fault and self._standing_problem() is None:
+            self.fault = None
+            self.ledger.note_fault(None)
+        return self.fault is None
+
+    async def reset(self) -> MotionError | None:
+        """Reset the driver too, and return the cause if it still stands."""
+        if self.link.hung:
+            self.link.kill()
+        patience = time.monotonic() + RESPAWN_WAIT
+        while not self.link.responsive and time.monotonic() < patience:
+            await asyncio.sleep(0.02)
+        self.link.send(messages.Reset())
+        patience = time.monotonic() + RESET_WAIT
+        while not self.try_reset() and time.monotonic() < patience:
+            await asyncio.sleep(0.02)
+        return self._standing_problem() if self.fault else None
+
+    async def shut_down(self) -> None:
+        self._closing = True
+        self.abort(MotionError(ErrorCode.SHUT_DOWN, "the daemon was told to stop"))
+        if self.queue:
+            await self.queue[0].ended.wait()
+
+    async def run(self) -> None:
+        """Take jobs, one at a time, until cancelled."""
+        self.serving = True
+        while True:
+            await self._submitted.wait()
+            self._submitted.clear()
+            while self.queue:
+                ticket = self.queue[0]
+                try:
+                    await self._execute(ticket)
+                except MotionError as refusal:
+                    self._end(ticket, Outcome.REFUSED, refusal)
+
+    def on_message(self, message: object) -> None:
+        match message:
+            case messages.Sample():
+                self._on_sample(message)
+            case messages.Ended() if self._running and message.number == self._run_number:
+                self._on_ended(message)
+            case messages.Failed(error):
+                raise error
+
+    def on_streamer_lost(self, error: MotionError) -> None:
+        self._commanded = None
+        if not self._running:
+            self._latch(error)
+            return
+        self.link.send(messages.Stop(Outcome.FAULTED, error))
+        if self.cell.driver.capabilities().owns_clock:
+            self.link.kill()  # the controller goes on by itself, and takes a stop only once this link is free
+        self._on_ended(messages.Ended(self._run_number, Outcome.FAULTED, error, None, None))
+
+    async def _execute(self, ticket: Ticket) -> None:
+        start = self.start_position()
+        if ticket.attempt is None or ticket.start is None or not np.array_equal(ticket.start, start):
+            self._plan(ticket, start)
+        assert ticket.attempt is not None and ticket.stored is not None
+        plan, ticket.view.planning_time = await ticket.attempt
+        if isinstance(plan, MotionError):
+            raise plan
+        await ticket.stored
+        if ticket.ended.is_set():
+            return
+        if obstacle := self.obstacle():
+            raise obstacle
+        assert self.sample is not None and self.sample.joints is not None
+        self._running, self._stopping, self.progress = plan, False, 0.0
+        self._run_number += 1
+        self.link.send(messages.Run(self._run_number, plan.delivery, plan.pacing, self.controls.rate, ticket.last_beat))
+        self.ledger.begin(ticket, plan, self.sample.joints)
+        self._plan_ahead()
+        await ticket.ended.wait()
+
+    def _plan(self, ticket: Ticket, start: Floats) -> None:
+        assert not isinstance(ticket.job, MotionError)
+        ticket.start, ticket.attempt = start, self._planner.plan(ticket.job, start)
+
+    def _plan_ahead(self) -> None:
+        if self._running and len(self.queue) > 1 and self.queue[1].attempt is None:
+            self._plan(self.queue[1], self._running.delivery.trajectory.end)
+
+    def _on_sample(self, sample: messages.Sample) -> None:
+        self.sample = sample
+        self.ticks += 1
+        if sample.tick:
+            self.progress = sample.progress
+            self.ledger.tick(sample.tick)
+        # A controller that has never answered is not yet a fault; during a job, the streamer decides.
+        self._contacted |= sample.problem is None or sample.problem.code is not ErrorCode.LINK_DOWN
+        if sample.problem and self._contacted and not self._running:
+            self._latch(sample.problem)
+
+    def _on_ended(self, ended: messages.Ended) -> None:
+        self._running = None
+        if ended.commanded is not None:
+            self._commanded = ended.commanded
+        if ended.outcome is Outcome.DONE:
+            self.progress = 1.0
+        ticket = self.queue.popleft()
+        if ended.outcome is Outcome.FAULTED:
+            assert ended.error is not None
+            self._latch(ended.error)
+        self.ledger.close(ticket, ended.outcome, ended.error, self.fault, ended.tracking)
+
+    def _latch(self, error: MotionError) -> None:
+        if self.fault is None:
+            self.fault = error
+            self.faults += 1
+            self.ledger.note_fault(error)
+            self._drop_waiting(MotionError(error.code, f"dropped by a fault: {error}", error.controller_code))
+            self.controls.client_hold = False
+
+    def _drop_waiting(self, reason: MotionError) -> None:
+        for ticket in list(self.queue)[1 if self._running else 0 :]:
+            self._end(ticket, Outcome.ABORTED, reason)
+
+    def _end(self, ticket: Ticket, outcome: Outcome, error: MotionError) -> None:
+        """End a job that has not reached the streamer."""
+        if ticket in self.queue:
+            self.queue.remove(ticket)
+        if not ticket.ended.is_set():
+            self.ledger.close(ticket, outcome, error, self.fault, None)
+
+    def _standing_problem(self) -> MotionError | None:
+        if self.sample is None or not self.link.responsive:
+            return MotionError(ErrorCode.STREAMER_LOST, "the streamer process is not running")
+        return self.sample.problem

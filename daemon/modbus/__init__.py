@@ -1,0 +1,1 @@
+"""The PLC interface: the register map, the handshake, and the TCP and RTU servers."""

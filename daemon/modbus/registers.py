@@ -1,0 +1,103 @@
+"""The one definition of the register map. The manual's table is `markdown_table()`."""
+
+import struct
+from collections.abc import Sequence
+from enum import IntEnum, IntFlag
+
+from motiond.daemon.outcomes import Outcome, State
+
+REGISTER_COUNT = 200
+FIRST_STATUS = 100
+MAX_JOINTS = 12
+TEST_PATTERN = 0x12345678
+PREFERENCES = ("balanced", "time", "smooth", "energy")
+STATES = list(State)
+OUTCOMES = [None, *Outcome]
+
+
+class JobKind(IntEnum):
+    JOINTS = 1
+    POSE = 2
+    LINE = 3
+    PROGRAM = 4
+
+
+class Control(IntFlag):
+    ENABLE = 1
+    HOLD = 2
+    RESET = 4
+    ABORT = 8
+
+
+class Flag(IntFlag):
+    ARMED = 1
+    JOINTS_STALE = 2
+    PLC_HOLD = 4
+    HTTP_HOLD = 8
+    OVERRIDE_ZERO = 16
+
+
+def _numbered(names: Sequence[object], first: int = 0) -> str:
+    return ", ".join(f"{number} {str(name).lower().replace('_', ' ')}" for number, name in enumerate(names, first))
+
+
+class Register(IntEnum):
+    """Wire addresses, counted from 0."""
+
+    words: int
+    meaning: str
+
+    def __new__(cls, address: int, words: int = 1, meaning: str = "") -> "Register":
+        register = int.__new__(cls, address)
+        register._value_, register.words, register.meaning = address, words, meaning
+        return register
+
+    PLC_HEARTBEAT = 0, 1, "must keep changing while a PLC job runs"
+    CONTROL = 1, 1, f"bits: {_numbered(list(Control.__members__))}"
+    OVERRIDE = 2, 1, "0 to 100 %, and 100 until written; a larger value acts as 0 and sets error 106"
+    JOB_KIND = 10, 1, _numbered(list(JobKind.__members__), 1)
+    PROGRAM = 11, 1, "number of a stored program"
+    PREFER = 12, 1, _numbered(PREFERENCES)
+    TOOL = 13, 1, "0 is the robot's tip"
+    FRAME = 14, 1, "0 is the robot's base"
+    LINE_SPEED = 16, 2, "float, mm/s; a line with 0 is refused"
+    TARGET = 20, 2 * MAX_JOINTS, "floats: the joints, or x y z rx ry rz"
+    SEQUENCE = 49, 1, "a new number, not 0, takes 10 to 43 as they stand and starts the job"
+
+    HEARTBEAT = 100, 1, "counts the streamer's ticks from 1 to 32767"
+    STATE = 101, 1, _numbered(STATES)
+    TAKEN = 102, 1, "sequence number last taken"
+    ENDED = 103, 1, "sequence number last ended"
+    OUTCOME = 104, 1, f"its outcome: {_numbered(OUTCOMES)}"
+    ERROR = 105, 1, "code of the latched fault, or else of that outcome; a reset clears it"
+    PROGRESS = 106, 1, "% of the planned duration"
+    TURNED_AWAY = 107, 1, "sequence number last turned away"
+    CONTROLLER_ERROR = 108, 1, "the controller's own code for 105, or 0"
+    FLAGS = 109, 1, f"bits: {_numbered(list(Flag.__members__))}"
+    JOINTS = 110, 2 * MAX_JOINTS, "floats: measured joints"
+    POSE = 140, 12, "floats: measured x y z rx ry rz"
+    TEST_PATTERN = 152, 2, "0x12345678 as a 32-bit integer, to check addresses and word order"
+
+    @property
+    def span(self) -> slice:
+        return slice(self, self + self.words)
+
+
+def to_words(layout: str, values: Sequence[float], low_first: bool) -> list[int]:
+    """32-bit values ("f" or "I") as registers. Little-endian twice over is the same words, swapped."""
+    order = "<" if low_first else ">"
+    return list(struct.unpack(f"{order}{2 * len(values)}H", struct.pack(f"{order}{len(values)}{layout}", *values)))
+
+
+def to_floats(words: Sequence[int], low_first: bool) -> list[float]:
+    order = "<" if low_first else ">"
+    return list(struct.unpack(f"{order}{len(words) // 2}f", struct.pack(f"{order}{len(words)}H", *words)))
+
+
+def markdown_table() -> str:
+    rows = ["| Address | As 4xxxx | Written by | Name | Meaning |", "|---|---|---|---|---|"]
+    for register in Register:
+        span = f"{register.value}-{register + register.words - 1}" if register.words > 1 else register.value
+        writer = "PLC" if register < FIRST_STATUS else "daemon"
+        rows.append(f"| {span} | {40001 + register} | {writer} | {register.name} | {register.meaning} |")
+    return "\n".join(rows)

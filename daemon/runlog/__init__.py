@@ -1,0 +1,1 @@
+"""The run log: its records, the writer, the reader and replay."""

@@ -1,0 +1,41 @@
+"""Between a cell and the first record of its run logs."""
+
+import hashlib
+from importlib.metadata import version
+from importlib.resources import files
+
+from llvmlite.binding import get_host_cpu_name
+from msgspec.structs import replace
+
+from motiond.daemon.cell import Cell
+from motiond.daemon.runlog.records import LOG_FORMAT, CellRecord
+from motiond.drivers.registry import driver_settings
+from motiond.models.robot import Robot
+
+SECRET_DRIVER_KEYS = ("password",)
+
+
+def cell_record(cell: Cell) -> CellRecord:
+    public = replace(
+        cell.file,
+        http=replace(cell.file.http, token=cell.file.http.token and "*" * 16),
+        driver={
+            key: "*" if key.endswith(SECRET_DRIVER_KEYS) else value for key, value in cell.file.driver.items()
+        },
+    )
+    policy = cell.policy or (files("motiond.models") / "policy.onnx").read_bytes()
+    return CellRecord(
+        format=LOG_FORMAT,
+        version=version("motiond"),
+        processor=get_host_cpu_name(),
+        clock_offset=0.0,
+        cell=public,
+        robot=cell.robot.description,
+        capabilities=cell.driver.capabilities(),
+        policy_hash=hashlib.sha256(policy).hexdigest(),
+        policy=cell.policy,
+    )
+
+
+def logged_cell(record: CellRecord) -> Cell:
+    return Cell(record.cell, Robot(record.robot), driver_settings(record.cell.driver, "the log"), record.policy)

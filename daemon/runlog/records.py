@@ -1,0 +1,119 @@
+"""The run log's format: one MCAP topic for each record type, as JSON. Joints are in rad and m, times in s.
+
+Times named `time` are monotonic, and `CellRecord.clock_offset` turns them into Unix time. A change that an older
+reader could misread needs a new LOG_FORMAT, and a reader for the old one.
+"""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+from motiond.daemon.cell_file import CellFile
+from motiond.daemon.job import Job
+from motiond.daemon.outcomes import Outcome, Problem
+from motiond.drivers.interface import Capabilities
+from motiond.models.description import Description
+
+LOG_FORMAT = 1
+
+
+class CellRecord(Struct):
+    """The first record of every file: all that replay needs besides the jobs."""
+
+    format: int
+    version: str
+    processor: str
+    clock_offset: float
+    cell: CellFile  # without its secrets
+    robot: Description  # with the cell's limits
+    capabilities: Capabilities
+    policy_hash: str
+    policy: bytes | None  # only a user's own
+
+
+class IkEffort(Struct):
+    """What one solve took and gave."""
+
+    method: str
+    generations: int
+    evaluations: int
+    policy_calls: int
+    position_error: float
+    orientation_error: float
+
+
+class PlanRecord(Struct):
+    start: list[float]
+    measured_start: list[float]
+    seed: int
+    ik: list[IkEffort]
+    knot_times: list[float]
+    coefficients: list[list[list[float]]]
+    end: list[float]
+
+
+class JobRecord(Struct):
+    id: str
+    source: str
+    time: float  # when it was received
+    job: Job | None  # None if the registers held no valid job
+    registers: list[int] | None  # 0 to 49, for a PLC job
+    plan: PlanRecord | None  # None if it was refused or dropped first
+
+
+class TickRecord(Struct, omit_defaults=True, gc=False):
+    """One tick of the running job."""
+
+    tick: int
+    time: float
+    late: float
+    rate: float  # the share of planned speed that was asked for; 0 in a hold or stop
+    s: float | None = None  # trajectory time of the setpoint; None before the first and after the last
+    cmd: list[float] | None = None
+    act: list[float] | None = None  # None if no new sample came
+    act_time: float | None = None
+    error: list[float] | None = None  # the latest setpoint less `act`
+    sent: int = 0  # points that went on the wire
+    detail: dict[str, Any] | None = None
+
+
+class EventRecord(Struct):
+    """A hold, override, abort, reset, fault or trajectory event, at the last tick logged before it."""
+
+    time: float
+    kind: str
+    message: str = ""
+    tick: int | None = None
+
+
+class Tracking(Struct):
+    """What the streamer counted over one job."""
+
+    ticks: int = 0
+    sent: int = 0
+    samples: int = 0
+    first_setpoint: float | None = None
+    seconds: float = 0.0  # from the first setpoint to the end of the last tick
+    sending_seconds: float = 0.0  # the same, to the end of the last tick with a setpoint
+    worst_late: float = 0.0
+    peak_error: list[float] = field(default_factory=list)
+    rms_error: list[float] = field(default_factory=list)
+
+
+class OutcomeRecord(Struct):
+    id: str
+    time: float
+    outcome: Outcome
+    error: Problem | None
+    planning_time: float | None
+    tracking: Tracking | None
+
+
+Entry = CellRecord | JobRecord | TickRecord | EventRecord | OutcomeRecord
+TOPICS: dict[type[Entry], str] = {
+    CellRecord: "/cell",
+    JobRecord: "/job",
+    TickRecord: "/tick",
+    EventRecord: "/event",
+    OutcomeRecord: "/outcome",
+}

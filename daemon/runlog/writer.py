@@ -1,0 +1,176 @@
+"""Writes the run log from a thread of its own, so that a slow or full disk holds up nothing else."""
+
+import os
+import queue
+import threading
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+import structlog
+from mcap.writer import Writer
+
+from motiond.daemon.runlog.records import TOPICS, CellRecord, Entry
+
+MAX_WAITING = 30_000  # records: five minutes of ticks
+FLUSH_PERIOD = 0.5  # s
+MAX_FILE_BYTES = 64_000_000
+MAX_FILE_AGE = 3600.0  # s
+
+log = structlog.get_logger()
+
+
+def _schema(kind: type) -> bytes:
+    """Viewers want the record's own object at the top level, not a reference to it."""
+    schema = msgspec.json.schema(kind)
+    return msgspec.json.encode({**schema["$defs"].pop(kind.__name__), "$defs": schema["$defs"]})
+
+
+class _File:
+    def __init__(self, path: Path, header: CellRecord) -> None:
+        self.path = path
+        self._offset = header.clock_offset
+        self._stream = path.open("xb")
+        self._writer = Writer(self._stream)
+        self._writer.start(library=f"motiond {header.version}")
+        self._channels = {
+            kind: self._writer.register_channel(
+                topic, "json", self._writer.register_schema(kind.__name__, "jsonschema", _schema(kind))
+            )
+            for kind, topic in TOPICS.items()
+        }
+        self._header: CellRecord | None = header
+        self.unflushed = 0
+
+    def write(self, record: Entry) -> None:
+        stamp = int((getattr(record, "time", 0.0) + self._offset) * 1e9)
+        self.unflushed += 1
+        for entry in filter(None, (self._header, record)):
+            self._writer.add_message(self._channels[type(entry)], stamp, msgspec.json.encode(entry), stamp)
+        self._header = None
+
+    def flush(self) -> int:
+        """Put everything on the disk, and return the file's size."""
+        self._writer.flush()
+        os.fsync(self._stream.fileno())
+        self.unflushed = 0
+        return self._stream.tell()
+
+    def finish(self) -> None:
+        self._writer.finish()
+        self.flush()
+        self._stream.close()
+
+    def abandon(self) -> None:
+        with suppress(OSError):
+            self._stream.close()
+
+
+class RunLog:
+    """A series of files in one folder. A file changes only between jobs, and the oldest go to keep the budget."""
+
+    def __init__(self, folder: Path, header: CellRecord, budget: int) -> None:
+        folder.mkdir(exist_ok=True)
+        self._folder, self._header, self._budget = folder, header, budget
+        self._file_limit = min(MAX_FILE_BYTES, budget // 8)
+        # Files are numbered, since a clock that is set back must neither overwrite one nor make it look old.
+        self._number = max((int(path.name[:8]) for path in self._files()), default=0)
+        self._path: Path | None = None
+        self._opened_at = 0.0
+        self._queue: queue.SimpleQueue[tuple[Path, Entry] | str] = queue.SimpleQueue()
+        self._file: _File | None = None
+        self._full: Path | None = None  # set by the thread: this file should end with its job
+        self._broken: Path | None = None
+        self._dropped = self._unwritten = 0
+        self._thread = threading.Thread(target=self._work, name="run log", daemon=True)
+        self._thread.start()
+
+    @property
+    def lost(self) -> int:
+        """How many records have not reached the disk and never will."""
+        return self._dropped + self._unwritten
+
+    def write(self, record: Entry) -> Path:
+        """Queue a record, and return the file that it goes to."""
+        if self._path is None:
+            self._number += 1
+            self._path = self._folder / f"{self._number:08d}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.mcap"
+            self._opened_at = time.monotonic()
+        if self._queue.qsize() < MAX_WAITING:
+            self._queue.put((self._path, record))
+        else:
+            self._dropped += 1
+        return self._path
+
+    def flush(self) -> None:
+        self._queue.put("flush")
+
+    def rotate_if_due(self) -> None:
+        """Call between jobs."""
+        if self._path and (self._path in (self._full, self._broken) or _since(self._opened_at) > MAX_FILE_AGE):
+            self._path = None
+            self._queue.put("finish")
+
+    def close(self) -> None:
+        self._queue.put("exit")
+        self._thread.join(timeout=10)
+
+    def _files(self) -> list[Path]:
+        return sorted(self._folder.glob("[0-9]" * 8 + "-*.mcap"))
+
+    def _work(self) -> None:
+        flushed_at, order = time.monotonic(), None
+        while order != "exit":
+            try:
+                order = self._queue.get(timeout=FLUSH_PERIOD)
+            except queue.Empty:
+                order = "flush"
+            try:
+                if isinstance(order, tuple):
+                    self._append(*order)
+                if self._file and order in ("finish", "exit"):
+                    self._file.finish()
+                    self._file = None
+                elif self._file and self._file.unflushed and (order == "flush" or _since(flushed_at) > FLUSH_PERIOD):
+                    if self._file.flush() > self._file_limit:
+                        self._full = self._file.path
+                    flushed_at = time.monotonic()
+            except OSError as error:
+                self._give_up(order[0] if isinstance(order, tuple) else None, error)
+
+    def _append(self, path: Path, record: Entry) -> None:
+        if path == self._broken:
+            self._unwritten += 1
+            return
+        if self._file is None:
+            self._prune()
+            self._header.clock_offset = time.time() - time.monotonic()
+            self._file = _File(path, self._header)
+        self._file.write(record)
+
+    def _give_up(self, path: Path | None, error: OSError) -> None:
+        """The file keeps what it has, and the next job tries a new one."""
+        if self._file:
+            path = self._file.path
+            self._file.abandon()
+        self._unwritten += self._file.unflushed if self._file else 1
+        self._file, self._broken = None, path
+        log.error("the run log cannot be written", path=str(path), cause=error.strerror)
+        with suppress(OSError):
+            if path and path.stat().st_size == 0:
+                path.unlink()
+
+    def _prune(self) -> None:
+        """Make room for one more file, and keep at least the last."""
+        room = self._budget - self._file_limit
+        for age, path in enumerate(reversed(self._files())):
+            with suppress(FileNotFoundError):
+                room -= path.stat().st_size
+                if room < 0 and age > 0:
+                    path.unlink()
+
+
+def _since(instant: float) -> float:
+    return time.monotonic() - instant

@@ -1,0 +1,130 @@
+"""Wires the service process together, and starts and stops it in order."""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+from collections.abc import Awaitable, Coroutine
+from contextlib import AsyncExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import structlog
+
+from motiond.daemon.address import publish_addresses
+from motiond.daemon.cell import Cell
+from motiond.daemon.compilation import compile_progress, watch_compiler
+from motiond.daemon.http.api import Api
+from motiond.daemon.http.server import HttpServer
+from motiond.daemon.ledger import Ledger
+from motiond.daemon.machine import Machine
+from motiond.daemon.metrics import Metrics
+from motiond.daemon.modbus.handshake import Handshake
+from motiond.daemon.modbus.server import RtuServer, TcpServer
+from motiond.daemon.notify import notify
+from motiond.daemon.planner_thread import PlannerThread
+from motiond.daemon.runlog.header import cell_record
+from motiond.daemon.runlog.writer import RunLog
+from motiond.daemon.status import StatusBoard
+from motiond.daemon.store import JobStore
+from motiond.daemon.streamer.link import StreamerLink
+from motiond.daemon.streamer.messages import Setup
+from motiond.models.errors import ErrorCode, MotionError
+
+HOUSEKEEPING_PERIOD = 0.2  # s
+COMPILE_ALLOWANCE = "EXTEND_TIMEOUT_USEC=120000000"
+
+log = structlog.get_logger()
+
+
+class Service:
+    def __init__(self, cell: Cell, directory: Path, link: StreamerLink) -> None:
+        self._cell, self._directory, self._link = cell, directory, link
+        self._metrics = Metrics()
+        self._planner = PlannerThread(cell)
+        self._tasks: list[asyncio.Task[Any]] = []
+
+    async def run(self) -> None:
+        """Serve until SIGTERM or SIGINT, then stop the robot on its path and close the log."""
+        cell, told_to_stop = self._cell, asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, told_to_stop.set)
+        sys.setswitchinterval(0.0005)  # the planner's thread must not wait 5 ms for each turn
+        async with AsyncExitStack() as stack:
+            store = stack.enter_context(closing(JobStore(self._directory)))
+            run_log = RunLog(self._directory / "runs", cell_record(cell), int(cell.file.storage.log_budget * 1e6))
+            stack.callback(run_log.close)
+            machine = Machine(cell, self._link, self._planner, Ledger(cell.robot, store, run_log, self._metrics))
+            stack.callback(lambda: [task.cancel() for task in self._tasks])
+            addresses = await self._listen(machine, stack)
+            self._start(self._link.run(Setup(cell, self._directory), machine.on_message, machine.on_streamer_lost))
+            self._start(self._operate(machine, addresses))
+            self._start(told_to_stop.wait())
+            ended, _ = await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in ended:
+                task.result()
+            notify("STOPPING=1")
+            await machine.shut_down()
+        log.info("stopped")
+
+    def _start(self, work: Coroutine[Any, Any, Any]) -> None:
+        self._tasks.append(asyncio.create_task(work))
+
+    async def _listen(self, machine: Machine, stack: AsyncExitStack) -> dict[str, Any]:
+        file, board = self._cell.file, StatusBoard(machine)
+        handshake = Handshake(machine, board)
+        http = HttpServer(file.http, Api(machine, board, self._metrics))
+        stack.push_async_callback(http.close)
+        addresses = {
+            "modbus": await _bind("modbus", file.modbus.port, TcpServer(file.modbus, handshake).listen(), stack),
+            "http": await _bind("http", file.http.port, http.listen(), stack),
+        }
+        if file.modbus.rtu:
+            self._start(RtuServer(file.modbus.rtu, handshake).run())
+        stack.enter_context(publish_addresses(self._directory, addresses))
+        return addresses
+
+    async def _operate(self, machine: Machine, addresses: dict[str, Any]) -> None:
+        with compile_progress(), watch_compiler(lambda name: notify(COMPILE_ALLOWANCE, f"STATUS=compiling {name}")):
+            await self._planner.warm_up()
+        while machine.sample is None:
+            await asyncio.sleep(0.005)
+        gc.freeze()  # a full collection over the libraries' objects would stall the loop for 50 ms
+        with watch_compiler(self._on_late_compilation):
+            await asyncio.gather(machine.run(), self._keep_house(machine, addresses))
+
+    async def _keep_house(self, machine: Machine, addresses: dict[str, Any]) -> None:
+        log.info(
+            "ready",
+            robot=self._cell.robot.name,
+            driver=self._cell.driver.kind,
+            **{name: f"{host}:{port}" for name, (host, port) in addresses.items()},
+        )
+        notify("READY=1")
+        period = min(HOUSEKEEPING_PERIOD, int(os.environ.get("WATCHDOG_USEC", 10**9)) / 4e6)
+        ticks, status = 0, ""
+        while True:
+            if machine.ticks != ticks:  # so a hang of either process starves the watchdog
+                notify("WATCHDOG=1")
+            ticks = machine.ticks
+            if status != (status := f"STATUS={machine.state}" + (f": {machine.fault}" if machine.fault else "")):
+                notify(status.replace("\n", " "))
+            machine.ledger.rotate_if_idle()
+            await asyncio.sleep(period)
+
+    def _on_late_compilation(self, name: str) -> None:
+        self._metrics.late_compilations.inc()
+        log.warning("a kernel was compiled after start-up", kernel=name)
+
+
+async def _bind(table: str, port: int, listening: Awaitable[asyncio.Server], stack: AsyncExitStack) -> tuple[str, int]:
+    try:
+        server = await listening
+    except OSError as error:
+        raise MotionError(
+            ErrorCode.IN_USE, f"cannot listen on port {port}: {error.strerror}; check [{table}] host and port"
+        ) from None
+    stack.callback(server.close)
+    host, port = server.sockets[0].getsockname()[:2]
+    return host, port

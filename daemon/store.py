@@ -1,0 +1,128 @@
+"""What must survive a crash: which jobs were taken, how they ended, and the latched fault."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from motiond.daemon.outcomes import Outcome, Problem
+from motiond.daemon.views import JobView
+from motiond.models.errors import ErrorCode, MotionError
+
+STORE_FORMAT = 1
+KEPT_PLC_JOBS = 10_000  # their numbers come round again, so only the last one guards against a repeat
+
+_Result = TypeVar("_Result")
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE jobs (
+    number INTEGER PRIMARY KEY, id TEXT UNIQUE NOT NULL, digest TEXT NOT NULL, sequence INTEGER, outcome TEXT,
+    view BLOB NOT NULL
+);
+CREATE INDEX open_jobs ON jobs (number) WHERE outcome IS NULL;
+CREATE INDEX plc_jobs ON jobs (number) WHERE sequence IS NOT NULL;
+CREATE TABLE fault (problem BLOB);
+INSERT INTO fault VALUES (NULL);
+PRAGMA user_version = {STORE_FORMAT};
+COMMIT;
+"""
+_INTERRUPTED = Problem.of(MotionError(ErrorCode.INTERRUPTED, "the daemon died while a job was open"))
+
+
+class JobStore:
+    """SQLite, used from one thread: requests are carried out in order, and each is on the disk when it is done.
+
+    Attributes:
+        fault, last_plc_job: as they stood at start-up.
+    """
+
+    def __init__(self, directory: Path) -> None:
+        self._path = directory / "jobs.sqlite"
+        self._thread = ThreadPoolExecutor(1, "job store")
+        self._guarded(self._open)
+
+    def find(self, job_id: str) -> asyncio.Future[tuple[str, JobView] | None]:
+        """The digest of the job that was stored under an id, and its record."""
+
+        def find() -> tuple[str, JobView] | None:
+            row = self._db.execute("SELECT digest, view FROM jobs WHERE id = ?", (job_id,)).fetchone()
+            return (row[0], msgspec.json.decode(row[1], type=JobView)) if row else None
+
+        return self._later(find)
+
+    def save(self, view: JobView, digest: str, fault: Problem | None) -> asyncio.Future[None]:
+        """Store a job and, in the same transaction, the fault as it now stands."""
+        row = _row(view, digest)
+
+        def save() -> None:
+            with self._db:
+                self._upsert(row)
+                self._write_fault(fault)
+                self._db.execute(
+                    "DELETE FROM jobs WHERE sequence IS NOT NULL AND number < "
+                    "(SELECT max(number) FROM jobs WHERE sequence IS NOT NULL) - ?",
+                    (KEPT_PLC_JOBS,),
+                )
+
+        return self._later(save)
+
+    def save_fault(self, fault: Problem | None) -> asyncio.Future[None]:
+        def save() -> None:
+            with self._db:
+                self._write_fault(fault)
+
+        return self._later(save)
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._db.close()
+
+    def _open(self) -> None:
+        self._db = db = sqlite3.connect(self._path, check_same_thread=False)
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
+        (found,) = db.execute("PRAGMA user_version").fetchone()
+        if found == 0:
+            db.executescript(_SCHEMA)
+        elif found != STORE_FORMAT:
+            raise MotionError(
+                ErrorCode.STORAGE_FAILED, f"{self._path} has format {found}, this motiond {STORE_FORMAT}; upgrade it"
+            )
+        (stored,) = db.execute("SELECT problem FROM fault").fetchone()
+        self.fault = msgspec.json.decode(stored, type=Problem) if stored else None
+        with db:
+            for digest, stored in db.execute("SELECT digest, view FROM jobs WHERE outcome IS NULL").fetchall():
+                view = msgspec.json.decode(stored, type=JobView)
+                view.outcome, view.error = Outcome.UNKNOWN, _INTERRUPTED
+                self._upsert(_row(view, digest))
+                self.fault = self.fault or _INTERRUPTED
+                self._write_fault(self.fault)
+        row = db.execute("SELECT view FROM jobs WHERE sequence IS NOT NULL ORDER BY number DESC LIMIT 1").fetchone()
+        self.last_plc_job = msgspec.json.decode(row[0], type=JobView) if row else None
+
+    def _upsert(self, row: tuple[object, ...]) -> None:
+        self._db.execute(
+            "INSERT INTO jobs (id, digest, sequence, outcome, view) VALUES (?, ?, ?, ?, ?) "
+            "ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome, view = excluded.view",
+            row,
+        )
+
+    def _write_fault(self, fault: Problem | None) -> None:
+        stored = msgspec.json.encode(fault) if fault else None
+        self._db.execute("UPDATE fault SET problem = :new WHERE problem IS NOT :new", {"new": stored})
+
+    def _later(self, work: Callable[[], _Result]) -> asyncio.Future[_Result]:
+        return asyncio.get_running_loop().run_in_executor(self._thread, self._guarded, work)
+
+    def _guarded(self, work: Callable[[], _Result]) -> _Result:
+        try:
+            return work()
+        except sqlite3.Error as error:
+            raise MotionError(ErrorCode.STORAGE_FAILED, f"{self._path} cannot be used: {error}") from None
+
+
+def _row(view: JobView, digest: str) -> tuple[object, ...]:
+    return view.id, digest, view.sequence, view.outcome, msgspec.json.encode(view)

@@ -1,0 +1,65 @@
+"""Start-up of the streamer process. The service runs it with the number of its socket."""
+
+import ctypes
+import gc
+import os
+import signal
+import socket
+import sys
+from contextlib import closing
+
+_MCL_CURRENT, _MCL_FUTURE, _MCL_ONFAULT = 1, 2, 4
+
+
+def _become_punctual(priority: int) -> list[str]:
+    """Ask for real-time priority and locked memory, and return what was denied."""
+    denied = []
+    try:
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(priority))
+    except PermissionError:
+        denied.append("real-time priority")
+    # Locking on first touch keeps out of memory the parts of LLVM that never run.
+    if ctypes.CDLL(None).mlockall(_MCL_CURRENT | _MCL_FUTURE | _MCL_ONFAULT):
+        denied.append("locked memory")
+    return denied
+
+
+def main() -> None:
+    # A signal to the whole process group must not cut a move short: the service orders the stop.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+
+    import structlog
+
+    from motiond.daemon.journal import configure_logging
+    from motiond.daemon.lock import wait_for_controller
+    from motiond.daemon.streamer.channel import Channel
+    from motiond.daemon.streamer.loop import Streamer
+    from motiond.daemon.streamer.messages import Failed
+    from motiond.models.errors import ErrorCode, MotionError
+    from motiond.planners.pacing import warm_up
+
+    configure_logging()
+    warm_up()
+    channel = Channel(socket.socket(fileno=int(sys.argv[1])))
+    while not (messages := channel.receive(None)):
+        if channel.closed:
+            return
+    cell, directory = messages[0].cell, messages[0].directory
+    priority = cell.file.streamer.priority
+    try:
+        with wait_for_controller(directory):
+            gc.freeze()  # collections then pass over the libraries' objects
+            if priority and (denied := _become_punctual(priority)):
+                structlog.get_logger().warning("the streamer may be late under load", denied=" and ".join(denied))
+            with closing(cell.driver.open(cell.robot, directory)) as driver:
+                Streamer(cell, driver, channel).run()
+    except MotionError as error:
+        channel.send(Failed(error))
+    except OSError as error:
+        channel.send(Failed(MotionError(ErrorCode.STREAMER_LOST, f"the streamer failed: {error}")))
+
+
+if __name__ == "__main__":
+    main()
+    os._exit(0)  # tearing down LLVM would keep the next streamer waiting

@@ -1,0 +1,155 @@
+"""One job in the streamer, from its start to the robot at rest."""
+
+from enum import Enum, auto
+
+import numpy as np
+
+from motiond.daemon.cell import Cell
+from motiond.daemon.outcomes import Outcome
+from motiond.daemon.runlog.records import TickRecord, Tracking
+from motiond.daemon.streamer.feedback import FeedbackWatch
+from motiond.daemon.streamer.messages import Ended, Run, Stop
+from motiond.drivers.interface import Command, Driver, Report
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.trajectory import TICK
+from motiond.planners.pacing import Pacer
+
+START_TIMEOUT = 120.0  # s; uploading a long job takes a while
+
+
+class _Phase(Enum):
+    WAITING = auto()  # held before it began; the driver knows nothing of it yet
+    STARTING = auto()
+    STREAMING = auto()
+    SETTLING = auto()
+
+
+class Execution:
+    def __init__(self, run: Run, cell: Cell, driver: Driver, watch: FeedbackWatch) -> None:
+        self._run, self._driver, self._watch = run, driver, watch
+        self._trajectory = run.delivery.trajectory
+        self._owns_clock = cell.driver.capabilities().owns_clock
+        self._settle_timeout = cell.driver.settle_timeout
+        self._phase, self._deadline = _Phase.WAITING, 0.0
+        self._pacer: Pacer | None = None
+        self._stop: Stop | None = None
+        self._halted = False
+        self._busy = False
+        self._time = 0.0  # along the trajectory
+        self._commanded: Floats | None = None
+        self._tracking = Tracking()
+        self._peak_error, self._squared_error = np.zeros(cell.robot.dof), np.zeros(cell.robot.dof)
+        self.last_beat = run.last_beat
+        self.rate = run.rate
+
+    @property
+    def progress(self) -> float:
+        return self._time / self._trajectory.duration if self._time else 0.0
+
+    @property
+    def standing(self) -> bool:
+        return not self._busy and (self._pacer is None or self._pacer.standing)
+
+    @property
+    def streaming(self) -> bool:
+        return self._phase is _Phase.STREAMING
+
+    def stop(self, outcome: Outcome, error: MotionError) -> None:
+        """Ramp to rest on the path. The first cause is kept, except that a fault outranks an abort."""
+        if self._stop is None or (outcome is Outcome.FAULTED and self._stop.outcome is not Outcome.FAULTED):
+            self._stop = Stop(outcome, error)
+        if self._phase in (_Phase.WAITING, _Phase.STARTING):
+            self._halted = True
+
+    def halt(self, error: MotionError) -> None:
+        """Fault with no ramp, because the robot has already stopped following."""
+        self.stop(Outcome.FAULTED, error)
+        self._halted = True
+
+    def command(self, now: float) -> Command | None:
+        """This tick's setpoint, if there is one."""
+        if self._phase is _Phase.WAITING and not self._halted:
+            self._begin(now)
+        if self._phase is _Phase.STARTING and self._wanted_rate > 0 and self._driver.accepting:
+            self._phase = _Phase.STREAMING
+            self._pacer = None if self._owns_clock else Pacer(*self._run.pacing, self.rate)
+        if self._halted or self._phase is not _Phase.STREAMING:
+            return None
+        rate, pacer = self._wanted_rate, self._pacer
+        self._time = min(pacer.advance(rate) if pacer else self._driver.clock, self._trajectory.duration)
+        position, velocity, _, _ = self._trajectory.sample([self._time])
+        last = self._time == self._trajectory.duration or (self._stop is not None and self.standing)
+        if last and (pacer or not self._busy):
+            self._phase, self._deadline = _Phase.SETTLING, now + self._settle_timeout
+        self._commanded = position[0]
+        return Command(position[0], velocity[0] * (pacer.rate if pacer else rate), rate, last)
+
+    def record(self, now: float, late: float, command: Command | None, report: Report) -> TickRecord:
+        """Account for the tick, and check the following error."""
+        tracking, feedback = self._tracking, report.feedback
+        record = TickRecord(tracking.ticks, now, late, self._wanted_rate, sent=report.sent, detail=report.detail)
+        self._busy = report.busy
+        tracking.ticks += 1
+        tracking.sent += report.sent
+        tracking.worst_late = max(tracking.worst_late, late)
+        if command is not None:
+            record.rate, record.s, record.cmd = command.rate, self._time, command.position.tolist()
+            tracking.first_setpoint = tracking.first_setpoint or now
+            tracking.sending_seconds = now + TICK - tracking.first_setpoint
+        if feedback is not None and feedback is self._watch.latest:
+            record.act, record.act_time = feedback.joints.tolist(), feedback.time
+        if self._commanded is not None:
+            tracking.seconds = now + TICK - (tracking.first_setpoint or now)
+            error = self._watch.follow(self._commanded)
+            if record.act is not None:
+                record.error = self._track(self._commanded - record.act)
+                if error:
+                    self.stop(Outcome.FAULTED, error)
+        return record
+
+    def ending(self, now: float) -> Ended | None:
+        """How the job ended, once it has."""
+        if self._phase is _Phase.STARTING and now > self._deadline and not self._driver.accepting:
+            self.halt(MotionError(ErrorCode.NOT_READY, f"the controller did not start within {START_TIMEOUT:g} s"))
+        if not (self._halted or (self._phase is _Phase.SETTLING and self._settled(now))):
+            return None
+        if self._phase is not _Phase.WAITING:
+            self._driver.halt()
+        tracking = self._tracking
+        tracking.peak_error = self._peak_error.tolist()
+        tracking.rms_error = np.sqrt(self._squared_error / max(tracking.samples, 1)).tolist()
+        outcome, error = (self._stop.outcome, self._stop.error) if self._stop else (Outcome.DONE, None)
+        return Ended(self._run.number, outcome, error, self._commanded, tracking)
+
+    @property
+    def _wanted_rate(self) -> float:
+        return 0.0 if self._stop else self.rate
+
+    def _begin(self, now: float) -> None:
+        if distance := self._watch.distance_from(self._trajectory.start):
+            self.stop(Outcome.REFUSED, MotionError(ErrorCode.START_MOVED, f"{distance} from where the plan starts"))
+        elif self._trajectory.duration == 0:
+            self._halted = True
+        elif self.rate > 0:
+            self._watch.expect_rest(self._trajectory.start)
+            self._phase, self._deadline = _Phase.STARTING, now + START_TIMEOUT
+            self._driver.start(self._run.delivery, self.rate)
+
+    def _settled(self, now: float) -> bool:
+        assert self._commanded is not None
+        # After a fault the robot may never get to the setpoint, and a clock's owner stops where it can.
+        anywhere = self._stop is not None and (self._owns_clock or self._stop.outcome is Outcome.FAULTED)
+        distance = None if anywhere else self._watch.distance_from(self._commanded)
+        if distance is None and not self._busy:
+            return True
+        if now > self._deadline:
+            state = f"{distance} from the last setpoint" if distance else "the controller is still moving"
+            self.halt(MotionError(ErrorCode.NOT_SETTLED, f"{state} after {self._settle_timeout:g} s"))
+        return self._halted
+
+    def _track(self, error: Floats) -> list[float]:
+        self._tracking.samples += 1
+        np.maximum(self._peak_error, np.abs(error), out=self._peak_error)
+        self._squared_error += error * error
+        return list(error.tolist())

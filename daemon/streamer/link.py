@@ -1,0 +1,100 @@
+"""The service's end: starts the streamer, hears it, and replaces it when it dies."""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+import subprocess
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from motiond.daemon.streamer.messages import PULSE_PERIOD, Decoder, Pulse, Setup, encode
+from motiond.models.errors import ErrorCode, MotionError
+
+SILENT_PULSES = 10  # counted rather than timed, so that a pause of the service itself is not blamed on the streamer
+RESPAWN_DELAY = 0.2  # s
+EXIT_TIMEOUT = 10.0  # s
+
+
+class StreamerLink:
+    def __init__(self) -> None:
+        """Start the process at once, so that it loads its libraries while the service loads its own."""
+        self._writer: asyncio.StreamWriter | None = None
+        self._silence: int | None = None  # pulses since the last message; None before the first
+        self._spawn()
+
+    @property
+    def responsive(self) -> bool:
+        return self._silence is not None and self._silence < SILENT_PULSES
+
+    @property
+    def hung(self) -> bool:
+        return self._silence is not None and not self.responsive
+
+    def send(self, message: object) -> None:
+        if self._writer is not None and not self._writer.is_closing():
+            self._writer.write(encode(message))
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    async def run(self, setup: Setup, on_message: Callable[[Any], None], on_loss: Callable[[MotionError], None]) -> None:
+        """Pass on messages until cancelled; `on_loss` is called when the process dies or hangs."""
+        pulses = asyncio.create_task(self._pulse(on_loss))
+        try:
+            while True:
+                await self._listen(setup, on_message)
+                was_running, self._silence = self._silence is not None, None
+                self.kill()
+                status = await asyncio.to_thread(self._process.wait)
+                error = MotionError(ErrorCode.STREAMER_LOST, f"the streamer process ended with status {status}")
+                if not was_running and status >= 0:
+                    raise error  # it cannot start at all, so another would fare no better
+                on_loss(error)
+                await asyncio.to_thread(setup.cell.driver.stop_controller)
+                await asyncio.sleep(RESPAWN_DELAY)
+                self._spawn()
+        finally:
+            pulses.cancel()
+
+    def close(self) -> None:
+        """Hang up, and wait for the streamer to bring the robot to rest and exit."""
+        self._socket.close()
+        try:
+            self._process.wait(EXIT_TIMEOUT if self.responsive else 0)
+        except subprocess.TimeoutExpired:
+            self.kill()
+            self._process.wait()
+
+    def _spawn(self) -> None:
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            # -P keeps the working directory off the import path.
+            command = [sys.executable, "-P", "-m", "motiond.daemon.streamer", str(theirs.fileno())]
+            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()])
+
+    async def _listen(self, setup: Setup, on_message: Callable[[Any], None]) -> None:
+        reader, self._writer = await asyncio.open_connection(sock=self._socket)
+        decoder = Decoder()
+        self.send(setup)
+        try:
+            while data := await reader.read(1 << 16):
+                self._silence = 0
+                for message in decoder.feed(data):
+                    on_message(message)
+        except ConnectionError:
+            pass
+        finally:
+            self._writer.close()
+
+    async def _pulse(self, on_loss: Callable[[MotionError], None]) -> None:
+        while True:
+            await asyncio.sleep(PULSE_PERIOD)
+            if self._silence is None:
+                continue
+            self._silence += 1
+            if self.responsive:
+                self.send(Pulse())
+            elif self._silence == SILENT_PULSES:
+                on_loss(MotionError(ErrorCode.STREAMER_LOST, "the streamer process has stopped answering"))

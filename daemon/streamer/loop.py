@@ -1,0 +1,106 @@
+"""The 100 Hz loop: take orders, send a setpoint, read the robot, supervise, report."""
+
+import time
+
+import structlog
+
+from motiond.daemon.cell import Cell
+from motiond.daemon.outcomes import Outcome
+from motiond.daemon.streamer.channel import Channel
+from motiond.daemon.streamer.execution import Execution
+from motiond.daemon.streamer.feedback import FeedbackWatch
+from motiond.daemon.streamer.messages import Beat, Pace, PoseFix, Reset, Run, Sample, Stop
+from motiond.drivers.interface import Driver
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.trajectory import TICK
+
+SERVICE_TIMEOUT = 2.0  # s without a word from a service that is still connected
+
+log = structlog.get_logger()
+
+
+class Streamer:
+    def __init__(self, cell: Cell, driver: Driver, channel: Channel) -> None:
+        self._cell, self._driver, self._channel = cell, driver, channel
+        self._capabilities = cell.driver.capabilities()
+        self._watch = FeedbackWatch(cell)
+        self._job: Execution | None = None
+        self._heard_at = time.monotonic()
+
+    def run(self) -> None:
+        """Tick until the service is gone and the robot is at rest."""
+        due = time.monotonic()
+        while self._job or not self._channel.closed:
+            due = self._wait(due)
+            now = time.monotonic()
+            late = max(now - due, 0.0)
+            self._tick(now, late)
+            # Lost time is never made up: the next setpoint is the next one, a whole period on.
+            due = (due if late < TICK / 2 else now) + TICK
+
+    def _wait(self, due: float) -> float:
+        """Sleep until the tick is due and return that time; a new job's first tick is due at once."""
+        while self._job is None and not self._channel.closed and (remaining := due - time.monotonic()) > 0:
+            self._obey(self._channel.receive(remaining))
+            if self._job:
+                return time.monotonic()
+        time.sleep(max(due - time.monotonic(), 0.0))
+        self._obey(self._channel.receive(0))
+        return due
+
+    def _obey(self, messages: list[object]) -> None:
+        for message in messages:
+            self._heard_at = time.monotonic()
+            match message:
+                case Beat() if self._job and self._job.last_beat:
+                    self._job.last_beat = self._heard_at
+                case Run() if self._job is None:
+                    self._job = Execution(message, self._cell, self._driver, self._watch)
+                case Pace(rate) if self._job:
+                    self._job.rate = rate
+                case Stop(outcome, error) if self._job:
+                    self._job.stop(outcome, error)
+                case Reset() if self._job is None:
+                    self._driver.reset()
+                case PoseFix(measured_at, pose):
+                    self._driver.fix_pose(measured_at, *pose)
+
+    def _tick(self, now: float, late: float) -> None:
+        job = self._job
+        command = None
+        if job:
+            self._supervise(job, now, late)
+            command = job.command(now)
+        report = self._driver.tick(now, command)
+        implausible = self._watch.take(report.feedback) if report.feedback else None
+        problem = report.problem or implausible or self._watch.staleness(now)
+        latest = self._watch.latest
+        sample = Sample(latest.joints.tolist(), latest.time, problem) if latest else Sample(None, 0.0, problem)
+        if job:
+            if report.problem:
+                job.halt(report.problem)
+            elif problem:
+                job.stop(Outcome.FAULTED, problem)
+            sample.tick = job.record(now, late, command, report)
+            sample.progress, sample.standing = job.progress, job.standing
+        self._channel.send(sample, droppable=True)
+        if job and (ended := job.ending(now)):
+            self._job = None
+            self._channel.send(ended)
+            if self._channel.closed:
+                log.error("stopped without the service", outcome=ended.outcome.value, cause=str(ended.error))
+
+    def _supervise(self, job: Execution, now: float, late: float) -> None:
+        heartbeat_timeout = self._cell.file.modbus.heartbeat_timeout
+        late_limit = self._cell.file.streamer.late_tick_limit
+        if job.streaming and late > late_limit:
+            error = MotionError(ErrorCode.LATE_TICK, f"a tick came {late:.3f} s late; the limit is {late_limit:g} s")
+            if self._capabilities.owns_clock or late < self._capabilities.lag:
+                job.stop(Outcome.FAULTED, error)
+            else:  # the robot has run out of setpoints and stands; a ramp from full speed would jerk it on
+                job.halt(error)
+        if self._channel.closed or now - self._heard_at > SERVICE_TIMEOUT:
+            job.stop(Outcome.FAULTED, MotionError(ErrorCode.SERVICE_LOST, "the service process died or hung"))
+        if job.last_beat and now - job.last_beat > heartbeat_timeout:
+            message = f"the PLC's heartbeat in register 0 has not changed for {heartbeat_timeout:g} s"
+            job.stop(Outcome.FAULTED, MotionError(ErrorCode.HEARTBEAT_LOST, message))

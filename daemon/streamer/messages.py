@@ -1,0 +1,118 @@
+"""What the service and its streamer tell each other, over a socket pair that no one else can reach."""
+
+from __future__ import annotations
+
+import pickle
+import struct
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from motiond.daemon.cell import Cell
+    from motiond.daemon.outcomes import Outcome
+    from motiond.daemon.runlog.records import TickRecord, Tracking
+    from motiond.drivers.interface import Delivery
+    from motiond.models.arrays import Floats
+    from motiond.models.errors import MotionError
+    from motiond.models.trajectory import Trajectory
+
+PULSE_PERIOD = 0.1  # s
+_LENGTH = struct.Struct("<I")
+
+
+@dataclass(slots=True)
+class Setup:
+    cell: Cell
+    directory: Path
+
+
+@dataclass(slots=True)
+class Pulse:
+    """The service is alive."""
+
+
+@dataclass(slots=True)
+class Beat:
+    """The PLC's heartbeat changed."""
+
+
+@dataclass(slots=True)
+class Run:
+    number: int
+    delivery: Delivery
+    pacing: tuple[Trajectory, Floats]
+    rate: float
+    last_beat: float | None  # when the PLC was last known to be alive; None if the job needs no heartbeat
+
+
+@dataclass(slots=True)
+class Pace:
+    rate: float
+
+
+@dataclass(slots=True)
+class Stop:
+    """Ramp to rest on the path, and end the job so."""
+
+    outcome: Outcome
+    error: MotionError
+
+
+@dataclass(slots=True)
+class Reset:
+    """An operator asked for a reset."""
+
+
+@dataclass(slots=True)
+class PoseFix:
+    time: float
+    pose: tuple[float, float, float]
+
+
+@dataclass(slots=True)
+class Sample:
+    """Sent on every tick, idle or not."""
+
+    joints: list[float] | None  # the last good measurement
+    measured_at: float
+    problem: MotionError | None
+    progress: float = 0.0
+    standing: bool = True
+    tick: TickRecord | None = None
+
+
+@dataclass(slots=True)
+class Ended:
+    number: int
+    outcome: Outcome
+    error: MotionError | None
+    commanded: Floats | None  # the last setpoint
+    tracking: Tracking | None
+
+
+@dataclass(slots=True)
+class Failed:
+    """The driver could not be opened."""
+
+    error: MotionError
+
+
+def encode(message: object) -> bytes:
+    body = pickle.dumps(message, protocol=4)  # protocol 5 would hand over read-only arrays
+    return _LENGTH.pack(len(body)) + body
+
+
+class Decoder:
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+
+    def feed(self, data: bytes) -> list[Any]:
+        """Return the messages that `data` completes."""
+        buffer, messages = self._buffer, []
+        buffer += data
+        while len(buffer) >= _LENGTH.size and len(buffer) >= (end := _LENGTH.size + _LENGTH.unpack_from(buffer)[0]):
+            messages.append(pickle.loads(buffer[_LENGTH.size : end]))
+            del buffer[:end]
+        return messages

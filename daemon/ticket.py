@@ -1,0 +1,44 @@
+"""A job on its way through the daemon."""
+
+import asyncio
+import hashlib
+import time
+import uuid
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+import msgspec
+
+from motiond.daemon.job import Job
+from motiond.daemon.planner_thread import Attempt
+from motiond.daemon.views import JobView
+from motiond.models.arrays import Floats
+from motiond.models.errors import MotionError
+
+
+@dataclass(eq=False)
+class Ticket:
+    job: Job | MotionError  # or why the registers held none
+    view: JobView
+    digest: str = ""
+    registers: list[int] | None = None
+    received: float = field(default_factory=time.monotonic)
+    last_beat: float | None = None  # for a PLC job: when its master was last seen alive
+    stored: asyncio.Future[None] | None = None
+    start: Floats | None = None
+    attempt: asyncio.Future[Attempt] | None = None
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @classmethod
+    def from_client(cls, job: Job, address: str) -> "Ticket":
+        digest = hashlib.sha256(msgspec.json.encode(job)).hexdigest()[:32]
+        return cls(job, JobView(job.id or f"job-{uuid.uuid4().hex[:16]}", f"http {address}", _now()), digest)
+
+    @classmethod
+    def from_plc(cls, job: Job | MotionError, master: str, sequence: int, registers: list[int]) -> "Ticket":
+        view = JobView(f"plc-{sequence}-{uuid.uuid4().hex[:16]}", f"modbus {master}", _now(), sequence)
+        return cls(job, view, registers=registers, last_beat=time.monotonic())
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")

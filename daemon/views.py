@@ -1,0 +1,58 @@
+"""What clients are told, in mm, degrees and seconds."""
+
+from msgspec import Struct
+
+from motiond.daemon.outcomes import Outcome, Problem, State
+from motiond.drivers.interface import Capabilities
+
+
+class JobView(Struct):
+    """A job and how it went. The outcome is null until it ends."""
+
+    id: str
+    source: str
+    received: str  # ISO 8601
+    sequence: int | None = None
+    outcome: Outcome | None = None
+    error: Problem | None = None
+    log: str | None = None
+    planning_time: float | None = None
+    latency: float | None = None  # from its arrival to its first setpoint
+    duration: float | None = None  # as planned
+    policy_calls: int | None = None
+    peak_tracking_error: list[float] | None = None  # per joint, the controller's lag included
+    rms_tracking_error: list[float] | None = None
+    setpoint_rate: float | None = None  # points a second that were really sent
+    feedback_rate: float | None = None
+
+
+class DryRunView(Struct):
+    """What a job would do, were it to start from the present position."""
+
+    duration: float
+    planning_time: float
+    start: list[float]
+    joints: list[float]
+    pose: list[float]
+
+
+class StatusView(Struct):
+    state: State
+    joints: list[float] | None
+    pose: list[float] | None
+    stale: bool  # the joints are older than the driver's feedback_timeout
+    joint_names: list[str]
+    robot: str
+    driver: str
+    capabilities: Capabilities
+    error: Problem | None  # the latched fault, or else why no job can start or go on
+    job: str | None
+    progress: int  # %
+    queued: list[str]
+    held_by: list[str]
+    override: int  # %
+    lost_log_records: int
+
+
+class ErrorView(Struct):
+    error: Problem
