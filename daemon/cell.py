@@ -27,7 +27,8 @@ class Cell:
     policy: bytes | None = None  # a user's own ONNX file
 
 
-def load_cell(path: Path) -> Cell:
+def load_cell(path: Path, validate: bool = True) -> Cell:
+    """Without `validate`, the driver's settings may be incomplete, as they are before `motiond check` fits them."""
     file = read_cell_file(path)
     robot = _with_limits(_load_robot(file, path), file.limits, str(path))
     driver = driver_settings(file.driver, str(path))
@@ -39,7 +40,8 @@ def load_cell(path: Path) -> Cell:
         )
     for key in ("settle_tolerance", "following_error"):
         per_joint(robot, getattr(driver, key), f"{path}: driver.{key}")
-    driver.validate(robot)
+    if validate:
+        driver.validate(robot)
     policy = (path.parent / file.planning.policy).read_bytes() if file.planning.policy else None
     return Cell(file, robot, driver, policy)
 

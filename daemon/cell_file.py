@@ -56,6 +56,10 @@ class PlanningTable(Record, frozen=True):
     policy: str | None = None
     seed: Seed = 0
 
+    def __post_init__(self) -> None:
+        if self.policy and self.ik != "rl-de":
+            raise ValueError(f'a policy steers only ik = "rl-de", not {self.ik!r}')
+
 
 class RtuTable(Record, frozen=True):
     device: str

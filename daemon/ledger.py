@@ -37,6 +37,10 @@ class Ledger:
         self._events: deque[Event] = deque()
         self._tick: int | None = None
 
+    @property
+    def last_ended(self) -> str | None:
+        return self._ended[-1] if self._ended else None
+
     async def find(self, job_id: str) -> Ticket | None:
         """The job that was taken under an id, in this run of the daemon or an earlier one."""
         stored = None if job_id in self._tickets else await self._store.find(job_id)

@@ -6,13 +6,14 @@ from motiond.daemon.machine import Machine
 from motiond.daemon.outcomes import Problem
 from motiond.daemon.streamer.messages import Sample
 from motiond.daemon.views import StatusView
-from motiond.models.units import joints_to_user, pose_to_user
+from motiond.models.units import joint_unit, joints_to_user, pose_to_user
 
 
 class StatusBoard:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._capabilities = machine.cell.driver.capabilities()
+        self._units = [joint_unit(machine.cell.robot, joint) for joint in range(machine.cell.robot.dof)]
         self._converted: list[float] | None = None
         self._joints: list[float] | None = None
         self._pose: list[float] | None = None
@@ -33,11 +34,13 @@ class StatusBoard:
             pose=self._pose,
             stale=self._joints is None or time.monotonic() - sample.measured_at > cell.driver.feedback_timeout,
             joint_names=cell.robot.joint_names,
+            joint_units=self._units,
             robot=cell.robot.name,
             driver=cell.driver.kind,
             capabilities=self._capabilities,
             error=Problem.of(error) if error else None,
             job=jobs[0] if jobs else None,
+            last_job=machine.ledger.last_ended,
             progress=int(100 * machine.progress),
             queued=jobs[1:],
             held_by=machine.controls.held_by,

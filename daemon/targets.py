@@ -89,8 +89,15 @@ class Targets:
 
     def refusal(self, move: Move, found: IkResult) -> MotionError:
         numbers = move.pose or move.position or []
+        target = f"[{', '.join(f'{number:.7g}' for number in numbers)}]"
+        if found.reaching:
+            wanted = "the present configuration" if move.configuration == "keep" else move.configuration
+            return MotionError(
+                ErrorCode.OTHER_CONFIGURATION,
+                f"{target} is out of reach in {wanted}; it can be reached in {', '.join(found.reaching)}",
+            )
         message = (
-            f"[{', '.join(f'{number:.7g}' for number in numbers)}] is out of reach: the closest the tool gets is "
+            f"{target} is out of reach: the closest the tool gets is "
             f"{found.position_error * MM_PER_M:.4g} mm and {found.orientation_error * DEGREES_PER_RAD:.3g} deg off"
         )
         if 0 < max(map(abs, numbers[:3])) < 5:

@@ -42,11 +42,13 @@ class StatusView(Struct):
     pose: list[float] | None
     stale: bool  # the joints are older than the driver's feedback_timeout
     joint_names: list[str]
+    joint_units: list[str]
     robot: str
     driver: str
     capabilities: Capabilities
     error: Problem | None  # the latched fault, or else why no job can start or go on
     job: str | None
+    last_job: str | None  # the last to end
     progress: int  # %
     queued: list[str]
     held_by: list[str]

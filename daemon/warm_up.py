@@ -3,11 +3,13 @@
 from contextlib import suppress
 
 from motiond.daemon.cell import Cell
+from motiond.daemon.compilation import compile_progress
 from motiond.daemon.job import Job, Move
 from motiond.daemon.planning import JobPlanner
 from motiond.daemon.targets import Targets
 from motiond.models.errors import MotionError
 from motiond.models.units import joints_to_user, pose_to_user
+from motiond.planners import pacing
 from motiond.planners.trajectories import plan
 
 
@@ -27,3 +29,10 @@ def warm_up(cell: Cell, planner: JobPlanner) -> None:
     for move in moves:
         with suppress(MotionError):  # refusals have kernels of their own
             planner.plan(Job([move]), start)
+
+
+def compile_ahead(cell: Cell) -> None:
+    """Fill the cache for both of the daemon's processes, showing progress."""
+    with compile_progress():
+        warm_up(cell, JobPlanner(cell))
+        pacing.warm_up()

@@ -30,6 +30,7 @@ class Capabilities(Record, frozen=True):
     max_lag: float  # s by which it may trail without that counting as following error
     owns_clock: bool  # the controller times the motion, and the streamer follows `Driver.clock`
     stops: str  # one sentence on how hold, abort and override act, and how soon
+    lead: float = 0.0  # s of time-stamped setpoints kept queued, which bridge a late tick
     takes_pose_fix: bool = False
 
 

@@ -1,13 +1,22 @@
 """Finds a driver's package by its kind."""
 
+from __future__ import annotations
+
 import importlib
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
 
 from motiond.drivers.interface import DriverSettings
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.schema import parse, unknown_name
 
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from motiond.models.robot import Robot
+
 KINDS = ("sim", "nx100", "motoros", "tracked")
+EMULATED_ROBOTS = {"nx100": "hp20d", "motoros": "hp20d", "tracked": "tracked10"}  # by default
 
 
 def driver_settings(table: dict[str, Any], source: str) -> DriverSettings:
@@ -17,3 +26,13 @@ def driver_settings(table: dict[str, Any], source: str) -> DriverSettings:
         raise MotionError(ErrorCode.INVALID_CELL, f"{source}: driver: {unknown_name('kind', kind, KINDS)}")
     settings: type[DriverSettings] = importlib.import_module(f"motiond.drivers.{kind}").Settings
     return parse(table, settings, ErrorCode.INVALID_CELL, f"{source}: driver")
+
+
+def emulated_controller(
+    kind: str, robot: Robot, directory: Path, port: int, options: dict[str, object]
+) -> AbstractContextManager[Any]:
+    """Run a kind's emulator in threads. What it yields has the `driver_table` that points at it."""
+    module = importlib.import_module(f"motiond.drivers.{kind}.emulator")
+    parsed = parse(options, module.Options, ErrorCode.INVALID_REQUEST, f"{kind} emulator")
+    running: AbstractContextManager[Any] = module.emulate(robot, directory, port, parsed)
+    return running

@@ -25,6 +25,10 @@ def add_robot(parser: argparse.ArgumentParser) -> None:
     source.add_argument(
         "--config", type=Path, metavar="FILE", help="a cell file (default: cell.toml if there is one, else hp20d)"
     )
+    add_links(parser)
+
+
+def add_links(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--base", metavar="LINK", help="the URDF's base link")
     parser.add_argument("--tip", metavar="LINK", help="the URDF's tip link")
 

@@ -35,8 +35,8 @@ class Streamer:
             now = time.monotonic()
             late = max(now - due, 0.0)
             self._tick(now, late)
-            # Lost time is never made up: the next setpoint is the next one, a whole period on.
-            due = (due if late < TICK / 2 else now) + TICK
+            # Lost time is made up only in a controller's queue, where the robot does not feel it.
+            due = (due if late < max(TICK / 2, self._capabilities.lead) else now) + TICK
 
     def _wait(self, due: float) -> float:
         """Sleep until the tick is due and return that time; a new job's first tick is due at once."""
@@ -95,7 +95,7 @@ class Streamer:
         late_limit = self._cell.file.streamer.late_tick_limit
         if job.streaming and late > late_limit:
             error = MotionError(ErrorCode.LATE_TICK, f"a tick came {late:.3f} s late; the limit is {late_limit:g} s")
-            if self._capabilities.owns_clock or late < self._capabilities.lag:
+            if self._capabilities.owns_clock or late < self._capabilities.lead:
                 job.stop(Outcome.FAULTED, error)
             else:  # the robot has run out of setpoints and stands; a ramp from full speed would jerk it on
                 job.halt(error)

@@ -1,0 +1,5 @@
+import sys
+
+from motiond.daemon.cli import main
+
+sys.exit(main())

@@ -1,0 +1,18 @@
+"""motiond compile"""
+
+import argparse
+
+from motiond.daemon.commands.options import add_robot, chosen_cell
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_robot(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from motiond.daemon.warm_up import compile_ahead
+    from motiond.models.jit import CACHE_DIRECTORY
+
+    compile_ahead(chosen_cell(args))
+    print(f"The kernels are in {CACHE_DIRECTORY}")
+    return 0

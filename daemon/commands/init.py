@@ -1,0 +1,37 @@
+"""motiond init"""
+
+import argparse
+import json
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from motiond.daemon.commands.options import add_config, add_links
+from motiond.models.errors import ErrorCode, MotionError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+    parser.add_argument("--robot", default="hp20d", metavar="NAME", help="hp20d (default), iiwa, tracked10 or a URDF")
+    add_links(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from motiond.models.loading import BUILT_IN, load_description
+
+    robot = load_description(args.robot, args.base, args.tip)
+    model = args.robot if args.robot.lower() in BUILT_IN else str(Path(args.robot).resolve())
+    text = Template((files("motiond.daemon") / "cell_template.toml").read_text("utf-8")).substitute(
+        model=_quoted(model), links=f"base = {_quoted(robot.base)}\ntip = {_quoted(robot.tip)}"
+    )
+    try:
+        with args.config.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise MotionError(ErrorCode.INVALID_FILE, f"{args.config} exists; name a new file with --config") from None
+    print(f"Wrote {args.config}. Next: motiond serve --config {args.config}")
+    return 0
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)  # a JSON string is also a TOML string

@@ -1,0 +1,60 @@
+"""motiond send"""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from motiond.daemon.client import Client, add_daemon_arguments
+from motiond.daemon.job import read_job
+from motiond.daemon.wording import job_summary, named_numbers
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("job", type=Path, metavar="JOB.json")
+    parser.add_argument("--dry-run", action="store_true", help="plan and verify it, but do not move")
+    parser.add_argument("--no-wait", action="store_true", help="return once the job is taken")
+    add_daemon_arguments(parser)
+    parser.epilog = "Exits 0 if the job is done. Ctrl-C aborts it."
+
+
+def run(args: argparse.Namespace) -> int:
+    client, job = Client.from_arguments(args), read_job(args.job)
+    job = msgspec.structs.replace(job, dry_run=job.dry_run or args.dry_run)
+    status = client.request("GET", "/status")
+    answer = client.request("POST", "/jobs", msgspec.json.encode(job))
+    if job.dry_run:
+        end = named_numbers(status["joint_names"], answer["joints"])
+        print(json.dumps(answer, indent=2) if args.json else f"would take {answer['duration']:.2f} s and end at {end}")
+        return 0
+    if answer["outcome"] == "done" and answer["latency"]:
+        print(f"{answer['id']} has run before and does not run again; give a new job a new id", file=sys.stderr)
+    if not args.no_wait:
+        answer = _follow(client, answer)
+    if args.json:
+        print(json.dumps(answer, indent=2))
+    elif answer["outcome"] is None:
+        print(f"{answer['id']} taken")
+    else:
+        print(f"{answer['id']} {job_summary(answer, status)}\nlog: {answer['log']}")
+    return 0 if answer["outcome"] in (None, "done") else 1
+
+
+def _follow(client: Client, job: dict[str, Any]) -> dict[str, Any]:
+    from tqdm import tqdm
+
+    with tqdm(total=100, bar_format="{desc} {bar} {n} %", leave=False, disable=None, delay=0.5) as bar:
+        while job["outcome"] is None:
+            try:
+                job = client.job(job["id"], wait=0.2)
+                status = client.request("GET", "/status")
+            except KeyboardInterrupt:
+                client.request("POST", "/abort")
+                continue
+            ours = status["job"] == job["id"]
+            bar.set_description_str((", ".join(status["held_by"]) or status["state"]) if ours else "queued", False)
+            bar.update(status["progress"] * ours - bar.n)
+    return job

@@ -1,0 +1,27 @@
+"""The daemon's JSON answers as lines for a terminal."""
+
+from collections.abc import Iterable
+from typing import Any
+
+
+def named_numbers(names: Iterable[str], values: Iterable[float]) -> str:
+    return "  ".join(f"{name} {round(value, 3) + 0.0:.3f}" for name, value in zip(names, values, strict=True))
+
+
+def problem_lines(problem: dict[str, Any]) -> list[str]:
+    controller = f", controller code {problem['controller_code']}" if problem["controller_code"] else ""
+    return [f"{problem['message']} [{problem['code']} {problem['name']}{controller}]", problem["remedy"]]
+
+
+def job_summary(job: dict[str, Any], status: dict[str, Any]) -> str:
+    """The outcome, with the planning time, duration and tracking error of a job that moved."""
+    if job["error"]:
+        return f"{job['outcome']}: " + "\n  ".join(problem_lines(job["error"]))
+    summary = f"{job['outcome']}: planned in {job['planning_time'] * 1e3:.1f} ms, duration {job['duration']:.2f} s"
+    if job["peak_tracking_error"]:
+        error, joint, unit = max(
+            zip(job["peak_tracking_error"], status["joint_names"], status["joint_units"], strict=True)
+        )
+        lag = status["capabilities"]["lag"] * 1e3
+        summary += f", peak tracking error {error:.3f} {unit} on {joint} (with about {lag:.0f} ms of lag)"
+    return summary
