@@ -68,10 +68,14 @@ def _load_robot(file: CellFile, path: Path) -> Robot:
         description = describe_dh(table.dh, path.stem)
     else:
         model = str(table.model)
-        description = load_description(model if model.lower() in BUILT_IN else path.parent / model, table.base, table.tip)
+        description = load_description(
+            model if model.lower() in BUILT_IN else path.parent / model, table.base, table.tip
+        )
     robot = Robot(replace(description, tracks=file.base or description.tracks))
     if file.base and not robot.tracks:
-        raise MotionError(ErrorCode.INVALID_CELL, f"{path}: [base] describes tracks, but {robot.name} has no mobile base")
+        raise MotionError(
+            ErrorCode.INVALID_CELL, f"{path}: [base] describes tracks, but {robot.name} has no mobile base"
+        )
     return robot
 
 

@@ -48,7 +48,9 @@ class Client:
 
     def request(self, method: str, path: str, body: bytes | None = None) -> dict[str, Any]:
         """Return the JSON answer, or raise the daemon's refusal."""
-        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {self._token}"} if self._token else {})
+        headers = {"Content-Type": "application/json"} | (
+            {"Authorization": f"Bearer {self._token}"} if self._token else {}
+        )
         connection = http.client.HTTPConnection(self.host, self.port, timeout=TIMEOUT)
         try:
             connection.request(method, path, body, headers)

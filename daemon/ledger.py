@@ -130,7 +130,9 @@ class Ledger:
 
     def _log_job(self, ticket: Ticket, plan: PlanRecord | None) -> None:
         view, job = ticket.view, ticket.job if isinstance(ticket.job, Job) else None
-        view.log = str(self.run_log.write(JobRecord(view.id, view.source, ticket.received, job, ticket.registers, plan)))
+        view.log = str(
+            self.run_log.write(JobRecord(view.id, view.source, ticket.received, job, ticket.registers, plan))
+        )
 
     def _describe_motion(self, view: JobView, tracking: Tracking, latency: float) -> None:
         view.latency = latency

@@ -147,7 +147,9 @@ class Api:
 
     async def metrics(self, request: web.Request) -> web.Response:
         """Metrics in Prometheus' text format."""
-        return web.Response(body=self._metrics.render(self._board.view()), headers={"Content-Type": CONTENT_TYPE_LATEST})
+        return web.Response(
+            body=self._metrics.render(self._board.view()), headers={"Content-Type": CONTENT_TYPE_LATEST}
+        )
 
     async def _dry_run(self, job: Job) -> web.Response:
         if not self._machine.serving:

@@ -10,7 +10,9 @@ from motiond.models.errors import ErrorCode, MotionError
 def job_from_registers(image: list[int], joints: int, low_first: bool) -> Job:
     kind, prefer = image[Register.JOB_KIND], image[Register.PREFER]
     if kind not in set(JobKind):
-        raise MotionError(ErrorCode.UNKNOWN_JOB_KIND, f"register 10 is {kind}; job kinds are {Register.JOB_KIND.meaning}")
+        raise MotionError(
+            ErrorCode.UNKNOWN_JOB_KIND, f"register 10 is {kind}; job kinds are {Register.JOB_KIND.meaning}"
+        )
     if prefer >= len(PREFERENCES):
         raise MotionError(ErrorCode.INVALID_REQUEST, f"register 12 is {prefer}; write {Register.PREFER.meaning}")
     if kind == JobKind.PROGRAM:

@@ -19,9 +19,7 @@ def cell_record(cell: Cell) -> CellRecord:
     public = replace(
         cell.file,
         http=replace(cell.file.http, token=cell.file.http.token and "*" * 16),
-        driver={
-            key: "*" if key.endswith(SECRET_DRIVER_KEYS) else value for key, value in cell.file.driver.items()
-        },
+        driver={key: "*" if key.endswith(SECRET_DRIVER_KEYS) else value for key, value in cell.file.driver.items()},
     )
     policy = cell.policy or (files("motiond.models") / "policy.onnx").read_bytes()
     return CellRecord(

@@ -39,7 +39,9 @@ class StreamerLink:
     def kill(self) -> None:
         self._process.kill()
 
-    async def run(self, setup: Setup, on_message: Callable[[Any], None], on_loss: Callable[[MotionError], None]) -> None:
+    async def run(
+        self, setup: Setup, on_message: Callable[[Any], None], on_loss: Callable[[MotionError], None]
+    ) -> None:
         """Pass on messages until cancelled; `on_loss` is called when the process dies or hangs."""
         pulses = asyncio.create_task(self._pulse(on_loss))
         try:
