@@ -15,6 +15,7 @@ from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.loading import BUILT_IN, load_description, load_robot
 from motiond.models.robot import Robot
 from motiond.models.units import joints_from_user
+from motiond.planners.ik.policy import read_policy
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def load_cell(path: Path, validate: bool = True) -> Cell:
         per_joint(robot, getattr(driver, key), f"{path}: driver.{key}")
     if validate:
         driver.validate(robot)
-    policy = (path.parent / file.planning.policy).read_bytes() if file.planning.policy else None
+    policy = read_policy(path.parent / file.planning.policy) if file.planning.policy else None
     return Cell(file, robot, driver, policy)
 
 

@@ -39,6 +39,7 @@ def run_demo(model: str | None, kind: str | None, directory: Path | None, keep: 
     with ExitStack() as stack:
         driver: dict[str, Any] = {"kind": kind}
         if kind != "sim":
+            (directory / "state" / "base-pose.json").unlink(missing_ok=True)  # a new emulator stands at the origin
             driver = stack.enter_context(emulated_controller(kind, robot, directory, 0, {})).driver_table
         _write_cell(config, model, robot, driver)
         compile_ahead(load_cell(config))

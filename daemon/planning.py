@@ -8,6 +8,7 @@ from typing import Protocol
 from motiond.daemon.arm_planning import ArmMoves, Timing
 from motiond.daemon.cell import Cell
 from motiond.daemon.job import Job, Move
+from motiond.daemon.mobile_planning import MobileMoves
 from motiond.daemon.runlog.records import IkEffort
 from motiond.daemon.targets import Targets
 from motiond.drivers.interface import Delivery
@@ -47,7 +48,9 @@ class JobPlanner:
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
         self._targets = Targets(cell)
-        self._moves: MovePlanner = ArmMoves(cell.robot, self._targets)
+        self._moves: MovePlanner = (
+            MobileMoves(cell, self._targets) if cell.robot.tracks else ArmMoves(cell.robot, self._targets)
+        )
 
     def plan(self, job: Job, start: Floats) -> Plan:
         robot, defaults = self._cell.robot, self._cell.file.planning
@@ -65,7 +68,7 @@ class JobPlanner:
         verify(robot, delivery.trajectory, start=start, goal=parts[-1].end)
         self._moves.verify(delivery.trajectory)
         if delivery.polyline is not None:
-            verify_polyline(robot, delivery.polyline, delivery.allowance)
+            verify_polyline(robot, delivery.polyline, 0.0 if delivery.allowance is None else delivery.allowance)
         return Plan(trajectory, delivery, self._moves.pacing(delivery.trajectory), timing.seed, self._targets.efforts)
 
     def _plan_moves(self, job: Job, start: Floats, timings: list[Timing]) -> list[Trajectory]:

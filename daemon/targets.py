@@ -35,7 +35,7 @@ class Targets:
             )
         wanted = joints_from_user(robot, values)
         legal = wanted.clip(robot.lower, robot.upper)
-        for joint in np.flatnonzero(np.abs(wanted - legal) > self._tolerance):
+        for joint in np.flatnonzero(np.abs(wanted - legal) > self._tolerance).tolist():
             scale, unit = joint_scale(robot)[joint], joint_unit(robot, joint)
             raise MotionError(
                 ErrorCode.JOINT_LIMIT,

@@ -1,8 +1,6 @@
 """Between a cell and the first record of its run logs."""
 
-import hashlib
 from importlib.metadata import version
-from importlib.resources import files
 
 from llvmlite.binding import get_host_cpu_name
 from msgspec.structs import replace
@@ -11,6 +9,7 @@ from motiond.daemon.cell import Cell
 from motiond.daemon.runlog.records import LOG_FORMAT, CellRecord
 from motiond.drivers.registry import driver_settings
 from motiond.models.robot import Robot
+from motiond.planners.ik.policy import policy_hash, read_policy
 
 SECRET_DRIVER_KEYS = ("password",)
 
@@ -21,7 +20,6 @@ def cell_record(cell: Cell) -> CellRecord:
         http=replace(cell.file.http, token=cell.file.http.token and "*" * 16),
         driver={key: "*" if key.endswith(SECRET_DRIVER_KEYS) else value for key, value in cell.file.driver.items()},
     )
-    policy = cell.policy or (files("motiond.models") / "policy.onnx").read_bytes()
     return CellRecord(
         format=LOG_FORMAT,
         version=version("motiond"),
@@ -30,7 +28,7 @@ def cell_record(cell: Cell) -> CellRecord:
         cell=public,
         robot=cell.robot.description,
         capabilities=cell.driver.capabilities(),
-        policy_hash=hashlib.sha256(policy).hexdigest(),
+        policy_hash=policy_hash(read_policy(cell.policy)),
         policy=cell.policy,
     )
 

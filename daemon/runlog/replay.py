@@ -85,9 +85,9 @@ class _Comparison:
     def finish(self) -> None:
         self._compare()
         result = self.result
-        if result.outcome is Outcome.DONE and not result.difference:
-            if self._time < self._plan.delivery.trajectory.duration:
-                result.difference = f"its setpoints end after tick {result.last_tick}, short of the target"
+        done = result.outcome is Outcome.DONE and not result.difference
+        if done and self._time < self._plan.delivery.trajectory.duration:
+            result.difference = f"its setpoints end after tick {result.last_tick}, short of the target"
 
     def _compare(self) -> None:
         if not self._pending:

@@ -1,0 +1,136 @@
+"""A real daemon in child processes, as tests and benchmarks drive it. The `start` fixture makes one."""
+
+import http.client
+import json
+import time
+from pathlib import Path
+
+import numpy as np
+
+from motiond.daemon.cell import load_cell
+from motiond.daemon.modbus.plc import Plc
+from motiond.daemon.process import DaemonProcess, write_cell
+from motiond.daemon.runlog.reader import LogReader
+from motiond.drivers.sim.plant import Plant
+from motiond.models.trajectory import TICK
+
+
+def until(condition, timeout=30.0):
+    """Wait for a true value, and return it."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still not so after {timeout} s"
+        time.sleep(0.005)
+    return value
+
+
+def alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def limit_shares(setpoints, limits):
+    """Peak velocity, acceleration and jerk over their limits, by differences, with the rest before and after."""
+    padded = np.pad(np.asarray(setpoints), ((3, 3), (0, 0)), mode="edge")
+    return [(np.abs(np.diff(padded, order, axis=0)) / TICK**order / limits[order - 1]).max() for order in (1, 2, 3)]
+
+
+def off_line(setpoints, start, goal):
+    """The largest distance from the straight joint line."""
+    direction = np.subtract(goal, start) / np.linalg.norm(np.subtract(goal, start))
+    offsets = np.asarray(setpoints) - start
+    return np.abs(offsets - np.outer(offsets @ direction, direction)).max()
+
+
+class Daemon:
+    def __init__(self, directory, environment=None, until_started=True, **tables):
+        """`tables` are those of the cell file, over a simulated HP20D on free ports."""
+        directory.mkdir(parents=True, exist_ok=True)
+        self.config, self._environment = directory / "cell.toml", environment
+        write_cell(self.config, tables)
+        self.robot = load_cell(self.config).robot
+        self._plcs = []
+        self.start(until_started)
+
+    def start(self, until_started=True):
+        """Start it, or start it again on the same state."""
+        self.child = DaemonProcess(self.config, self._environment)
+        self.process, self.state_directory = self.child.process, self.child.state
+        try:
+            self.child.connect(until_started)
+        except BaseException:
+            self.process.kill()
+            raise
+        self.modbus_address = self.child.modbus_address
+
+    def stop(self):
+        while self._plcs:
+            self._plcs.pop().close()
+        return self.child.stop()
+
+    def plc(self, source=None, command=True):
+        self._plcs.append(plc := Plc(self.modbus_address, source))
+        if command:
+            plc.take_command()
+        return plc
+
+    def http(self, method, path, body=None, headers=None):
+        """Return the status and the answer, decoded if it is JSON."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.child.client.port, timeout=70)
+        content = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        try:
+            connection.request(method, path, content, {"Content-Type": "application/json", **(headers or {})})
+            response = connection.getresponse()
+            is_json = response.getheader("Content-Type", "").startswith("application/json")
+            return response.status, json.load(response) if is_json else response.read().decode()
+        finally:
+            connection.close()
+
+    def post(self, path, body=None):
+        code, answer = self.http("POST", path, body)
+        assert code < 300, answer
+        return answer
+
+    def status(self):
+        return self.child.client.request("GET", "/status")
+
+    def submit(self, *moves, **keys):
+        """Post a job and return its id. A move is a dict, or a list of joints."""
+        moves = [move if isinstance(move, dict) else {"joints": list(move)} for move in moves]
+        return self.post("/jobs", {"moves": moves, **keys})["id"]
+
+    def wait(self, job_id):
+        job = self.child.client.job(job_id, wait=25)
+        assert job["outcome"], self.status()
+        return job
+
+    def run(self, *moves, **keys):
+        return self.wait(self.submit(*moves, **keys))
+
+    def wait_for_state(self, state):
+        return until(lambda: (status := self.status())["state"] == state and status)
+
+    def wait_for_progress(self, percent):
+        until(lambda: (status := self.status())["state"] == "moving" and status["progress"] >= percent)
+
+    def metric(self, name):
+        lines = self.http("GET", "/metrics")[1].splitlines()
+        return next(float(line.split()[-1]) for line in lines if line.startswith(f"{name} "))
+
+    def logs(self):
+        return sorted(self.state_directory.glob("runs/*.mcap"))
+
+    def records(self, kind):
+        return [record for path in self.logs() for record in LogReader(path) if isinstance(record, kind)]
+
+    @property
+    def plant(self):
+        """The simulated robot: its true position, the setpoints that it got, and faults to inject."""
+        return Plant(self.state_directory, self.robot.home)
+
+    @property
+    def streamer_pid(self):
+        pid = self.process.pid
+        return int(until(lambda: Path(f"/proc/{pid}/task/{pid}/children").read_text()).split()[0])
