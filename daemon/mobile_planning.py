@@ -13,7 +13,7 @@ from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import MM_PER_M, pose_from_user
 from motiond.planners import IkResult, plan_move
-from motiond.planners.mobile import TrackedPlanner
+from motiond.planners.mobile import TrackedPlanner, with_belts
 from motiond.planners.mobile.driving import require_parked, without_sidestep
 from motiond.planners.paths.pieces import stretched
 from motiond.planners.trajectories.request import check_fits
@@ -25,7 +25,6 @@ class MobileMoves:
         self._cell, self._robot = cell, cell.robot
         self._planner = TrackedPlanner(cell.robot)
         self._targets = {cell.robot: targets}
-        self.limits = cell.robot.limits
 
     def plan(self, move: Move, start: Floats, timing: Timing) -> Trajectory:
         if move.follows_tool_path:
@@ -43,6 +42,9 @@ class MobileMoves:
 
     def verify(self, trajectory: Trajectory) -> None:
         verify_base(self._robot, trajectory)
+
+    def pacing(self, trajectory: Trajectory) -> tuple[Trajectory, Floats]:
+        return with_belts(self._robot, trajectory, self._robot.limits)
 
     def _follow(self, move: Move, start: Floats, timing: Timing) -> Trajectory:
         if move.pose is None or move.free_spin:

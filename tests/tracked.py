@@ -1,6 +1,8 @@
 """What the tests and the benchmark of the tracked manipulator share."""
 
 import contextlib
+import tomllib
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -11,6 +13,9 @@ from motiond.drivers.tracked.emulator import Options, Rig
 from motiond.models import Robot, load_robot
 from motiond.models.mobile import Tracks
 from motiond.models.trajectory import TICK
+from motiond.models.units import pose_from_user
+
+EXAMPLE = Path(__file__).parents[1] / "deploy" / "tracked.toml"
 
 
 def tracked10(**base):
@@ -21,16 +26,16 @@ def joints(robot, **values):
     return np.array([values.get(name, 0.0) for name in robot.joint_names])
 
 
-def curve(name):
-    """The three paths of the RL-DE paper, as 201 poses in mm and degrees."""
-    angle = np.arange(201) * np.pi / 100
-    radius, sweep = 150 + 80 * np.cos(3 * angle), np.linspace(-500, 500, 201)
+def curve(name, count=201):
+    """The three paths of the RL-DE paper, as poses in mm and degrees."""
+    angle = np.linspace(0, 2 * np.pi, count)
+    radius, sweep = 150 + 80 * np.cos(3 * angle), np.linspace(-500, 500, count)
     x, y, z = {
         "circle": (500, 200 * np.cos(angle), 550 + 200 * np.sin(angle)),
         "rose": (400, radius * np.cos(angle), 500 + radius * np.sin(angle)),
         "sine": (400, sweep, 500 + 100 * np.sin(0.03 * sweep)),
     }[name]
-    return np.column_stack([np.full(201, x), y, z, np.zeros((201, 3))])
+    return np.column_stack([np.full(count, x), y, z, np.zeros((count, 3))])
 
 
 def distance_to_polyline(points, corners):
@@ -105,3 +110,16 @@ class Vehicle(contextlib.AbstractContextManager):
             assert self.now < ended + self.settings.settle_timeout
         self.idle(0.05)
         self.driver.halt()
+
+
+def cell_tables(rig, driver=None):
+    """The cell file of a daemon that drives `rig`, with the limits of the example cell."""
+    limits = tomllib.loads(EXAMPLE.read_text())["limits"]
+    return {"robot": {"model": "tracked10"}, "limits": limits, "driver": rig.driver_table | (driver or {})}
+
+
+def pose_error(robot, q, target):
+    """From the tool at joints `q` to a pose as people write it, in mm and degrees."""
+    reached, wanted = robot.fk(q), pose_from_user(target)
+    angle = 2 * np.arcsin(np.linalg.norm((reached - wanted)[:3, :3]) / np.sqrt(8))
+    return 1000 * np.linalg.norm((reached - wanted)[:3, 3]), np.degrees(angle)

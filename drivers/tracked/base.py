@@ -10,23 +10,25 @@ from motiond.drivers.tracked.memory import Place, PoseMemory
 from motiond.drivers.tracked.odometry import HISTORY, ORIGIN, Odometry, Pose
 from motiond.drivers.tracked.settings import TRACKS, Settings
 from motiond.drivers.tracked.steering import Steering
-from motiond.models.mobile import Tracks
-from motiond.models.units import MM_PER_M
+from motiond.models.mobile import YAW
+from motiond.models.robot import Robot
+from motiond.models.units import MM_PER_M, joints_from_user
 
 UNSEEN_TRAVEL = 2.0  # m that a belt may run while we are not listening; more means that its counter was reloaded
 ROLLING = 0.002  # m/s
 
 
 class Base:
-    def __init__(
-        self, settings: Settings, tracks: Tracks, yaw_range: tuple[float, float], link: Link, directory: Path
-    ) -> None:
+    def __init__(self, settings: Settings, robot: Robot, link: Link, directory: Path) -> None:
+        assert robot.tracks
+        half_width, yaw_range = robot.tracks.half_width, (float(robot.lower[YAW]), float(robot.upper[YAW]))
+        astray = Pose(*joints_from_user(robot, settings.following_error)[:3].tolist())
         self._link = link
         self._motors = [settings.motors[name] for name in TRACKS]
         self._memory = PoseMemory(directory)
         self._counts = self._memory.place.counts
-        self._odometry = Odometry(tracks.half_width, self._memory.place.pose, yaw_range)
-        self._steering = Steering(settings.gains, tracks.half_width)
+        self._odometry = Odometry(half_width, self._memory.place.pose, yaw_range)
+        self._steering = Steering(settings.gains, half_width, astray)
         self._reference: Pose | None = None
         self._rpms = [0, 0]
         self._measured_at = -math.inf

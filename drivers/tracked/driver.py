@@ -13,7 +13,7 @@ from motiond.drivers.tracked.link import Link
 from motiond.drivers.tracked.odometry import Pose
 from motiond.drivers.tracked.settings import Settings
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.mobile import ARM, YAW
+from motiond.models.mobile import ARM
 from motiond.models.robot import Robot
 from motiond.models.units import joint_scale, joints_from_user
 
@@ -31,8 +31,7 @@ class TrackedDriver(Driver):
         try:
             for link in self._alarms:
                 link.open()
-            yaw_range = float(robot.lower[YAW]), float(robot.upper[YAW])
-            self._base = Base(settings, robot.tracks, yaw_range, self._drive, directory)
+            self._base = Base(settings, robot, self._drive, directory)
         except MotionError:
             self._close_links()
             raise

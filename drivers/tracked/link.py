@@ -17,6 +17,7 @@ from motiond.models.mobile import Tracks
 RETRY = 0.25  # s between attempts to connect
 QUIET = 0.05  # s of silence that show that all old replies are in
 BAD_REPLIES = 5  # within a second; fewer are skipped, since the next tick sends everything anew
+GOOD_REPLIES = 8  # in a row before a link counts as ready; on a noisy line no position can be trusted
 MAX_UNPARSED = 4096  # bytes
 
 
@@ -35,7 +36,7 @@ class Sample(NamedTuple):
 
 
 class Link:
-    """One controller. It is `ready` once it is configured and three samples in a row agree.
+    """One controller. It is `ready` once it is configured and has answered well for a while.
 
     Attributes:
         problem: why it is not ready.
@@ -60,6 +61,7 @@ class Link:
         self._input = b""
         self._asked: deque[tuple[bytes, float]] = deque()  # the slow query of each open request, and when it runs
         self._bad: deque[float] = deque(maxlen=BAD_REPLIES)
+        self._good = 0
         self._slow = cycle(protocol.SLOW_QUERIES)
 
     @property
@@ -192,7 +194,7 @@ class Link:
         while end := protocol.REPLY_END.search(self._input):
             reply, self._input = self._input[: end.end()], self._input[end.end() :]
             if error := self._take_reply(now, reply):
-                self.skipped += 1
+                self.skipped, self._good = self.skipped + 1, 0
                 self._bad.append(now)
                 if len(self._bad) == BAD_REPLIES and now - self._bad[0] < 1:
                     raise error
@@ -218,7 +220,8 @@ class Link:
         self.flags[b"FF"] = [int(match[1])]
         self.flags[match[2]] = [int(value) for value in match[3].split(b":")]
         self._deadline = now + self._settings.reply_timeout
-        if len(self.samples) == 3 and b"FM" in self.flags:
+        self._good += 1
+        if self._good == GOOD_REPLIES:
             self.problem = None
         return None
 
@@ -243,7 +246,7 @@ class Link:
         self._enter(Stage.CLOSED, now + wait)
 
     def _forget(self, error: MotionError) -> None:
-        self.problem = error.with_traceback(None)
+        self.problem, self._good = error.with_traceback(None), 0
         for memory in (self.samples, self.flags, self._asked, self._bad):
             memory.clear()
         if self._port:

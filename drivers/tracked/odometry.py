@@ -5,8 +5,6 @@ from collections import deque
 from itertools import pairwise
 from typing import NamedTuple
 
-from motiond.models.errors import ErrorCode, MotionError
-
 HISTORY = 1.0  # s: the oldest fix that can still be used
 
 
@@ -63,12 +61,9 @@ class Odometry:
         self._history.append((time, self.reckoned))
 
     def fix(self, time: float, measured: Pose, driving: bool) -> None:
-        """Take the pose that the base had at `time`. What it has driven since is added."""
-        if not all(map(math.isfinite, (time, *measured))):
-            raise MotionError(ErrorCode.NOT_FINITE, f"the pose fix is {tuple(measured)}; give finite numbers")
-        if self._history and (age := self._history[-1][0] - time) > HISTORY:
-            raise MotionError(ErrorCode.INVALID_REQUEST, f"the pose fix is {age:.2f} s old; the limit is {HISTORY:g} s")
-        if time < self.fixed_at:
+        """Take the pose that the base had at `time`, and add what it has driven since. Useless ones are skipped."""
+        oldest = max(self.fixed_at, self._history[-1][0] - HISTORY if self._history else -math.inf)
+        if not all(map(math.isfinite, (time, *measured))) or time < oldest:
             return
         yaw = self.pose.yaw + math.remainder(measured.yaw - self.pose.yaw, math.tau)
         lower, upper = self._yaw_range

@@ -99,7 +99,8 @@ class Settings(DriverSettings, frozen=True, kw_only=True):
             lag=2 * PERIOD,  # and up to `trailing` more, in proportion to a joint's speed
             max_lag=0.1 + 2 * trailing,
             owns_clock=False,
-            stops="Hold, abort and override shape the next setpoint; a fault or the watchdog brakes at the motors' ramps.",
+            stops="Hold, abort and override shape the next setpoint; a lost link brakes at the controllers' ramps.",
+            takes_pose_fix=True,
         )
 
     def validate(self, robot: Robot) -> None:

@@ -23,9 +23,10 @@ class Steering:
         error: the reference as seen from the base.
     """
 
-    def __init__(self, gains: Gains, half_width: float) -> None:
+    def __init__(self, gains: Gains, half_width: float, astray: Pose) -> None:
+        """Beyond an error of `astray` the job is about to fault, perhaps on a wrong fix, and nothing is corrected."""
         self.error = ORIGIN
-        self._gains, self._half_width = gains, half_width
+        self._gains, self._half_width, self._astray = gains, half_width, astray
         self._references: deque[tuple[float, Pose]] = deque(maxlen=50)
         self._planned = (0.0, 0.0)
         self._until = -math.inf
@@ -48,7 +49,7 @@ class Steering:
         self.error = error = measured.step_to(pose_at(self._references, measured_at - DELAY))
         if abs(speed) + abs(velocity.yaw) > 1e-7:
             self._until = now + SETTLING
-        elif now > self._until or all(abs(off) < near for off, near in zip(error, ARRIVED, strict=True)):
+        elif now > self._until or _within(error, ARRIVED):
             self._until = -math.inf
         if not self.active:
             return 0.0, 0.0
@@ -58,8 +59,12 @@ class Steering:
         damping = abs(speed) * 2 * math.sqrt(gains.sideways) + gains.heading
         more_turn = speed * gains.sideways * error.y + damping * math.sin(error.yaw)
         correction = 1000 * (abs(more_speed) + abs(more_turn) * self._half_width)
-        share = min(1.0, gains.max_correction / correction) if correction else 0.0
+        share = min(1.0, gains.max_correction / correction) if correction and _within(error, self._astray) else 0.0
         lead = (gains.track_lag + PERIOD / 2 - DELAY) / PERIOD  # ticks by which the orders run ahead of the plan
         speed += lead * (speed - last_speed) + share * more_speed
         turn = velocity.yaw + lead * (velocity.yaw - last_turn) + share * more_turn
         return speed - turn * self._half_width, speed + turn * self._half_width
+
+
+def _within(error: Pose, bounds: Pose) -> bool:
+    return all(abs(off) < bound for off, bound in zip(error, bounds, strict=True))

@@ -4,6 +4,7 @@ import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.kinematics import Flags
 from motiond.models.mobile import PX, PY, YAW, Tracks
 from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory
@@ -12,7 +13,7 @@ from motiond.models.units import MM_PER_M
 _REACH_MARGIN = 1e-3  # m, for what lies between the samples that a planner looks at
 
 
-def tracks_of(robot: Robot) -> Tracks:
+def require_tracks(robot: Robot) -> Tracks:
     if robot.tracks is None:
         raise MotionError(
             ErrorCode.UNSUPPORTED, f"{robot.name} has no tracked base: its first three joints must be px, py and yaw"
@@ -23,7 +24,7 @@ def tracks_of(robot: Robot) -> Tracks:
 def belt_limits(tracks: Tracks, extended: bool) -> Floats:
     """(3, 2) velocity, acceleration and jerk. The joints' own limits bound the jerk."""
     speed = min(tracks.track_speed, tracks.extended_speed if extended else np.inf)
-    return np.repeat([[speed], [tracks.track_acceleration], [np.inf]], 2, axis=1) / MM_PER_M
+    return np.array([[limit / MM_PER_M] * 2 for limit in (speed, tracks.track_acceleration, np.inf)])
 
 
 def belt_travel(tracks: Tracks, ahead: Floats, yaw: Floats) -> Floats:
@@ -31,16 +32,16 @@ def belt_travel(tracks: Tracks, ahead: Floats, yaw: Floats) -> Floats:
     return np.stack([ahead - tracks.half_width * yaw, ahead + tracks.half_width * yaw], axis=1)
 
 
-def is_extended(robot: Robot, joints: Floats) -> np.ndarray:
+def is_extended(robot: Robot, joints: Floats) -> Flags:
     """For each of (m, n) joints, whether the base must go slowly."""
     tool = robot.fk(joints)[:, :2, 3] - joints[:, :2]
-    extended: np.ndarray = np.hypot(*tool.T) > tracks_of(robot).extended_reach / MM_PER_M - _REACH_MARGIN
+    extended: Flags = np.hypot(*tool.T) > require_tracks(robot).extended_reach / MM_PER_M - _REACH_MARGIN
     return extended
 
 
 def with_belts(robot: Robot, trajectory: Trajectory, limits: Floats) -> tuple[Trajectory, Floats]:
     """Add each belt's travel [m] to a trajectory without side slip, and the belts' limits to the (3, n) table."""
-    tracks, coefficients = tracks_of(robot), trajectory.coefficients
+    tracks, coefficients = require_tracks(robot), trajectory.coefficients
     segments, _, terms = coefficients.shape
     lengths, powers = np.diff(trajectory.knot_times)[:, None], np.arange(1, terms)
     ahead = np.zeros((segments, terms))

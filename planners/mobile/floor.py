@@ -4,7 +4,7 @@ import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.models.robot import Robot
-from motiond.planners.mobile.belts import tracks_of
+from motiond.planners.mobile.belts import require_tracks
 
 
 class Floor:
@@ -17,7 +17,7 @@ class Floor:
     def __init__(self, robot: Robot) -> None:
         (left, near), (right, far) = robot.lower[:2], robot.upper[:2]
         ranges = [(-1.0, 0.0, -left), (1.0, 0.0, right), (0.0, -1.0, -near), (0.0, 1.0, far)]
-        self.edges = np.array([*tracks_of(robot).floor_edges(), *ranges])
+        self.edges = np.array([*require_tracks(robot).floor_edges(), *ranges])
 
     def beyond(self, places: Floats) -> Floats:
         """How far [m] each of (..., 2 or more) places is outside each edge."""

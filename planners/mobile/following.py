@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -11,19 +12,23 @@ from motiond.models.limits import Limits
 from motiond.models.mobile import ARM, BASE_JOINTS, YAW
 from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory
-from motiond.planners.mobile.belts import belt_limits, belt_travel, is_extended, tracks_of
+from motiond.planners.mobile.belts import belt_limits, belt_travel, is_extended, require_tracks
 from motiond.planners.mobile.floor import Floor
 from motiond.planners.mobile.placing import Solve
 from motiond.planners.mobile.resolving import resolve
 from motiond.planners.paths.curve import ToolCurve, curves_through
 from motiond.planners.paths.fitting import STEP, fit_motion, place_name
+from motiond.planners.paths.pieces import spline
+from motiond.planners.paths.timing import time_path
 from motiond.planners.verifier import verify
 from motiond.planners.verifier.mobile import verify_base
 
 MAX_LENGTH = 200.0  # m of path in one move
 
 _FLIPPERS = "pitch"  # the joint that tilts the chassis, used only if the path needs it
-_BASE_MOBILITY = 0.3, 0.0, 0.15  # of its velocity limits: the arm is the more exact, so it does what it can
+# How readily the base drives and turns, as shares of the velocity limits of px, py and yaw. The arm is the more exact,
+# so at first it does what it can; a path that bends across the floor needs a base that keeps up.
+PARKED, CALM, AGILE = (0.0, 0.0, 0.0), (0.3, 0.0, 0.15), (1.5, 0.0, 3.0)
 _FINENESSES = (1, 3)
 
 
@@ -42,12 +47,12 @@ class Follower:
         self._farthest = -1.0, poses[0]  # the station and pose up to which any attempt got
         self._rejection: MotionError | None = None  # of a way that got to the end
 
-    def from_joints(self, start: Floats, parked: bool) -> Trajectory | None:
+    def from_joints(self, start: Floats, base: tuple[float, float, float]) -> Trajectory | None:
         """Follow from `start`, which has the tool at the first pose."""
         if not self._curves:
             return Trajectory.still(start)
         mobility = np.minimum(self._robot.limits[0], 2.0)
-        mobility[:3] *= 0.0 if parked else _BASE_MOBILITY
+        mobility[:3] *= base
         flippers = np.array(self._robot.joint_names) == _FLIPPERS
         for choice in (mobility * ~flippers, mobility)[: 1 + flippers.any()]:
             for fineness in _FINENESSES:
@@ -69,17 +74,17 @@ class Follower:
         roomy[bounded] = (robot.lower[bounded] + robot.upper[bounded]) / 2
         here = [found.q for seed in (start, roomy) if (found := solve(robot, seed, BASE_JOINTS)).success]
         for joints in here:
-            if way := self.from_joints(joints, parked=True):
+            if way := self.from_joints(joints, PARKED):
                 return way
         if parked:
             return None
         slides = tuple(name for name, slide in zip(names[ARM], robot.prismatic[ARM], strict=True) if slide)
         for held in (("yaw", _FLIPPERS), ("yaw",))[_FLIPPERS not in names :]:
-            for heading in self._headings(start[YAW]):
+            for base, heading in product((CALM, AGILE), self._headings(start[YAW])):
                 roomy[:3] = *self._poses[0, :2, 3].clip(robot.lower[:2], robot.upper[:2]), heading
                 roomy[:2] = solve(robot, roomy, held + slides).q[:2]  # or a short drive would win over a roomy arm
                 found = solve(robot, roomy, held)
-                if found.success and (way := self.from_joints(found.q, parked=False)):
+                if found.success and (way := self.from_joints(found.q, base)):
                     return way
         return None
 
@@ -105,7 +110,7 @@ class Follower:
             yield from [way for way in ways if self._robot.lower[YAW] <= way <= self._robot.upper[YAW]][:2]
 
     def _attempt(self, start: Floats, mobility: Floats, fineness: int) -> Trajectory:
-        robot, tracks = self._robot, tracks_of(self._robot)
+        robot, tracks = self._robot, require_tracks(self._robot)
         solved, behind = [], 0.0
         for curve in self._curves:
             stations = curve.stations(STEP / fineness)
@@ -132,6 +137,16 @@ class Follower:
         if reached < len(stations):
             raise _Lost
         return states
+
+
+def warm_up(robot: Robot) -> None:
+    """Run this part's kernels, which a real path reaches only if the robot can follow it."""
+    poses = np.array([robot.fk(robot.home)] * 2)
+    poses[1, 0, 3] += 0.01
+    (curve,) = curves_through(poses)
+    stations = curve.stations(STEP)
+    resolve(robot, curve, stations, robot.home, np.ones(robot.dof))
+    time_path(spline(stations, stations[:, None]), np.ones((3, 1)))
 
 
 class _Lost(Exception):

@@ -14,7 +14,7 @@ from motiond.models.trajectory import Trajectory
 from motiond.models.units import DEGREES_PER_RAD, MM_PER_M
 from motiond.planners.ik.solver import IkResult, IkSolver
 from motiond.planners.mobile.driving import require_parked
-from motiond.planners.mobile.following import Follower
+from motiond.planners.mobile.following import AGILE, CALM, PARKED, Follower
 from motiond.planners.mobile.placing import Placer, Solve
 from motiond.planners.paths.fitting import place_name
 from motiond.planners.trajectories.plan import plan_move
@@ -92,15 +92,15 @@ class TrackedPlanner:
         there = straight or np.abs(here - poses[0])[:3].max() < 1e-5
         path = np.concatenate([[here], poses[0 if straight else 1 :]]) if there else poses
         follower = Follower(self.robot, self._table, path, speed, straight)
-        way = None
-        if there:
-            way = follower.from_joints(start, parked=True) or (None if parked else follower.from_joints(start, False))
-        if way := way or (None if straight else follower.from_anywhere(solve, start, parked)):
+        for base in (PARKED, CALM, AGILE)[: 1 if parked else None] if there else ():
+            if way := follower.from_joints(start, base):
+                return way
+        if not straight and (way := follower.from_anywhere(solve, start, parked)):
             return way
         raise follower.refusal(parked)
 
     def _joints(self, q_now: ArrayLike) -> Floats:
-        joints: Floats = joint_rows(self.robot, [q_now], "q_now")[0]
+        joints: Floats = joint_rows(self.robot, as_finite(q_now, "q_now")[None], "q_now")[0]
         return joints
 
     def _solve(self, pose: Floats, robot: Robot, q_now: Floats, locked: tuple[str, ...]) -> IkResult:

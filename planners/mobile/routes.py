@@ -10,14 +10,15 @@ from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.mobile import YAW
 from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory
-from motiond.planners.mobile.belts import belt_limits, belt_travel, tracks_of
+from motiond.planners.mobile.belts import belt_limits, belt_travel, require_tracks
 from motiond.planners.mobile.floor import Floor
 from motiond.planners.paths.pieces import columns_of, spline, stretched
 from motiond.planners.paths.timing import time_path
 from motiond.planners.trajectories.plan import plan_line
+from motiond.planners.verifier.extremes import extremes
 
 _STRAIGHT = 1e-9  # m to the side that are rounding, and need no turn
-_CLEARANCE = 1e-3  # m or rad that a curve keeps from a bound, for what lies between its samples
+_CLEARANCE = 1e-4  # m or rad that a curve keeps from a bound, since timing it fits it anew
 _SHORTEST_CURVE = 0.02  # m
 _TIGHTEST_STEP = 0.06  # rad between two samples of a curve; more is nearly a cusp
 _JOLT = 2.5  # m of travel that cost as much time as a change by 1 rad in the turn between samples
@@ -31,7 +32,7 @@ _HANDLES = np.array([(way * a, way * b) for way in (1, -1) for a in (0.2, 0.35, 
 
 class Routes:
     def __init__(self, robot: Robot, limits: Floats, start: Floats, goal: Floats) -> None:
-        self._tracks, self._limits = tracks_of(robot), limits[:, :3]
+        self._tracks, self._limits = require_tracks(robot), limits[:, :3]
         self._start, self._goal = start[:3], goal[:3]
         self._yaw_range = min(robot.lower[YAW], start[YAW]), max(robot.upper[YAW], start[YAW])
         self._stops = self._turn_drive_turn()
@@ -99,10 +100,16 @@ class Routes:
             yaw = start[YAW] + np.append(0.0, turns[index].cumsum())
             poses = np.column_stack([places[index].real, places[index].imag, yaw])
             poses[-1] = goal
-            beyond = np.column_stack([floor.beyond(poses), self._yaw_range[0] - yaw, yaw - self._yaw_range[1]])
-            peaks = beyond.argmax(axis=0)
-            if ((beyond.max(axis=0) < -_CLEARANCE) | (peaks == 0) | (peaks == len(poses) - 1)).all():
-                rates = np.sign(_HANDLES[index, 0]) * np.abs(tangents[index])
-                ahead = np.append(0.0, (rates[:-1] + rates[1:]).cumsum() * _ALONG[1] / 2)
-                return spline(_ALONG, np.hstack([poses, belt_travel(self._tracks, ahead, yaw)]))
+            rates = np.sign(_HANDLES[index, 0]) * np.abs(tangents[index])
+            ahead = np.append(0.0, (rates[:-1] + rates[1:]).cumsum() * _ALONG[1] / 2)
+            curve = spline(_ALONG, np.hstack([poses, belt_travel(self._tracks, ahead, yaw)]))
+            if self._stays_inside(curve, floor):
+                return curve
         return None
+
+    def _stays_inside(self, curve: Trajectory, floor: Floor) -> bool:
+        """Whether it keeps clear of every bound. It may come as close to one as its ends do, but only there."""
+        lower, upper = self._yaw_range
+        bounds = np.vstack([np.insert(floor.edges, YAW, 0.0, axis=1), [0, 0, -1, -lower], [0, 0, 1, upper]])
+        _, _, highest, at = extremes(_ALONG, bounds[:, :3] @ curve.coefficients[:, :3])
+        return bool(((highest < bounds[:, 3] - _CLEARANCE) | (at < 1e-9) | (at > 1 - 1e-9)).all())

@@ -30,7 +30,8 @@ class ToolCurve:
         """The knots, and enough between them that none are more than `step` apart."""
         step = min(step, self.knots[-1] / 8)
         counts = np.append(0, np.ceil(np.diff(self.knots) / step).cumsum())
-        return np.interp(np.arange(counts[-1] + 1), counts, self.knots)
+        stations: Floats = np.interp(np.arange(counts[-1] + 1), counts, self.knots)
+        return stations
 
     def at(self, stations: Floats) -> tuple[Floats, Floats]:
         """Poses (m, 3, 4), and twists (m, 6): the linear, then the angular motion for each m of station."""
@@ -60,7 +61,8 @@ def curves_through(poses: Floats, straight: bool = False) -> list[ToolCurve]:
 
 
 def _steps(points: Floats) -> Floats:
-    return np.diff(points, axis=0) * np.repeat([1.0, 2 * TURN_LENGTH], [3, 4])
+    steps: Floats = np.diff(points, axis=0) * np.repeat([1.0, 2 * TURN_LENGTH], [3, 4])
+    return steps
 
 
 def _quaternions(rotations: Floats) -> Floats:

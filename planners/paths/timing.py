@@ -23,11 +23,9 @@ _BEND_SHARE = 0.85  # of the acceleration and jerk limits, for the path's own be
 _STEPS_PER_WINDOW = 8
 _LONGEST_STEP = 0.2  # s
 _ROOTS = 1 / np.arange(1, 4)  # running k times as fast takes k, k² and k³ times the velocity, acceleration and jerk
-# A quintic's three derivatives at the start, middle and end of a unit step, and the power of the step in each term.
+# A quintic's three derivatives at five times across a unit step, and the power of the step in each term.
 _POWERS = (np.arange(6) - np.arange(1, 4)[:, None, None]).clip(0)
-_RATES = (
-    np.array([[[math.perm(power, order) for power in range(6)]] for order in (1, 2, 3)]) * np.c_[[0, 0.5, 1]] ** _POWERS
-)
+_RATES = np.array([[[math.perm(power, order) for power in range(6)]] for order in (1, 2, 3)]) * np.c_[0:1:5j] ** _POWERS
 
 
 def time_path(path: Trajectory, limits: Floats, fineness: int = 1) -> Trajectory:
@@ -69,7 +67,7 @@ def time_path(path: Trajectory, limits: Floats, fineness: int = 1) -> Trajectory
 
 
 def _excess(motion: Trajectory, limits: Floats) -> Floats:
-    """The factor by which each segment is too quick, judged at its ends and its middle."""
+    """The factor by which each segment is too quick, judged at five times in it."""
     segments, columns, terms = motion.coefficients.shape
     rates = (_RATES * motion.knot_times[1] ** _POWERS) @ motion.coefficients.reshape(-1, terms).T
     peaks = np.abs(rates).max(axis=1).reshape(3, segments, columns)[:, :, :-1]
@@ -123,9 +121,8 @@ def _motion(path: Trajectory, grid: Floats, speeds: Floats, window: float, finen
         )
     # A slow motion needs no segments much shorter than the time between two knots of the path.
     step = max(window / _STEPS_PER_WINDOW, min(float(np.median(spans)), _LONGEST_STEP)) / fineness
-    count = math.ceil(passed[-1] / step)
-    times = np.arange(count) * (passed[-1] / count)
-    cells = np.searchsorted(passed, times, side="right") - 1
+    times = np.arange(math.ceil(passed[-1] / step)) * step
+    cells = np.searchsorted(passed[:-1], times, side="right") - 1
     since = times - passed[cells]
     stations = grid[cells] + since * (speeds[cells] + since * np.diff(speeds)[cells] / (2 * spans[cells]))
 
@@ -138,7 +135,7 @@ def _motion(path: Trajectory, grid: Floats, speeds: Floats, window: float, finen
     speed, push = ((advances[:-1] + advances[1:]) / (2 * step))[:, None], (change / step**2)[:, None]
     q, slope, bend, _ = path.sample(station)
     return hermite(
-        np.arange(len(station)) * step,
+        np.arange(len(station), dtype=np.float64) * step,
         np.column_stack([q, station]),
         np.hstack([slope * speed, speed]),
         np.hstack([slope * push + bend * speed**2, push]),
