@@ -13,6 +13,7 @@ from motiond.models.jit import kernel, subkernel
 from motiond.models.trajectory import Trajectory
 
 LINE, PUBLISHED, TABLE = range(3)
+ROUNDING = 1e-13  # rad or m by which a shape may leave its corridor
 
 # The shortest duration, the jerk and energy objectives at a duration of 1, and how far the shape leaves its corridor.
 Measures = tuple[float, float, float, float]

@@ -20,9 +20,19 @@ from motiond.planners.trajectories.pareto import CROWDING, GENES, Ints, copy_mem
 from motiond.planners.trajectories.published import measure_published
 
 _INFEASIBLE = 1e90  # times 1 + the violation, as all three scores: then plain dominance ranks by violation first
-_LEVY_SCALE = 0.05 * 0.696575  # the second factor is Mantegna's sigma for an index of 1.5
 _ELITE_RATE = 0.1
 _TENT_PEAK = 0.7
+
+
+def _levy_steps(count: int = 4096) -> Floats:
+    """Mantegna's steps of index 1.5, to draw from: a pair of normal draws for each point of a Fibonacci lattice."""
+    index = np.arange(count) + 0.5
+    radius, angle = np.sqrt(-2.0 * np.log(index / count)), index * math.pi * (3.0 - math.sqrt(5.0))
+    steps = 0.696575 * radius * np.cos(angle) / np.abs(radius * np.sin(angle)) ** (1 / 1.5)
+    return 0.05 * np.round(steps, 6)  # rounded, so that the last bit of a sine cannot change a plan
+
+
+_LEVY_STEPS = _levy_steps()
 
 
 class Aim(IntEnum):
@@ -54,10 +64,17 @@ class Settings(NamedTuple):
 
 
 class Archive(NamedTuple):
-    """(k, 3) time, jerk and energy, and the (k, d) genes of each shape. Empty if nothing feasible was found."""
+    """Empty if nothing feasible was found.
+
+    Attributes:
+        objectives: (k, 3) time, jerk and energy.
+        genes: (k, d) of each member's shape.
+        shortest: (k,) the least time [s] that each shape could take.
+    """
 
     objectives: Floats
     genes: Floats
+    shortest: Floats
 
 
 _TENT, _OPPOSITION, _ELITES, _NONLINEAR_ENERGY = map(int, Part)
@@ -72,15 +89,15 @@ def search(form: Form, aim: Aim, shortest: float, longest: float, settings: Sett
         form.kind, form.data, form.genes, int(aim), float(shortest), float(longest), seed, *settings,
         members, np.empty((3, width - GENES)), *workspace(3 * size + 1),
     )  # fmt: skip
-    return Archive(members[0, :count, :3], members[0, :count, GENES:-1])
+    return Archive(members[0, :count, :3], members[0, :count, GENES:-1], members[0, :count, CROWDING])
 
 
 @subkernel
-def _measure(kind: int, data: Floats, genes: Floats) -> Measures:
+def _measure(kind: int, data: Floats, genes: Floats, longest: float) -> Measures:
     if kind == LINE:
         return measure_line(data, genes)
     if kind == PUBLISHED:
-        return measure_published(data, genes)
+        return measure_published(data, genes, longest)
     row = int(genes[0] + 0.5) + int(data[0, 4]) * int(genes[1] + 0.5)  # a table; its last column is its width
     return data[row, 0], data[row, 1], data[row, 2], data[row, 3]
 
@@ -88,25 +105,13 @@ def _measure(kind: int, data: Floats, genes: Floats) -> Measures:
 @subkernel
 def objectives(kind: int, data: Floats, genes: Floats, shortest: float, longest: float) -> Measures:
     """Time, jerk, energy and the violation of a shape's genes followed by its share of the spare time."""
-    fastest, jerk, energy, excess = _measure(kind, data, genes)
+    fastest, jerk, energy, excess = _measure(kind, data, genes, longest)
     time = max(fastest, shortest)
     excess += max(time / longest - 1.0, 0.0)
     share = genes[len(genes) - 1]
     if share > 0.0:
         time = max(time, longest - (longest - time) * max(1.0 - share, 0.0))
     return time, jerk / (time * time * time), energy / (time * time), excess
-
-
-@subkernel
-def _levy(state: np.uint64) -> tuple[np.uint64, float]:
-    """A Lévy step, from a pair of normal draws by the polar method."""
-    while True:
-        state, x = uniform(state)
-        state, y = uniform(state)
-        x, y = 2.0 * x - 1.0, 2.0 * y - 1.0
-        square = x * x + y * y
-        if square < 1.0 and y != 0.0:
-            return state, _LEVY_SCALE * x / abs(y) * (-2.0 * math.log(square) * y * y / square) ** (1 / 6)
 
 
 @subkernel
@@ -143,8 +148,8 @@ def _chase(
             column, moved = GENES + gene, 0.0
             if bounds[0, gene] < bounds[1, gene]:
                 state, draw = uniform(state)
-                state, flight = _levy(state)
-                escape = energy * (2.0 * draw - 1.0)
+                draw *= len(_LEVY_STEPS)  # its whole part picks the flight, and its fraction is a second draw
+                flight, escape = _LEVY_STEPS[int(draw)], energy * (2.0 * (draw - int(draw)) - 1.0)
                 own, his, hers = pack[row, column], archive[male, column], archive[female, column]
                 if abs(escape) >= 1.0:
                     gap = abs(his - flight * own) + abs(hers - flight * own)
@@ -176,7 +181,7 @@ def _hunt(
     size: int, generations: int, parts: int, exponent: float, growth: float,
     members: Floats, bounds: Floats, floats: Floats, ints: Ints,
 ) -> int:  # fmt: skip
-    """Leave the feasible part of the final archive in members[0], and return its size."""
+    """Leave the feasible part of the final archive in members[0], least times in place of crowding; count it."""
     pool, pack, archive, merged = members[0], members[1], members[2], members[3]
     genes, shape_genes = bounds[2], ranges.shape[1]
     for gene in range(shape_genes):
@@ -222,4 +227,5 @@ def _hunt(
             genes[gene] = archive[row, GENES + gene] + (ranges[1, gene] if gene < shape_genes else 0.0)
             pool[row, GENES + gene] = genes[gene]
         pool[row, 0], pool[row, 1], pool[row, 2], _ = objectives(kind, data, genes, shortest, longest)
+        pool[row, CROWDING] = _measure(kind, data, genes, longest)[0]
     return int(kept)

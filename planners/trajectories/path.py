@@ -14,12 +14,10 @@ from motiond.models.arrays import Floats
 from motiond.models.jit import kernel, subkernel
 from motiond.models.trajectory import Trajectory
 from motiond.planners.trajectories import peaks
-from motiond.planners.trajectories.form import TABLE, Form, shortest_time, stretched
+from motiond.planners.trajectories.form import ROUNDING, TABLE, Form, shortest_time, stretched
 from motiond.planners.trajectories.pace import Pacer, W, X
 from motiond.planners.trajectories.request import MIN_DURATION, Request
 from motiond.planners.trajectories.route import BEND, CEILING, FLOOR, POSITION, SLOPE, STEP, lay_route
-
-_ROUNDING = 1e-13  # rad or m
 
 
 class Path(Form):
@@ -84,7 +82,7 @@ def _fitting(velocity: float, acceleration: float, h: float, below: float, above
     near = 0.2 * h * velocity
     far = 2.0 * near + 0.05 * h * h * acceleration
     lowest, highest = min(near, far), max(near, far)
-    below, above = min(below, 0.0) - _ROUNDING, max(above, 0.0) + _ROUNDING
+    below, above = min(below, 0.0) - ROUNDING, max(above, 0.0) + ROUNDING
     return min(below / lowest if lowest < below else 1.0, above / highest if highest > above else 1.0)
 
 
@@ -151,9 +149,7 @@ def _measure(lengths: Floats, unit: Floats, slowness: Floats, out: Floats) -> No
             cube = rate * rate * rate
             jerk = max(jerk, peaks.peak_twist(quintic) * cube * slowness[2, joint])
             acceleration = max(acceleration, peaks.peak_bend(quintic) * rate * rate * slowness[1, joint])
-            least, most = peaks.slope_controls(quintic)
-            if max(-least, most) * rate * slowness[0, joint] > max(velocity, math.sqrt(acceleration)):
-                velocity = max(velocity, peaks.peak_slope(quintic) * rate * slowness[0, joint])
+            velocity = peaks.raised_to_slope(max(velocity, math.sqrt(acceleration)), quintic, rate * slowness[0, joint])
             twists, bends = peaks.squares(quintic)
             jerk_squared += twists * cube * rate * rate
             acceleration_squared += bends * cube

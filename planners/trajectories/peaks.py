@@ -111,25 +111,46 @@ def _slope_turns(c: Quintic) -> tuple[float, float, float]:
 
 
 @subkernel
-def slope_controls(c: Quintic) -> tuple[float, float]:
-    """The least and greatest Bernstein coefficient of the slope: cheap bounds that often spare finding roots."""
+def _slope_controls(c: Quintic) -> tuple[float, float]:
+    """The least and greatest Bernstein coefficient of the slope, which bound it."""
     last = slope(c, 1.0)
     one, two, three = c[0] + 0.5 * c[1], c[0] + c[1] + 0.5 * c[2], c[0] + 1.5 * (c[1] + c[2]) + c[3]
     return min(c[0], one, two, three, last), max(c[0], one, two, three, last)
 
 
-@subkernel
-def peak_slope(c: Quintic) -> float:
-    one, two, three = _slope_turns(c)
-    return max(abs(c[0]), abs(slope(c, one)), abs(slope(c, two)), abs(slope(c, three)), abs(slope(c, 1.0)))
+# The next two find roots only where cheaper bounds leave the answer open. One bound: between points 1/8 apart,
+# a function exceeds its greater value there by at most 1/512 of its greatest second derivative.
 
 
 @subkernel
-def rise_range(c: Quintic) -> tuple[float, float]:
+def raised_to_slope(peak: float, c: Quintic, scale: float) -> float:
+    """The greater of `peak` and the greatest |slope| times `scale`."""
+    least, most = _slope_controls(c)
+    if max(-least, most) * scale <= peak:
+        return peak
+    seen = 0.0
+    for eighth in range(9):
+        seen = max(seen, abs(slope(c, 0.125 * eighth)))
+    if (seen + peak_twist(c) * (1 / 512)) * scale <= peak:
+        return peak
     one, two, three = _slope_turns(c)
-    edges = (0.0, one, two, three, 1.0)
-    lowest = highest = rise(c, 1.0)
-    for piece in range(4):
-        value = rise(c, _stationary(c, edges[piece], edges[piece + 1]))
-        lowest, highest = min(lowest, value), max(highest, value)
-    return min(lowest, 0.0), max(highest, 0.0)
+    return max(peak, max(seen, abs(slope(c, one)), abs(slope(c, two)), abs(slope(c, three))) * scale)
+
+
+@subkernel
+def excess(c: Quintic, floor: float, ceiling: float) -> float:
+    """About how far the quintic, whose ends are inside, leaves [floor, ceiling]; 0 only if it nowhere does."""
+    least, most = _slope_controls(c)
+    if least * most >= 0.0:
+        return 0.0
+    beyond = -math.inf
+    for eighth in range(9):
+        value = rise(c, 0.125 * eighth)
+        beyond = max(beyond, floor - value, value - ceiling)
+    if beyond <= 0.0 < beyond + peak_bend(c) * (1 / 512):
+        one, two, three = _slope_turns(c)
+        edges = (0.0, one, two, three, 1.0)
+        for piece in range(4):
+            value = rise(c, _stationary(c, edges[piece], edges[piece + 1]))
+            beyond = max(beyond, floor - value, value - ceiling)
+    return max(beyond, 0.0)

@@ -13,7 +13,7 @@ from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory
 from motiond.planners.trajectories.cubic import lay_spline, spline_trajectory
 from motiond.planners.trajectories.form import Form
-from motiond.planners.trajectories.front import BALANCED_SPAN, PREFERENCES, Front, ideal_distances
+from motiond.planners.trajectories.front import BALANCED_SPAN, PREFERENCES, Front, ideal_distances, spread_evenly
 from motiond.planners.trajectories.genetic import evolve
 from motiond.planners.trajectories.imgjo import Aim, Settings, search
 from motiond.planners.trajectories.line import Line
@@ -40,6 +40,7 @@ _SPANS = {"time": 1.005, "balanced": BALANCED_SPAN, "smooth": SPAN, "energy": SP
 _AIMS = {"time": Aim.JERK, "balanced": Aim.FRONT, "smooth": Aim.JERK, "energy": Aim.ENERGY}
 _SMOOTHNESS = {Aim.JERK: 1.0, Aim.FRONT: 0.5, Aim.ENERGY: 0.05}
 _LIVE = Settings(population=16, generations=16)
+_SCOUT, _THOROUGH = Settings(10, 12), Settings(30, 20)  # for the fastest 3-5-3 of a move, and of a front
 _PUBLISHED_HANDICAP = 1.6  # the published 3-5-3 is kept while it takes at most this many times as long as added knots
 _GENETIC_WORK = 100_000  # waypoints times generations
 
@@ -75,12 +76,18 @@ def plan_move(
     points = request.points
     if len(points) == 1:
         return _wait(points[0], duration)
+    if _drives(request):
+        if method == "ga-cubic":
+            raise MotionError(ErrorCode.UNSUPPORTED, "tracks cannot follow a spline in px, py and yaw; use imgjo")
+        from motiond.planners.mobile.driving import plan_drive  # which builds on plan_line
+
+        return plan_drive(robot, points, request.limits, prefer, seed, duration)
     if method == "ga-cubic":
         return _plan_spline(request, prefer, seed, duration)
     if len(points) == 2:
         return plan_line(points[0], points[1], request.limits, prefer, seed, duration)
 
-    form = _via_form(request, seed, hurry=prefer == "time" and duration is None, duration=duration)
+    form = _via_form(request, seed, prefer == "time" and duration is None, duration, _SCOUT)
     check_fits(form.fastest, duration)
     if prefer == "time" and duration is None:
         return form.trajectory(form.genes[1], form.fastest)
@@ -133,17 +140,27 @@ def plan_front(
     points = request.points
     if len(points) == 1:
         return Front(np.zeros((1, 3)), lambda _: _wait(points[0], None))
+    if _drives(request):
+        raise MotionError(
+            ErrorCode.SIDE_SLIP,
+            "a front interpolates px, py and yaw independently, which tracks cannot follow; "
+            "use plan_move, or keep the base still",
+        )
     form = (
-        Line(points[0], points[1], request.slowness) if len(points) == 2 else _via_form(request, seed, False, longest)
+        Line(points[0], points[1], request.slowness)
+        if len(points) == 2
+        else _via_form(request, seed, False, longest, _THOROUGH)
     )
     check_fits(form.fastest, longest)
-    longest = longest or min(SPAN * form.fastest, MAX_DURATION)
+    end = longest or min(SPAN * form.fastest, MAX_DURATION)
     if isinstance(form, Path):
-        span = min(longest / form.fastest, 3.0)
+        span = min(end / form.fastest, 3.0)
         form.soften([span**0.1, span**0.35, span**0.9], list(_SMOOTHNESS.values()), blends=5)
-    objectives, genes = search(form, Aim.FRONT, 0.0, longest, settings, seed)
-    order = objectives[:, 0].argsort()
-    return Front(objectives[order], lambda member: form.trajectory(genes[order[member]], objectives[order[member], 0]))
+    archive = search(form, Aim.FRONT, 0.0, end, settings, seed)
+    end = longest or min(end, SPAN * archive.shortest.min())  # the search may have found a faster shape still
+    objectives, shapes = spread_evenly(archive, end, settings.population)
+    genes, durations = archive.genes[shapes], objectives[:, 0].tolist()
+    return Front(objectives, lambda member: form.trajectory(genes[member], durations[member]))
 
 
 def warm_up() -> None:
@@ -157,6 +174,10 @@ def warm_up() -> None:
 
 def _checked_seed(seed: int) -> int:
     return checked_count("seed", seed, 0, 2**64 - 1) % 2**63
+
+
+def _drives(request: Request) -> bool:
+    return request.robot.tracks is not None and bool((request.points[:, :3] != request.points[0, :3]).any())
 
 
 def _wait(joints: Floats, duration: float | None) -> Trajectory:
@@ -173,7 +194,7 @@ def _durations(form: Form, prefer: str, duration: float | None) -> tuple[float, 
 def _best(forms: Sequence[Form], aim: Aim, shortest: float, longest: float, seed: int) -> Trajectory:
     """Choose from the first form that has a feasible shape. The last one's first guess is always feasible."""
     for form in forms:
-        objectives, genes = search(form, aim, shortest, longest, _LIVE, seed)
+        objectives, genes, _ = search(form, aim, shortest, longest, _LIVE, seed)
         if len(genes):
             member = ideal_distances(objectives).argmin() if len(genes) > 1 else 0
             return form.trajectory(genes[member], objectives[member, 0])
@@ -182,26 +203,27 @@ def _best(forms: Sequence[Form], aim: Aim, shortest: float, longest: float, seed
     )
 
 
-def _via_form(request: Request, seed: int, hurry: bool, duration: float | None) -> Form:
+def _via_form(request: Request, seed: int, hurry: bool, duration: float | None, effort: Settings) -> Form:
     """The published 3-5-3 for four waypoints if it keeps the corridor and is quick enough, else added knots."""
     corridor = request.corridor()
     if len(request.points) != 4:
         return Path(request, corridor)
-    published = fastest_published(request, corridor, seed)
-    if not request.bounded and published.fastest <= MAX_DURATION:
+    if not request.bounded and (published := fastest_published(request, corridor, np.inf, effort, seed)):
         return published
     path = Path(request, corridor)
     allowed = min(path.fastest * (1.0 if hurry else _PUBLISHED_HANDICAP), duration or MAX_DURATION)
-    return published if published.fastest <= max(allowed, path.fastest) else path
+    return fastest_published(request, corridor, max(allowed, path.fastest), effort, seed) or path
 
 
-def fastest_published(request: Request, corridor: Floats, seed: int) -> Published:
-    """The published form, centred on its fastest shape. Each round searches more finely around the last one's."""
+def fastest_published(
+    request: Request, corridor: Floats, longest: float, effort: Settings, seed: int
+) -> Published | None:
+    """The published form centred on its fastest shape, if one fits. Each round looks closer around the last one's."""
     form = Published(request, corridor)
     for reach in (0.5, 0.1, 1.5):
-        objectives, genes = search(form, Aim.TIME, 0.0, np.inf, Settings(population=10, generations=12), seed)
+        objectives, genes, _ = search(form, Aim.TIME, 0.0, longest, effort, seed)
         if not len(genes):
-            break
+            return None
         form.fastest, form.genes = float(objectives[0, 0]), genes[0] + np.array([[-reach], [0.0], [reach]])
     return form
 

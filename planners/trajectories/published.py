@@ -8,10 +8,11 @@ from motiond.models.arrays import Floats
 from motiond.models.jit import kernel, subkernel
 from motiond.models.trajectory import Trajectory
 from motiond.planners.trajectories import peaks
-from motiond.planners.trajectories.form import PUBLISHED, Form, Measures, shortest_time, stretched
+from motiond.planners.trajectories.form import PUBLISHED, ROUNDING, Form, Measures, shortest_time, stretched
 from motiond.planners.trajectories.request import MIN_DURATION, Request
 
 _FIRST, _MIDDLE, _LAST, _FLOOR, _CEILING, _SLOWNESS = range(6)  # columns of the data, which has a row a joint
+_TOO_SLOW = 100.0  # a violation worse than any swing
 _REACH = 3.0  # of each gene to either side of its first guess
 
 
@@ -41,7 +42,7 @@ def _middle(first: float, middle: float, last: float, r1: float, r3: float) -> p
 
 
 @subkernel
-def measure_published(data: Floats, genes: Floats) -> Measures:
+def measure_published(data: Floats, genes: Floats, longest: float) -> Measures:
     """Work with t2 = 1. The cubics are monotonic, and their velocity and acceleration peak where the quintic begins."""
     r1, r3 = math.exp(-genes[0]), math.exp(-genes[1])
     time = 1.0 / r1 + 1.0 + 1.0 / r3
@@ -58,20 +59,13 @@ def measure_published(data: Floats, genes: Floats) -> Measures:
         impact += math.sqrt(jerk_squared + 36.0 * (opening * r1 * r1 + closing * r3 * r3))
         energy += math.sqrt(acceleration_squared + 12.0 * (opening + closing))
     stretch = shortest_time(MIN_DURATION / time, acceleration, jerk)
+    if stretch * time > longest:  # no use in finding roots
+        return stretch * time, 1.0, 1.0, _TOO_SLOW
     for joint in range(len(data)):
-        step, floor, ceiling = data[joint, _MIDDLE], data[joint, _FLOOR], data[joint, _CEILING]
-        quintic = _middle(data[joint, _FIRST], step, data[joint, _LAST], r1, r3)
-        least, most = peaks.slope_controls(quintic)
-        if max(-least, most) * data[joint, _SLOWNESS] > stretch:
-            stretch = max(stretch, peaks.peak_slope(quintic) * data[joint, _SLOWNESS])
-        if least * most < 0.0:
-            one = 0.2 * quintic[0]
-            two = 2.0 * one + 0.1 * quintic[1]
-            three = 3.0 * one + 0.3 * quintic[1] + 0.1 * quintic[2]
-            four = step - 0.2 * peaks.slope(quintic, 1.0)
-            if min(one, two, three, four) < floor or max(one, two, three, four) > ceiling:  # Bernstein bounds
-                lowest, highest = peaks.rise_range(quintic)
-                excess += max(floor - lowest - 1e-12, highest - ceiling - 1e-12, 0.0)
+        quintic = _middle(data[joint, _FIRST], data[joint, _MIDDLE], data[joint, _LAST], r1, r3)
+        excess += peaks.excess(quintic, data[joint, _FLOOR] - ROUNDING, data[joint, _CEILING] + ROUNDING)
+        if excess == 0.0:
+            stretch = peaks.raised_to_slope(stretch, quintic, data[joint, _SLOWNESS])
     root = time * math.sqrt(time)
     return stretch * time, impact * root * time, energy * root, excess
 

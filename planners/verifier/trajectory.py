@@ -11,6 +11,7 @@ from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory
 from motiond.planners.verifier.extremes import extremes
 from motiond.planners.verifier.margins import Margins
+from motiond.planners.verifier.mobile import verify_base
 from motiond.planners.verifier.ranges import ROUNDING, amount, first_outside, joint_rows, outside
 
 _QUANTITIES = ("position", *LIMIT_NAMES)
@@ -69,6 +70,7 @@ def verify(
             f"reaches {amount(robot, joint, peaks[row, joint], row + 1)} at {peak_times[row, joint]:.6g} s, "
             f"past its {LIMIT_NAMES[row]} limit of {amount(robot, joint, table[row, joint], row + 1)}",
         )
+    verify_base(robot, trajectory)
     return Margins(lowest[0], highest[0], peaks, peak_times, table)
 
 
