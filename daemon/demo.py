@@ -47,7 +47,7 @@ def run_demo(model: str | None, kind: str | None, directory: Path | None, keep: 
         stack.callback(daemon.stop)
         daemon.connect()
         _say(f"{robot.name} on {'the simulator' if kind == 'sim' else f'the {kind} emulator'}, cell file {config}")
-        _say(f"Modbus TCP on port {daemon.modbus_address[1]}, HTTP on http://127.0.0.1:{daemon.client.port}")
+        _say(f"Modbus TCP on port {daemon.modbus_address[1]}, HTTP and the live page on http://127.0.0.1:{daemon.client.port}")
         with closing(Plc(daemon.modbus_address)) as plc:
             log, as_expected = _run_jobs(daemon, plc, robot)
         _say(f"Run log: {log}")

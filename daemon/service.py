@@ -23,6 +23,7 @@ from motiond.daemon.metrics import Metrics
 from motiond.daemon.modbus.handshake import Handshake
 from motiond.daemon.modbus.server import RtuServer, TcpServer
 from motiond.daemon.notify import notify
+from motiond.daemon.page.routes import Page
 from motiond.daemon.planner_thread import PlannerThread
 from motiond.daemon.runlog.header import cell_record
 from motiond.daemon.runlog.writer import RunLog
@@ -74,7 +75,7 @@ class Service:
     async def _listen(self, machine: Machine, stack: AsyncExitStack) -> dict[str, Any]:
         file, board = self._cell.file, StatusBoard(machine)
         handshake = Handshake(machine, board)
-        http = HttpServer(file.http, Api(machine, board, self._metrics))
+        http = HttpServer(file.http, Api(machine, board, self._metrics), Page(machine, board, handshake))
         stack.push_async_callback(http.close)
         addresses = {
             "modbus": await _bind("modbus", file.modbus.port, TcpServer(file.modbus, handshake).listen(), stack),

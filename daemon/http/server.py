@@ -12,13 +12,14 @@ from motiond.daemon.cell_file import HttpTable, is_loopback
 from motiond.daemon.http.api import Api, refuse, reply
 from motiond.daemon.http.openapi import describe
 from motiond.daemon.job import MAX_JOB_BYTES
+from motiond.daemon.page.routes import PUBLIC, Page
 from motiond.models.errors import ErrorCode, MotionError
 
 _CLIENT_ERRORS = (HttpProcessingError, ConnectionError, web.RequestPayloadError)
 
 
 class HttpServer:
-    def __init__(self, table: HttpTable, api: Api) -> None:
+    def __init__(self, table: HttpTable, api: Api, page: Page) -> None:
         self._table, self._api = table, api
 
         @web.middleware
@@ -28,7 +29,7 @@ class HttpServer:
 
         app = web.Application(middlewares=[guard], client_max_size=MAX_JOB_BYTES + 1)
         app.add_routes([web.route(route.method, route.path, route.handler) for route in api.routes])
-        app.add_routes([web.get("/openapi.json", self._openapi)])
+        app.add_routes([web.get("/openapi.json", self._openapi), *page.routes])
         # aiohttp logs a traceback for each malformed request, which is the client's affair.
         quiet = logging.getLogger("motiond.http")
         quiet.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], _CLIENT_ERRORS)))
@@ -55,6 +56,8 @@ class HttpServer:
 
     def _rejection(self, request: web.Request) -> web.Response | None:
         headers, token = request.headers, self._table.token
+        if request.path in PUBLIC and request.method in ("GET", "HEAD") and token:
+            return None
         if token:
             given = headers.get("Authorization", "").encode(errors="replace")
             if not hmac.compare_digest(given, f"Bearer {token}".encode()):
@@ -63,7 +66,7 @@ class HttpServer:
                 return response
         elif not is_loopback(_host_name(request.host)):  # a web page can point a name of its own at 127.0.0.1
             return _forbid("without a token, the Host header must be localhost or a loopback address", 403)
-        if headers.get("Origin") not in (None, f"http://{request.host}"):
+        if headers.get("Origin") not in (None, f"http://{request.host}") or _from_other_site(request):
             return _forbid("requests from other sites' web pages are refused", 403)
         if request.body_exists and request.content_type != "application/json":
             return _forbid("send the body with `Content-Type: application/json`", 415)
@@ -84,6 +87,11 @@ async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
         response = refuse(MotionError(ErrorCode.UNKNOWN_NAME, message), error.status)
         response.headers.update({name: value for name, value in error.headers.items() if name == "Allow"})
         return response
+
+
+def _from_other_site(request: web.Request) -> bool:
+    """A browser sends no Origin with a plain GET. Other sites may link to the page, and to nothing else."""
+    return request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site") and request.path != "/"
 
 
 def _host_name(host: str) -> str:

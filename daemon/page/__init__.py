@@ -1,0 +1,1 @@
+"""The live page: its routes, and what they tell the browser."""

@@ -1,0 +1,87 @@
+"""The page's routes. Its static files hold nothing about the cell, and are the only ones served without the token."""
+
+import asyncio
+from pathlib import Path
+
+import numpy as np
+from aiohttp import web
+from msgspec import Struct
+
+from motiond.daemon.http.api import refuse, reply
+from motiond.daemon.machine import Machine
+from motiond.daemon.modbus.handshake import Handshake
+from motiond.daemon.modbus.registers import REGISTER_COUNT
+from motiond.daemon.page.assets import asset, content_policy
+from motiond.daemon.page.decoding import RegisterView, decode
+from motiond.daemon.page.reports import ReportBuilder
+from motiond.daemon.page.scene import Figure, figure, scene
+from motiond.daemon.status import StatusBoard
+from motiond.daemon.views import StatusView
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.units import joints_to_user
+
+RECENT_JOBS = 20
+PUBLIC = {"/": "page.html"} | {f"/page/{name}": name for name in ("page.css", "page.js", "figures.js", "plotly.js")}
+
+
+class Live(Struct):
+    status: StatusView
+    figure: Figure | None
+    error: list[float] | None  # setpoint less measurement, in degrees or mm; None unless this tick had both
+    master: str | None
+    registers: list[RegisterView]
+
+
+class Page:
+    def __init__(self, machine: Machine, board: StatusBoard, handshake: Handshake) -> None:
+        self._machine, self._board, self._handshake = machine, board, handshake
+        self._reports = ReportBuilder()
+        self.routes = [
+            *(web.get(path, self._static) for path in PUBLIC),
+            web.get("/page/scene", self._scene),
+            web.get("/page/live", self._live),
+            web.get("/page/jobs", self._jobs),
+            web.get("/page/reports/{id:.+}", self._report),
+        ]
+
+    async def _static(self, request: web.Request) -> web.StreamResponse:
+        return web.FileResponse(asset(PUBLIC[request.path]), headers=await _headers())
+
+    async def _scene(self, request: web.Request) -> web.Response:
+        return reply(scene(self._machine.cell))
+
+    async def _live(self, request: web.Request) -> web.Response:
+        machine, cell = self._machine, self._machine.cell
+        joints = machine.sample.joints if machine.sample and machine.serving else None
+        error = machine.sample.tick.error if machine.sample and machine.sample.tick else None
+        image = self._handshake.read(0, REGISTER_COUNT)
+        return reply(
+            Live(
+                self._board.view(),
+                figure(cell, np.array(joints)) if joints else None,
+                joints_to_user(cell.robot, error).tolist() if error else None,
+                self._handshake.master,
+                decode(image, cell.robot.dof, cell.file.modbus.word_order == "low-first"),
+            )
+        )
+
+    async def _jobs(self, request: web.Request) -> web.Response:
+        return reply([ticket.view for ticket in reversed(self._machine.ledger._tickets.values())][:RECENT_JOBS])
+
+    async def _report(self, request: web.Request) -> web.Response:
+        job_id = request.match_info["id"]
+        ticket = await self._machine.ledger.find(job_id)
+        if not (ticket and ticket.view.log and Path(ticket.view.log).exists()):
+            message = f"no run log holds a job {job_id[:140]!r}; old logs are deleted to keep storage.log_budget"
+            return refuse(MotionError(ErrorCode.UNKNOWN_NAME, message), 404)
+        report = await self._reports.build(ticket.view)
+        return web.Response(body=report, content_type="text/html", charset="utf-8", headers=await _headers())
+
+
+async def _headers() -> dict[str, str]:
+    return {
+        "Content-Security-Policy": await asyncio.to_thread(content_policy, True),
+        "X-Frame-Options": "DENY",  # a hidden frame could trick a click onto Resume
+        "X-Content-Type-Options": "nosniff",
+        "Cache-Control": "no-cache",
+    }
