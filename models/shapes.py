@@ -1,0 +1,93 @@
+"""Capsules and zones as a cell file gives them, in mm and degrees. Importing this loads no NumPy."""
+
+import math
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from motiond.models.schema import Record
+
+MAX_ZONES = 256
+MAX_CAPSULES = 128  # on the links and tools together
+
+_Coordinate = Annotated[float, Meta(ge=-1e6, le=1e6)]
+_Length = Annotated[float, Meta(ge=0, le=1e6)]
+Point = tuple[_Coordinate, _Coordinate, _Coordinate]
+
+
+class Capsule(Record, frozen=True):
+    """All points within `radius` of the line from `start` to `end`, in the frame of its link or of the flange."""
+
+    start: Point
+    end: Point
+    radius: _Length
+
+
+class _Zone(Record, frozen=True, kw_only=True, tag_field="shape"):
+    """Attributes:
+    frame: the named frame that the coordinates are in. Default: the robot's base.
+    margin: how far the robot stays from the zone's surface.
+    ignore: links and tools that the zone does not apply to.
+    """
+
+    frame: str | None = None
+    margin: _Length = 0.0
+    ignore: tuple[str, ...] = ()
+
+
+class Box(_Zone, frozen=True, tag="box"):
+    """A box of full edge lengths `size`, turned about its centre by `rotation` (rx, ry, rz, with R = Rz Ry Rx)."""
+
+    center: Point
+    size: tuple[_Length, _Length, _Length]
+    rotation: Point = (0.0, 0.0, 0.0)
+    keep: Literal["out", "in"] = "out"
+
+
+class Cylinder(_Zone, frozen=True, tag="cylinder"):
+    """A cylinder with flat ends, whose centres are `start` and `end`."""
+
+    start: Point
+    end: Point
+    radius: _Length
+    keep: Literal["out", "in"] = "out"
+
+    def __post_init__(self) -> None:
+        if self.start == self.end:
+            raise ValueError("start and end are the same point; give the centres of the cylinder's two ends")
+
+
+class Plane(_Zone, frozen=True, tag="plane"):
+    """Everything behind an endless plane through `point`. `normal` points to the side that the robot stays on."""
+
+    point: Point
+    normal: Point
+
+    def __post_init__(self) -> None:
+        if math.hypot(*self.normal) < 1e-9:
+            raise ValueError("normal has no direction; point it to the robot's side, as in [0, 0, 1] for a floor")
+
+
+Zone = Box | Cylinder | Plane
+Zones = Annotated[dict[str, Zone], Meta(max_length=MAX_ZONES)]
+Capsules = Annotated[tuple[Capsule, ...], Meta(max_length=MAX_CAPSULES)]
+
+
+class CollisionTable(Record, frozen=True):
+    """The `[collision]` table.
+
+    Attributes:
+        capsules: by link. They replace a built-in robot's own on that link.
+        allow: pairs of links or tools that may touch.
+        tool_changer: only the tools that a job names are mounted. Otherwise all are taken to be.
+    """
+
+    capsules: dict[str, Capsules] = field(default_factory=dict)
+    self_collision: bool = True
+    allow: tuple[tuple[str, str], ...] = ()
+    tool_changer: bool = False
+
+
+def tool_capsules(stated: tuple[Capsule, ...] | None, tool_point: Point) -> tuple[Capsule, ...]:
+    """A tool that states no capsules is the line from the flange to its tool point, so that it is never unseen."""
+    return (Capsule((0.0, 0.0, 0.0), tool_point, 0.0),) if stated is None else stated
