@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.daemon.harness import Daemon
+from tests.daemon.harness import BRISK, Daemon
 
 
 @pytest.fixture(scope="session")
@@ -26,5 +26,22 @@ def start(tmp_path, compiled):
 
     yield start_daemon
     for daemon in daemons:
-        daemon.stop()
-        assert "Traceback" not in daemon.child.output.read_text()
+        _finish(daemon)
+
+
+@pytest.fixture(scope="module")
+def _module_daemon(tmp_path_factory, compiled):
+    yield (daemon := Daemon(tmp_path_factory.mktemp("cell"), limits=BRISK, modbus={"heartbeat_timeout": 0.5}))
+    _finish(daemon)
+
+
+@pytest.fixture
+def daemon(_module_daemon):
+    """A simulated HP20D that the tests of a module share: idle, at home, and with no Modbus master."""
+    _module_daemon.restore()
+    return _module_daemon
+
+
+def _finish(daemon):
+    daemon.stop()
+    assert "Traceback" not in daemon.child.output.read_text()

@@ -3,16 +3,20 @@
 import http.client
 import json
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
 from motiond.daemon.cell import load_cell
 from motiond.daemon.modbus.plc import Plc
+from motiond.daemon.modbus.registers import Control, Register
 from motiond.daemon.process import DaemonProcess, write_cell
 from motiond.daemon.runlog.reader import LogReader
 from motiond.drivers.sim.plant import Plant
 from motiond.models.trajectory import TICK
+
+BRISK = {"acceleration": 400, "jerk": 4000}  # keeps the moves of tests short
 
 
 def until(condition, timeout=30.0):
@@ -50,8 +54,9 @@ class Daemon:
         directory.mkdir(parents=True, exist_ok=True)
         self.config, self._environment = directory / "cell.toml", environment
         write_cell(self.config, tables)
-        self.robot = load_cell(self.config).robot
-        self._plcs = []
+        self.cell = load_cell(self.config)
+        self.robot = self.cell.robot
+        self._plcs, self._lapses_at = [], 0.0
         self.start(until_started)
 
     def start(self, until_started=True):
@@ -70,7 +75,25 @@ class Daemon:
             self._plcs.pop().close()
         return self.child.stop()
 
+    def restore(self):
+        """Undo what a test did to a simulated cell."""
+        plant = self.plant
+        plant.jammed[:] = plant.encoder_error[:] = plant.problem[:] = plant.silent[:] = 0
+        if self._plcs:
+            while self._plcs:
+                self._plcs.pop().close()
+            with closing(Plc(self.modbus_address, "127.0.0.250")) as last:
+                until(lambda: last.write(Register.CONTROL, [Control.ENABLE, 100]) == 0)
+            self._lapses_at = time.monotonic() + self.cell.file.modbus.heartbeat_timeout
+        self.post("/abort")
+        until(lambda: self.status()["job"] is None)
+        self.post("/resume")
+        plant.position[:] = self.robot.home
+        until(lambda: self.http("POST", "/reset")[0] == 200 and not np.any(self.status()["joints"]))
+        assert self.post("/reset")["state"] == "idle"
+
     def plc(self, source=None, command=True):
+        time.sleep(max(self._lapses_at - time.monotonic(), 0))
         self._plcs.append(plc := Plc(self.modbus_address, source))
         if command:
             plc.take_command()
@@ -124,6 +147,19 @@ class Daemon:
 
     def records(self, kind):
         return [record for path in self.logs() for record in LogReader(path) if isinstance(record, kind)]
+
+    def assert_still(self, seconds=0.25):
+        received, position = self.plant.received, self.plant.position.copy()
+        time.sleep(seconds)
+        assert self.plant.received == received
+        assert np.array_equal(self.plant.position, position)
+
+    def assert_ramped(self, since, goal):
+        """The simulator's setpoints stayed on the line from home to `goal` [deg], kept the limits, and ended short."""
+        _, setpoints = self.plant.setpoints(since)
+        assert max(limit_shares(setpoints, self.robot.limits)) <= 1
+        assert off_line(setpoints, self.robot.home, np.radians(goal)) < 1e-9
+        assert 0 < np.degrees(setpoints[-1, 0]) / goal[0] < 0.99
 
     @property
     def plant(self):
