@@ -1,0 +1,78 @@
+"""Inverse kinematics that prefers solutions at which nothing collides."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.robot import Robot
+from motiond.planners.ik import configuration
+from motiond.planners.ik.solver import IkResult, IkSolver
+from motiond.planners.verifier.collision import CollisionChecker
+
+# The search starts again around the first solution, ever farther off: rad, or shares of a slide's range in 2 pi.
+SPREADS = (0.4, 0.8, 1.6, math.pi, math.pi, math.pi)
+STARTS_PER_SPREAD = 10
+
+
+def solve_clear(
+    solver: IkSolver,
+    pose: Floats,
+    q_now: Floats,
+    checker: CollisionChecker,
+    *,
+    keep: bool = False,
+    locked: Iterable[str] = (),
+) -> IkResult:
+    """Solve as `solver.solve` does, and if that solution collides, look for one that does not.
+
+    Of the clear ones it takes the nearest to `q_now` that a straight joint move reaches, or else the nearest.
+    If there is none it returns the first solution, which the verifier will refuse by name.
+
+    Args:
+        keep, locked: whether the solver keeps the configuration, and the joints that it holds.
+    """
+    first = solver.solve(pose, q_now)
+    robot = solver.robot
+    checker = checker.on(robot)
+    if not first.success or checker.is_clear(first.q):
+        return first
+    free = ~np.isin(robot.joint_names, list(locked))
+    scale = np.where(robot.prismatic, (robot.upper - robot.lower) / math.tau, 1.0)
+    chance, nearest = np.random.default_rng(0), list[IkResult]()
+
+    def travel(found: IkResult) -> float:
+        return float(np.linalg.norm((found.q - q_now) / scale))
+
+    for spread in SPREADS:
+        low, high = np.maximum(first.q - spread * scale, robot.lower), np.minimum(first.q + spread * scale, robot.upper)
+        starts = np.where(free, chance.uniform(low, np.maximum(low, high), (STARTS_PER_SPREAD, robot.dof)), q_now)
+        solutions = (solver.solve(pose, start) for start in starts)
+        clear = [found for found in solutions if found.success and checker.is_clear(found.q)]
+        if keep:
+            clear = _in_configuration_of(robot, q_now, clear)
+        for found in clear:
+            _unwind(robot, found.q, q_now)
+        clear.sort(key=travel)
+        for found in clear:
+            if checker.is_clear_between(q_now, found.q):
+                return found
+        nearest += clear[:1]
+    return min(nearest, key=travel, default=first)
+
+
+def _in_configuration_of(robot: Robot, q_now: Floats, solutions: list[IkResult]) -> list[IkResult]:
+    """A solver keeps the configuration of where it starts, which here is not where the robot stands."""
+    names = configuration.configuration_names(robot, np.array([q_now, *(found.q for found in solutions)]))
+    if names is None:
+        return solutions
+    present, *masks = map(configuration.allowed_mask, names)
+    return [found for found, mask in zip(solutions, masks, strict=True) if mask & present]
+
+
+def _unwind(robot: Robot, q: Floats, q_now: Floats) -> None:
+    """Take whole turns off `q`, in place, wherever that brings it nearer and keeps it within the limits."""
+    fewest, most = np.ceil((robot.lower - q) / math.tau), np.floor((robot.upper - q) / math.tau)
+    turns = np.rint((q_now - q) / math.tau).clip(np.minimum(fewest, 0), np.maximum(most, 0))
+    q += np.where(robot.prismatic, 0.0, turns * math.tau)

@@ -1,0 +1,210 @@
+"""The collision check as callers see it, and the wording of its refusals."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motiond.models.arrays import Floats, as_finite
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.robot import Robot
+from motiond.models.scene import Scene, Shape, build_scene
+from motiond.models.shapes import Capsule, CollisionTable, Zone
+from motiond.models.trajectory import Trajectory
+from motiond.models.units import MM_PER_M, joints_to_user
+from motiond.planners.verifier.collision.distance import HALF, MOVER, OTHER
+from motiond.planners.verifier.collision.sweep import (
+    CLEAR,
+    FLOOR,
+    JOINT_ROWS,
+    NOT_FINITE,
+    PAIR_ROWS,
+    UNPROVED,
+    first_contact,
+    sweep,
+)
+from motiond.planners.verifier.collision.tables import Tables, tabulate
+from motiond.planners.verifier.polyline import verify_polyline
+from motiond.planners.verifier.ranges import joint_rows
+
+_MAX_VARIANTS = 64
+
+
+class Contact(NamedTuple):
+    """A link or tool, the zone or link that it touches, and how deep [m] they overlap."""
+
+    link: str
+    other: str
+    depth: float
+
+
+class _Hit(NamedTuple):
+    pair: int
+    time: float
+    start_depth: float  # m; above 0 if the pair has overlapped since the start
+
+
+class CollisionChecker:
+    """Checks a robot's capsules against zones and against each other. Threads may share one.
+
+    Args:
+        zones: by name. Like all the records here they are those of the cell file, in mm and degrees.
+        settings: the capsules of the links, and which may touch. A built-in robot brings its own.
+        tools: each tool's capsules, in the frame of the robot's tip.
+        frames: (4, 4) poses [m] of the frames that zones name.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        zones: Mapping[str, Zone] | None = None,
+        settings: CollisionTable | None = None,
+        *,
+        tools: Mapping[str, Sequence[Capsule]] | None = None,
+        frames: Mapping[str, Floats] | None = None,
+    ) -> None:
+        self.robot, self._settings = robot, settings or CollisionTable()
+        self.scene = build_scene(robot, zones or {}, self._settings, tools or {}, frames or {})
+        self._variants: dict[object, CollisionChecker] = {}
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        """The names of each link or tool and each zone or link that it is checked against."""
+        shapes = map(self._shapes_of, range(len(self._tables.pairs)))
+        return list(dict.fromkeys((mover.name, other.name) for mover, other in shapes))
+
+    def is_clear(self, q: ArrayLike) -> bool:
+        """Whether nothing touches at joints (n,) [rad or m]."""
+        return self._touching(q)[0] == CLEAR
+
+    def contact(self, q: ArrayLike) -> Contact | None:
+        """What touches at joints (n,), if anything does."""
+        pair, gap = self._touching(q)
+        if pair == CLEAR:
+            return None
+        mover, other = self._shapes_of(pair)
+        return Contact(mover.name, other.name, max(-gap, 0.0))
+
+    def is_clear_between(self, start: Floats, goal: Floats) -> bool:
+        """Whether the straight joint move would pass `verify`."""
+        return self._sweep(*_joined(joint_rows(self.robot, [start, goal], "joints"))) is None
+
+    def verify(
+        self, trajectory: Trajectory, polyline: ArrayLike | None = None, allowance: ArrayLike | None = None
+    ) -> None:
+        """Raise `MotionError` if anything touches at any time. What overlaps at the start may part, but not go deeper.
+
+        Args:
+            polyline, allowance: the points that a controller joins instead, and how far it may stray at their
+                corners, as for `verify_polyline`. They are checked too.
+        """
+        joint_rows(self.robot, [trajectory.end], "the trajectory's joints")
+        if hit := self._sweep(trajectory.knot_times, trajectory.coefficients):
+            raise self._refusal(hit, trajectory, trajectory.sample([hit.time])[0][0], "")
+        if polyline is None:
+            return
+        points = joint_rows(self.robot, polyline, "points")
+        verify_polyline(self.robot, points, 0.0 if allowance is None else allowance)
+        strays = np.zeros(points.shape) + as_finite(0.0 if allowance is None else allowance, "allowance")
+        strays[[0, -1]] = 0.0  # the ends are no corners
+        if hit := self._sweep(*_joined(points), strays):
+            q = np.array([np.interp(hit.time, np.arange(len(points)), column) for column in points.T])
+            times = trajectory.tick_times()
+            time = times[np.linalg.norm(trajectory.sample(times)[0] - q, axis=1).argmin()]
+            cause = "; the plan itself is clear, but the controller joins fewer points and cuts their corners"
+            raise self._refusal(hit._replace(time=float(time)), trajectory, q, cause)
+
+    def capsule_ends(self, q: ArrayLike) -> Floats:
+        """(capsules, 2, 3) ends [m] of `scene.capsules` in the base frame."""
+        frames, bodies, shapes, pairs, _ = self._tables
+        placed = shapes.copy()
+        first_contact(frames, bodies, shapes, pairs[:0], joint_rows(self.robot, [q], "joints")[0], placed)
+        rows = placed[: len(self.scene.capsules), None]
+        return rows[..., 3:HALF:4] + rows[..., 2:HALF:4] * rows[..., HALF + 2, None] * [[-1.0], [1.0]]
+
+    def mounted(self, tools: Iterable[str]) -> "CollisionChecker":
+        """The checker for a job that names these tools. Only with a tool changer are the others left out."""
+        names = frozenset(tools)
+        if not self._settings.tool_changer or not any(c.kind == "tool" and c.name in names for c in self.scene.capsules):
+            return self
+        if found := self._variants.get(names):
+            return found
+        capsules = [capsule for capsule in self.scene.capsules if capsule.kind == "link" or capsule.name in names]
+        return self._variant(names, self.robot, self.scene._replace(capsules=capsules))
+
+    def on(self, robot: Robot) -> "CollisionChecker":
+        """The checker for a variant of the robot that has the same links and more virtual joints."""
+        if robot.joint_names == self.robot.joint_names:
+            return self
+        return self._variants.get(robot) or self._variant(robot, robot, self.scene.on(self.robot, robot))
+
+    def warm_up(self) -> None:
+        """Compile or load the kernels."""
+        self.is_clear(self.robot.home)
+        self.is_clear_between(self.robot.home, self.robot.home)
+
+    @cached_property
+    def _tables(self) -> Tables:
+        return tabulate(self.robot, self.scene, self._settings.self_collision)
+
+    def _variant(self, key: object, robot: Robot, scene: Scene) -> "CollisionChecker":
+        if len(self._variants) >= _MAX_VARIANTS:
+            self._variants.clear()
+        variant = copy(self)
+        variant.robot, variant.scene, variant._variants = robot, scene, {}
+        vars(variant).pop("_tables", None)
+        self._variants[key] = variant
+        return variant
+
+    def _touching(self, q: ArrayLike) -> tuple[int, float]:
+        frames, bodies, shapes, pairs, _ = self._tables
+        # The kernel itself checks a plain array's length and values, since NumPy would take longer than it does.
+        if type(q) is np.ndarray and q.dtype == np.float64 and q.ndim == 1 and q.flags.carray:
+            found = first_contact(frames, bodies, shapes, pairs, q, shapes.copy())
+            if found[0] != NOT_FINITE:
+                return found
+        return first_contact(frames, bodies, shapes, pairs, joint_rows(self.robot, [q], "joints")[0], shapes.copy())
+
+    def _sweep(self, knots: Floats, coefficients: Floats, strays: Floats | None = None) -> _Hit | None:
+        tables, dof = self._tables, self.robot.dof
+        state = np.zeros((PAIR_ROWS, len(tables.pairs)))
+        scratch = tables.shapes.copy(), np.zeros((JOINT_ROWS, dof)), state, np.empty(coefficients.shape[2])
+        pair, time = sweep(*tables, knots, coefficients, np.empty((0, dof)) if strays is None else strays, *scratch)
+        return None if pair == CLEAR else _Hit(pair, time, 0.0 if pair == UNPROVED else -state[FLOOR, pair])
+
+    def _shapes_of(self, pair: int) -> tuple[Shape, Shape]:
+        shapes, row = [*self.scene.capsules, *self.scene.zones], self._tables.pairs[pair]
+        return shapes[row[MOVER]], shapes[row[OTHER]]
+
+    def _refusal(self, hit: _Hit, trajectory: Trajectory, q: Floats, cause: str) -> MotionError:
+        if hit.pair == UNPROVED:
+            return MotionError(
+                ErrorCode.TOO_LARGE,
+                f"the motion grazes a zone or a link for too long to be proved clear past {hit.time:.3f} s; "
+                "split the job, or leave more room",
+            )
+        mover, other = self._shapes_of(hit.pair)
+        itself = other.kind in ("link", "tool")
+        name = f"{other.kind if itself else 'keep-in zone' if other.keep_in else 'zone'} {other.name!r}"
+        if hit.start_depth > 0:
+            side, way = ("outside", "farther out") if other.keep_in else ("inside", "deeper")
+            what = f"starts {hit.start_depth * MM_PER_M:.1f} mm {side} {name} and would go {way}"
+            cause += "; move it clear first"
+        else:
+            what = f"would {'leave' if other.keep_in else 'hit' if itself else 'enter'} {name}"
+        moves = (event.value for event in trajectory.events if event.kind == "move" and event.time >= hit.time)
+        move = next((f"move {number}: " for number in moves), "")
+        joints = ", ".join(f"{round(value, 1) + 0.0:g}" for value in joints_to_user(self.robot, q))
+        return MotionError(
+            ErrorCode.SELF_COLLISION if itself else ErrorCode.COLLISION,
+            f"{move}{mover.kind} {mover.name!r} {what} at {hit.time:.3f} s, at joints [{joints}]{cause}",
+        )
+
+
+def _joined(points: Floats) -> tuple[Floats, Floats]:
+    """Knots and coefficients of straight lines through (m, n) points, one second each."""
+    lines = np.stack([points[:-1], np.diff(points, axis=0)], axis=2)
+    return np.arange(len(points), dtype=np.float64), np.ascontiguousarray(lines)

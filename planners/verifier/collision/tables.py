@@ -1,0 +1,77 @@
+"""A scene as the kernels read it: which pairs are checked, and how fast each joint can move each capsule."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.robot import Robot
+from motiond.models.scene import Scene, Shape
+from motiond.planners.verifier.collision import distance
+from motiond.planners.verifier.collision.distance import Whole
+from motiond.planners.verifier.collision.sweep import CLEAR, first_contact
+
+_KINDS = {
+    ("box", False): distance.BOX,
+    ("box", True): distance.INSIDE_BOX,
+    ("cylinder", False): distance.CYLINDER,
+    ("cylinder", True): distance.INSIDE_CYLINDER,
+    ("plane", False): distance.PLANE,
+}
+_JOINED_SAMPLES = 256
+
+
+class Tables(NamedTuple):
+    frames: Floats  # (n + 1, 12)
+    bodies: Whole  # (n + 1, 2)
+    shapes: Floats  # (capsules + zones, 16)
+    pairs: Whole  # (pairs, 4)
+    levers: Floats  # (capsules, n)
+
+
+def tabulate(robot: Robot, scene: Scene, self_collision: bool) -> Tables:
+    capsules = scene.capsules
+    frames = robot.chain.frames.reshape(-1, 12)
+    ends = np.searchsorted([capsule.body for capsule in capsules], np.arange(robot.dof + 1), "right")
+    bodies = np.column_stack([[False, *robot.prismatic], ends]).astype(np.int64, order="C")
+    rows = [[*shape.pose[:3].flat, *shape.half, shape.padding] for shape in (*capsules, *scene.zones)]
+    shapes = np.array(rows, np.float64).reshape(-1, 16)
+    with_zones = [
+        (mover, other, _KINDS[zone.kind, zone.keep_in], 0)
+        for mover, capsule in reversed(list(enumerate(capsules)))
+        for other, zone in enumerate(scene.zones, len(capsules))
+        if capsule.body and capsule.name not in zone.ignore
+    ]
+    with_itself = [
+        (mover, other, distance.CAPSULE, inner.body)
+        for mover, outer in enumerate(capsules if self_collision else ())
+        for other, inner in enumerate(capsules)
+        if outer.body - inner.body > 1 and {outer.name, inner.name} not in scene.allowed
+    ]
+    lower, upper = np.nan_to_num([robot.lower, robot.upper], posinf=np.pi, neginf=-np.pi)
+    samples, placed = np.random.default_rng(0).uniform(lower, upper, (_JOINED_SAMPLES, robot.dof)), shapes.copy()
+
+    def can_part(pair: tuple[int, ...]) -> bool:
+        """Capsules that meet in a joint overlap wherever the robot stands."""
+        alone = np.array([pair], np.int64)
+        return any(first_contact(frames, bodies, shapes, alone, q, placed)[0] == CLEAR for q in samples)
+
+    pairs = np.array([*with_zones, *filter(can_part, with_itself)], np.int64).reshape(-1, 4)
+    levers = np.array([_levers(robot, capsule) for capsule in capsules]).reshape(-1, robot.dof)
+    return Tables(frames, bodies, shapes, pairs, levers)
+
+
+def _levers(robot: Robot, capsule: Shape) -> Floats:
+    """Bounds on how far the capsule's axis is from each joint's, whatever the angles.
+
+    Going inwards, each end of the axis is held in a ball. A joint sweeps that ball round its own axis.
+    """
+    levers, centres, radii = np.full(robot.dof, -1.0), capsule.ends, np.zeros(2)
+    for joint in reversed(range(capsule.body)):
+        frame = robot.chain.frames[joint + 1]
+        centres = centres @ frame[:, :3].T + frame[:, 3]
+        reach = radii + np.hypot(centres[:, 0], centres[:, 1])
+        levers[joint] = reach.max()
+        if not robot.prismatic[joint]:
+            centres[:, :2], radii = 0.0, reach
+    return levers
