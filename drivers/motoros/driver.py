@@ -127,7 +127,8 @@ class MotoRosDriver(Driver):
                 except MotionError as error:
                     if error.code in _LINK_FAULTS:
                         raise
-                    job.failure = job.failure or self._explained(error)
+                    self._motion_problem = self._explained(error)  # it stands until a poll finds otherwise
+                    job.failure = job.failure or self._motion_problem
                 if not job.finished:
                     port.control(Control.STOP_MOTION)
                 release_at = time.monotonic() + _RELEASE_AFTER

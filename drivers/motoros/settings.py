@@ -41,6 +41,7 @@ class Settings(YaskawaSettings, frozen=True, kw_only=True):
             lag=lag,
             max_lag=lag + self.controller_lag + 0.1,
             owns_clock=False,
+            lead=self.lead,
             stops=f"Hold, abort and override ramp along the path, and reach the arm after about {lag:.2f} s.",
         )
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from motiond.models.arrays import Floats
 
 FULL_SPEED = 10_000  # VJ=100.00
-_LONGEST_PAUSE = 20_000  # hundredths of a second in one TIMER
+_SHORTEST_WAIT, _LONGEST_PAUSE = 10, 20_000  # hundredths of a second in one TIMER
 
 
 class Step(NamedTuple):
@@ -59,6 +59,12 @@ class Course:
                 continue
             work = float(at_full_speed[index]) * FULL_SPEED
             speed = max(min(round(work / max(seconds - late, 0.9 * seconds)), int(fastest[index])), 1)
-            late = max(min(late + work / speed - seconds, 0.1 * seconds), -0.1 * seconds)
-            steps.append(Step(time, points[index].astype(int).tolist(), speed, bool(exact[index])))
+            late = min(late + work / speed - seconds, 0.1 * seconds)
+            # Even VJ=0.01 is too fast for a creep; then the arm stops and waits.
+            spare = min(round((-late - self.stop_time) * 100), _LONGEST_PAUSE) if speed == 1 else 0
+            waits = spare >= _SHORTEST_WAIT
+            steps.append(Step(time, points[index].astype(int).tolist(), speed, bool(exact[index]) or waits))
+            if waits:
+                steps.append(Step(time, None, spare))
+                late += spare / 100 + self.stop_time
         return steps

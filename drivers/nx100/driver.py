@@ -131,7 +131,7 @@ class Nx100Driver(Driver):
                 self._stop(job)
                 job.progress.rest()
             except MotionError as error:
-                job.failure = error
+                job.failure = self._problem = error  # it stands until a poll finds otherwise
             finally:
                 job.in_leg = False
             return

@@ -84,7 +84,7 @@ class Host:
             link = Link(self._settings.host, self._settings.port, self._settings.reply_timeout)
             try:
                 link.send(b"CONNECT Robot_access Keep-Alive:-1\r\n")
-                banner = self._line(link, time.monotonic() + self._settings.reply_timeout)
+                banner = _line(link, time.monotonic() + self._settings.reply_timeout)
                 if not (banner.startswith("OK:") and "Information Server" in banner):
                     raise _garbled(link, "CONNECT", banner)
             except MotionError as error:
@@ -101,12 +101,12 @@ class Host:
         committed = False
         try:
             link.send(f"HOSTCTRL_REQUEST {command} {len(data)}\r\n".encode())
-            if (line := self._reply(link, command, deadline)).replace(" ", "") != f"OK:{command}":
+            if (line := _reply(link, command, deadline)).replace(" ", "") != f"OK:{command}":
                 raise _garbled(link, command, line)
             committed = True
             if data:
                 link.send(data)
-            answer = self._reply(link, command, deadline)
+            answer = _reply(link, command, deadline)
         except MotionError as error:
             self.close()
             if command == "START" and committed and not isinstance(error, Refusal):
@@ -170,22 +170,23 @@ class Host:
         self.close()
         return error
 
-    def _reply(self, link: Link, command: str, deadline: float) -> str:
-        line = self._line(link, deadline)
-        if not line.startswith(("NG:", "ERROR:")):
-            return line
-        number = int(found[1]) if (found := re.search(r"\((\d{1,5})\)", line)) else 0
-        code, cause = _REFUSALS.get(number, (ErrorCode.CONTROLLER_REFUSED, repr(line[:80])))
-        raise Refusal(code, f"the controller refused {command}: {cause} (code {number})", number)
 
-    @staticmethod
-    def _line(link: Link, deadline: float) -> str:
-        """Up to the next CR. The LF that may follow it is dropped with the next line, so it is never waited for."""
-        while (end := link.received.find(b"\r")) < 0:
-            if len(link.received) > _LONGEST_LINE:
-                raise _garbled(link, "a request", link.received.decode("latin-1"))
-            link.receive(deadline)
-        return link.take(end + 1).decode("latin-1").strip()
+def _reply(link: Link, command: str, deadline: float) -> str:
+    line = _line(link, deadline)
+    if not line.startswith(("NG:", "ERROR:")):
+        return line
+    number = int(found[1]) if (found := re.search(r"\((\d{1,5})\)", line)) else 0
+    code, cause = _REFUSALS.get(number, (ErrorCode.CONTROLLER_REFUSED, repr(line[:80])))
+    raise Refusal(code, f"the controller refused {command}: {cause} (code {number})", number)
+
+
+def _line(link: Link, deadline: float) -> str:
+    """Up to the next CR. The LF that may follow it is dropped with the next line, so it is never waited for."""
+    while (end := link.received.find(b"\r")) < 0:
+        if len(link.received) > _LONGEST_LINE:
+            raise _garbled(link, "a request", link.received.decode("latin-1"))
+        link.receive(deadline)
+    return link.take(end + 1).decode("latin-1").strip()
 
 
 def _garbled(link: Link, command: str, line: str, code: ErrorCode = ErrorCode.PROTOCOL_ERROR) -> MotionError:
@@ -211,6 +212,21 @@ def obstacle(host: Host, state: State, need_servos: bool) -> MotionError | None:
     else:
         return None
     return MotionError(_REFUSALS[number][0], f"the controller {cause}", number)
+
+
+def job_names(settings: Settings) -> list[str]:
+    """The list has no end mark, so it is asked for on a one-command connection and read to the close."""
+    with Link(settings.host, settings.port, settings.reply_timeout) as link:
+        deadline = time.monotonic() + 3 * settings.reply_timeout
+        for request in (b"CONNECT Robot_access\r\n", b"HOSTCTRL_REQUEST RJDIR 2\r\n"):
+            link.send(request)
+            _reply(link, "RJDIR", deadline)
+        link.send(b"*\r")
+        lines = [_reply(link, "RJDIR", deadline)]
+        with contextlib.suppress(MotionError):
+            while time.monotonic() < deadline:
+                lines.append(_line(link, deadline))
+    return [name.strip() for line in lines for name in line.split(",")]
 
 
 def stop_once(settings: Settings) -> None:

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from motiond.drivers.nx100.course import FULL_SPEED, Step
 from motiond.drivers.nx100.jbi import job_text, motion_lines
-from motiond.drivers.nx100.protocol import RING_JOB, SCRATCH_JOB, Host, Refusal
+from motiond.drivers.nx100.protocol import RING_JOB, SCRATCH_JOB, Host, Refusal, job_names
 from motiond.drivers.nx100.settings import Settings
 from motiond.drivers.yaskawa.link import Findings
 from motiond.models.errors import ErrorCode, MotionError
@@ -66,37 +66,8 @@ class JobRoute(Route):
     def close(self) -> None:
         self._ftp.shutdown(wait=False, cancel_futures=True)
 
-    @contextlib.contextmanager
-    def _session(self) -> Iterator[ftplib.FTP]:
-        settings = self._settings
-        try:
-            with contextlib.closing(ftplib.FTP(timeout=_FTP_TIMEOUT, encoding="latin-1")) as ftp:
-                ftp.connect(settings.host, settings.ftp_port)
-                ftp.login(settings.ftp_user, settings.ftp_password)
-                ftp.set_pasv(settings.ftp_passive)
-                if settings.ftp_folder:
-                    ftp.cwd(settings.ftp_folder)
-                yield ftp
-        except ftplib.Error as error:
-            reply = str(error)[:120]
-            number = int(reply[:3]) if reply[:3].isdecimal() else 0
-            raise MotionError(
-                ErrorCode.CONTROLLER_REFUSED, f"the controller's FTP server said {reply!r}", number
-            ) from None
-        except (OSError, EOFError) as error:
-            raise MotionError(
-                ErrorCode.LINK_DOWN,
-                f"FTP to {settings.host}:{settings.ftp_port} failed ({error or 'closed'}); "
-                'a controller without the FTP option needs driver.route = "ring"',
-            ) from None
-
-    def test(self) -> None:
-        """Log in and list the jobs, changing nothing."""
-        with self._session() as ftp:
-            _scratch_names(ftp)
-
     def _upload(self, steps: list[Step]) -> str:
-        with self._session() as ftp:
+        with _session(self._settings) as ftp:
             taken = _scratch_names(ftp)
             name = next(name for number in range(1, 10**6) if (name := f"MD{number:06d}") not in taken)
             for old in taken - self._foreign:
@@ -115,6 +86,28 @@ class JobRoute(Route):
                 ftp.delete(f"{name}.JBI")
             else:
                 self._foreign.add(name)
+
+
+@contextlib.contextmanager
+def _session(settings: Settings) -> Iterator[ftplib.FTP]:
+    try:
+        with contextlib.closing(ftplib.FTP(timeout=_FTP_TIMEOUT, encoding="latin-1")) as ftp:
+            ftp.connect(settings.host, settings.ftp_port)
+            ftp.login(settings.ftp_user, settings.ftp_password)
+            ftp.set_pasv(settings.ftp_passive)
+            if settings.ftp_folder:
+                ftp.cwd(settings.ftp_folder)
+            yield ftp
+    except ftplib.Error as error:
+        reply = str(error)[:120]
+        number = int(reply[:3]) if reply[:3].isdecimal() else 0
+        raise MotionError(ErrorCode.CONTROLLER_REFUSED, f"the controller's FTP server said {reply!r}", number) from None
+    except (OSError, EOFError) as error:
+        raise MotionError(
+            ErrorCode.LINK_DOWN,
+            f"FTP to {settings.host}:{settings.ftp_port} failed ({error or 'closed'}); "
+            'a controller without the FTP option needs driver.route = "ring"',
+        ) from None
 
 
 def _mark(name: str) -> str:
@@ -206,3 +199,14 @@ class RingRoute(Route):
         self._host.do("LOADV", _BYTE, _WRITER, _FIRST_SLOT + self._written % _SLOTS)
         self._findings.add(sent=sum(step.pulses is not None for step in self._steps[self._published : self._written]))
         self._published, self.delivered = self._written, self._steps[self._written - 1].time
+
+
+def require_route(settings: Settings) -> str:
+    """Say that the controller has what the route needs, or raise. Nothing is changed."""
+    if settings.route == "job":
+        with _session(settings) as ftp:
+            _scratch_names(ftp)
+        return "job; FTP login and folder work"
+    if RING_JOB not in job_names(settings):
+        raise MotionError(ErrorCode.CONTROLLER_REFUSED, f"the controller has no job {RING_JOB}; load {RING_JOB}.JBI")
+    return f"ring; the job {RING_JOB} is there"

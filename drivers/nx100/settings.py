@@ -33,7 +33,7 @@ class Settings(YaskawaSettings, frozen=True, kw_only=True):
     tool: Annotated[int, Meta(ge=0, le=23)] = 0  # the controller's tool number
 
     path_tolerance: Annotated[float, Meta(ge=0.1, le=1000)] | None = None  # mm; 2 for a job, 5 for the ring
-    tool_length: Annotated[float, Meta(ge=0, le=5000)] = 200.0  # mm around the tip that must keep the tolerance
+    tool_length: Annotated[float, Meta(ge=0, le=5000)] = 100.0  # mm around the tip that must keep the tolerance
     max_slowdown: Annotated[float, Meta(ge=1, le=100)] = 4.0  # how much longer a job may take to keep it
     segment_time: Annotated[float, Meta(ge=0.02, le=1)] | None = None  # s between points; 0.1, or 0.2 for the ring
     corner_time: _Brief = 0.1  # s over which the controller blends a corner, at most
@@ -59,8 +59,13 @@ class Settings(YaskawaSettings, frozen=True, kw_only=True):
 
     @property
     def spacing(self) -> float:
-        """The least time between points [s]."""
+        """The usual time between points [s]."""
         return self.segment_time or {"job": 0.1, "ring": 0.2}[self.route]
+
+    @property
+    def least_spacing(self) -> float:
+        """In tight curves a job's points come closer. The ring could not be fed any faster."""
+        return self.spacing * {"job": 0.7, "ring": 1.0}[self.route]
 
     def capabilities(self) -> Capabilities:
         return Capabilities(

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from motiond.drivers.interface import Delivery
 from motiond.drivers.nx100.course import Course
@@ -53,7 +54,7 @@ def thin(settings: Settings, robot: Robot, planned: Trajectory) -> Delivery:
         if slowdown >= settings.max_slowdown:
             raise MotionError(
                 ErrorCode.PATH_TOLERANCE,
-                f"with a point every {settings.spacing:g} s the tool would stray {error / _MARGIN * MM_PER_M:.2f} mm "
+                f"joining the controller's points, the tool would stray {error / _MARGIN * MM_PER_M:.2f} mm "
                 f"from its path at {100 / slowdown:.0f} % of the planned speed; slow the move, or raise "
                 f"driver.path_tolerance ({settings.tolerance:g} mm) or driver.max_slowdown",
             )
@@ -132,11 +133,14 @@ class _Thinner:
     def _across(self, vector: Floats, direction: Floats) -> Floats:
         return vector - direction * self._along(vector, direction)[:, None]
 
+    def _rests(self, times: Floats) -> NDArray[np.bool_]:
+        return np.asarray(np.abs(self._trajectory.sample(times)[1]).max(axis=1) < _AT_REST)
+
     def _stops(self) -> list[float]:
         """Where the plan rests or turns back. Blending there would miss the very point that was asked for."""
         trajectory, half = self._trajectory, self._settings.spacing / 2
         knots = trajectory.knot_times
-        resting = np.abs(trajectory.sample(knots)[1]).max(axis=1) < _AT_REST
+        resting = self._rests(knots)
         resting[[0, -1]] = True
         rests = knots[resting]
         times = trajectory.tick_times()
@@ -171,20 +175,27 @@ class _Thinner:
         """Times of the points: as close as the controller allows where the velocity changes, and sparse elsewhere."""
         settings = self._settings
         begin, end = grid[0], grid[-1]
-        inner = np.linspace(begin + settings.stop_time / 2, end - settings.stop_time / 2, len(grid))
+        # Next to a rest, a longer segment makes up for the controller's stop. A turn is too curved for that.
+        before, after = self._rests(grid[[0, -1]]) * settings.stop_time / 2
+        inner = np.linspace(begin + before, end - after, len(grid))
         if inner[-1] - inner[0] < 2 * settings.spacing:
             return np.array([begin, end])
-        acceleration = self._trajectory.sample(inner)[2]
-        sag_rate = np.sqrt(self._dot(acceleration, acceleration)) / 8
-        wanted = np.sqrt(sag_rate / (min(settings.tolerance, 5.0) / MM_PER_M / 8))
-        # A long segment must not reach into a curve.
-        reach = math.ceil(2 * settings.spacing / TICK)
-        wanted = np.lib.stride_tricks.sliding_window_view(np.pad(wanted, reach), 2 * reach + 1).max(axis=1)
-        density = np.clip(wanted, 1 / _LONGEST_SEGMENT, 1 / settings.spacing)
+        _, velocity, acceleration, _ = self._trajectory.sample(inner)
+        tolerance = min(settings.tolerance, 5.0) / MM_PER_M
+        density = np.maximum(
+            np.clip(self._density(acceleration, tolerance / 8), 1 / _LONGEST_SEGMENT, 1 / settings.spacing),
+            np.minimum(self._density(self._across(acceleration, velocity), tolerance), 1 / settings.least_spacing),
+        )
         count = np.append(0.0, np.cumsum(density[1:])) * (inner[1] - inner[0])
         times = np.interp(np.linspace(0, count[-1], max(int(count[-1] + 1e-6), 1) + 1), count, inner)
         times[[0, -1]] = begin, end
         return times
+
+    def _density(self, acceleration: Floats, sag: float) -> Floats:
+        """Points a second at which chords sag that far; it rises early, so that no long segment reaches a curve."""
+        wanted = np.sqrt(np.sqrt(self._dot(acceleration, acceleration)) / (8 * sag))
+        reach = math.ceil(2 * self._settings.spacing / TICK)
+        return np.asarray(np.lib.stride_tricks.sliding_window_view(np.pad(wanted, reach), 2 * reach + 1).max(axis=1))
 
     def _stray(self, times: Floats, joints: Floats) -> float:
         """The farthest that the tool is from the planned path, however early or late it is there."""

@@ -41,10 +41,10 @@ class Axes:
         self._inverse = np.argsort(self.order)
 
     def from_joints(self, joints: Floats) -> Floats:
-        return self.from_speeds(joints) - self.zero * self.scale
+        return np.asarray(self.from_speeds(joints) - self.zero * self.scale)
 
     def from_speeds(self, speeds: Floats) -> Floats:
-        return speeds[..., self.order] * self.scale
+        return np.asarray(speeds[..., self.order] * self.scale)
 
     def to_joints(self, readings: ArrayLike) -> Floats:
         return np.take(np.asarray(readings, dtype=np.float64) / self.scale + self.zero, self._inverse, axis=-1)

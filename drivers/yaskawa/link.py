@@ -78,8 +78,9 @@ class Findings:
             self._detail.update(detail)
 
     def report(self, problem: MotionError | None, busy: bool) -> Report:
+        linked = problem is None or problem.code != ErrorCode.LINK_DOWN  # half a link is not yet contact
         with self._lock:
-            report = Report(self._feedback, problem, busy, self._sent, self._detail or None)
+            report = Report(self._feedback if linked else None, problem, busy, self._sent, self._detail or None)
             self._feedback, self._sent, self._detail = None, 0, {}
         return report
 

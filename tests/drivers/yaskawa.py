@@ -39,15 +39,13 @@ def loop(degrees, duration):
 def together(scenario, cases):
     """Scenarios spend their time waiting, so they run side by side, each with an emulator of its own."""
 
-    def run(case):
-        try:
-            scenario(*case)
-        except BaseException as error:
-            error.add_note(f"in case {case}")
-            raise
-
     with ThreadPoolExecutor(len(cases)) as pool:
-        list(pool.map(run, cases))
+        runs = [(case, pool.submit(scenario, *case)) for case in cases]
+    failures = [(case, run.exception()) for case, run in runs if run.exception()]
+    for case, error in failures:
+        failures[0][1].add_note(f"case {case}: {error!r}")
+    if failures:
+        raise failures[0][1]
 
 
 def _distances(points, curve):

@@ -16,6 +16,8 @@ from motiond.drivers.nx100.emulator.inform import RefusedError
 from motiond.drivers.nx100.emulator.server import Emulator
 from motiond.drivers.yaskawa.emulation import LOOPBACK
 
+logging.getLogger("pyftpdlib").addHandler(logging.NullHandler())  # or it would print every transfer
+
 
 class _Upload(io.BytesIO):
     def __init__(self, name: str) -> None:
@@ -74,7 +76,6 @@ class _Handler(FTPHandler):  # type: ignore[misc]
 
 def serve_ftp(emulator: Emulator) -> int:
     """Serve the folder above the emulator's jobs until its network closes; return the port."""
-    logging.getLogger("pyftpdlib").setLevel(logging.WARNING)
     users = _AnyPassword()
     users.add_user("ftp", "", str(emulator.folder.parent), perm="elrdw")
     handler = type("Handler", (_Handler,), {"authorizer": users, "emulator": emulator})

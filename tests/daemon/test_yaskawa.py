@@ -1,0 +1,126 @@
+"""Each Yaskawa route from Modbus to the emulated arm, through a real daemon."""
+
+import os
+import signal
+import time
+
+import numpy as np
+import pytest
+
+from motiond.daemon.modbus.registers import JobKind, Register
+from motiond.daemon.runlog.records import TickRecord
+from motiond.drivers.registry import emulated_controller
+from motiond.models.errors import ErrorCode
+from motiond.models.units import pose_to_user
+from tests.daemon.harness import until
+from tests.drivers.yaskawa import ROBOT, together
+
+POSE = [960, 40, 1290, 180, 0, 0]
+TABLES = {
+    "limits": {"acceleration": 100, "jerk": 500},
+    "modbus": {"heartbeat_timeout": 10},
+    "streamer": {"late_tick_limit": 1},
+}
+
+
+def fault_of(daemon, job_id):
+    job = daemon.wait(job_id)
+    assert job["outcome"] == "faulted", job
+    return job["error"]
+
+
+def recover(daemon, emulator):
+    """Wait until the arm stands and the daemon knows where, then reset."""
+
+    def idle():
+        daemon.http("POST", "/reset")
+        status = daemon.status()
+        there = np.abs(np.degrees(emulator.joints) - status["joints"]).max() < 0.005
+        return status["state"] == "idle" and there and emulator.settled and emulator.at_rest()
+
+    until(idle)
+
+
+def swing(daemon, emulator, degrees, duration):
+    """Start a move of the first joint, and wait until the arm is on its way."""
+    before = emulator.joints
+    job_id = daemon.submit(np.degrees(before) + np.array([degrees, 0, 0, 0, 0, 0]), duration=duration)
+    until(lambda: emulator.joints[0] != before[0])
+    return job_id
+
+
+def pose_job(daemon, emulator, plc, setpoint_rates, feedback_rates):
+    plc.start_job(1, JobKind.POSE, POSE)
+    assert plc.wait_for_end(1)[Register.OUTCOME] == 1
+    assert pose_to_user(ROBOT.fk(emulator.joints))[:3] == pytest.approx(POSE[:3], abs=0.1)
+    job = daemon.wait(daemon.status()["last_job"])
+    assert setpoint_rates[0] < job["setpoint_rate"] < setpoint_rates[1]
+    assert feedback_rates[0] < job["feedback_rate"] < feedback_rates[1]
+    taken = len(emulator.points) - 2 if hasattr(emulator, "points") else len(emulator.executed)
+    until(lambda: sum(tick.sent for tick in daemon.records(TickRecord)) == taken)
+
+
+def alarm_in_mid_move(daemon, emulator, plc):
+    job_id = swing(daemon, emulator, 20, 4)
+    emulator.set(alarm=4107)
+    error = fault_of(daemon, job_id)
+    assert (error["code"], error["controller_code"]) == (ErrorCode.CONTROLLER_ALARM, 4107)
+    assert plc.status()[Register.ERROR] == ErrorCode.CONTROLLER_ALARM
+    daemon.http("POST", "/reset")
+    assert (daemon.status()["state"], emulator.alarm) == ("fault", 4107)
+
+
+def killed_streamer(daemon, emulator):
+    job_id = swing(daemon, emulator, 20, 8)
+    goal = emulator.joints[0] + np.radians(19)
+    os.kill(daemon.streamer_pid, signal.SIGKILL)
+    assert fault_of(daemon, job_id)["code"] == ErrorCode.STREAMER_LOST
+    until(emulator.at_rest)
+    assert emulator.joints[0] < goal
+
+
+def slowed_by_the_controller(daemon, emulator):
+    emulator.set(speed_limit=0.25)
+    error = fault_of(daemon, swing(daemon, emulator, 30, 1.5))
+    assert error["code"] == ErrorCode.FOLLOWING_ERROR
+    assert "joint S" in error["message"]
+    until(emulator.at_rest)
+
+
+def spoilt_feedback(daemon, emulator):
+    for kind, code in (("silent", ErrorCode.STALE_FEEDBACK), ("jump", ErrorCode.BAD_FEEDBACK)):
+        recover(daemon, emulator)
+        job_id = swing(daemon, emulator, 20, 4)
+        emulator.set(feedback=kind)
+        assert fault_of(daemon, job_id)["code"] == code
+        time.sleep(0.4)
+        assert daemon.status()["stale"]
+        emulator.set(feedback="good")
+
+
+def pose_job_then_faults(daemon, emulator, rates, fault):
+    plc = daemon.plc()
+    pose_job(daemon, emulator, plc, *rates)
+    fault(daemon, emulator)
+    recover(daemon, emulator)
+    alarm_in_mid_move(daemon, emulator, plc)
+
+
+def test_both_nx100_routes_run_a_pose_job_and_end_their_faults_at_rest(start, tmp_path):
+    with (
+        emulated_controller("nx100", ROBOT, tmp_path, 0, {}) as job,
+        emulated_controller("nx100", ROBOT, tmp_path, 0, {"route": "ring"}) as ring,
+    ):
+        together(
+            pose_job_then_faults,
+            [
+                (start(driver=job.driver_table, **TABLES), job, ((1, 11), (3, 20)), slowed_by_the_controller),
+                (start(driver=ring.driver_table, **TABLES), ring, ((0.3, 6), (2, 20)), killed_streamer),
+            ],
+        )
+
+
+def test_motoros_runs_a_pose_job_and_ends_its_faults_at_rest(start, tmp_path):
+    with emulated_controller("motoros", ROBOT, tmp_path, 0, {"lag": 0.05}) as emulator:
+        daemon = start(driver=emulator.driver_table | {"lead": 0.5, "feedback_timeout": 0.4}, **TABLES)
+        pose_job_then_faults(daemon, emulator, ((90, 110), (10, 41)), spoilt_feedback)
