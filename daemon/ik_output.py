@@ -1,12 +1,14 @@
 """The answers of `motiond ik` as a table, CSV or JSON, in mm and degrees."""
 
 import csv
+import itertools
 from collections.abc import Iterator
 from typing import TextIO
 
 import msgspec
 
 from motiond.models.robot import Robot
+from motiond.planners.ik.configuration import geometry
 
 
 class Answer(msgspec.Struct, gc=False):
@@ -22,7 +24,7 @@ class Answer(msgspec.Struct, gc=False):
     reaching: tuple[str, ...] = ()
 
 
-def _write_json(file: TextIO, robot: Robot, answers: list[Answer]) -> None:
+def _write_json(file: TextIO, robot: Robot, answers: Iterator[Answer]) -> None:
     def encoded(value: object) -> str:
         return msgspec.json.encode(value).decode()
 
@@ -39,14 +41,14 @@ def _as_text(text: str) -> str:
     return f"'{shown}" if shown.startswith(("=", "+", "-", "@")) else shown
 
 
-def _cells(robot: Robot, answers: list[Answer], decimals: int) -> Iterator[list[str]]:
+def _cells(robot: Robot, answers: Iterator[Answer], decimals: int) -> Iterator[list[str]]:
     """The header, then a row for each answer."""
-    named = answers[0].name is not None
-    configured = any(answer.configuration for answer in answers)
+    first = next(answers)
+    named, configured = first.name is not None, geometry(robot) is not None
     errors = ["error_mm", "error_deg"]
     yield ["name"] * named + [*map(_as_text, robot.joint_names)] + ["configuration"] * configured + errors + ["result"]
     joint, no_joints = f"{{:z.{decimals}f}}".format, [""] * robot.dof
-    for answer in answers:
+    for answer in itertools.chain([first], answers):
         row = [_as_text(answer.name or "")] if named else []
         row += map(joint, answer.joints) if answer.joints else no_joints
         if configured:
@@ -56,14 +58,15 @@ def _cells(robot: Robot, answers: list[Answer], decimals: int) -> Iterator[list[
         yield row
 
 
-def _write_csv(file: TextIO, robot: Robot, answers: list[Answer]) -> None:
+def _write_csv(file: TextIO, robot: Robot, answers: Iterator[Answer]) -> None:
     csv.writer(file, lineterminator="\n").writerows(_cells(robot, answers, 10))
 
 
-def _write_table(file: TextIO, robot: Robot, answers: list[Answer]) -> None:
-    rows = list(_cells(robot, answers, 5))
-    widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]
-    for *cells, result in rows:
+def _write_table(file: TextIO, robot: Robot, answers: Iterator[Answer]) -> None:
+    rows = _cells(robot, answers, 4)
+    opening = list(itertools.islice(rows, 1000))
+    widths = [min(max(map(len, column)), 40) for column in zip(*opening, strict=True)]
+    for *cells, result in itertools.chain(opening, rows):
         file.write("  ".join([*map(str.rjust, cells, widths), result]) + "\n")
 
 

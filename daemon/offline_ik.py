@@ -1,10 +1,11 @@
 """The work of `motiond ik`: read the targets, solve them, and say which failed."""
 
 import argparse
+import itertools
 import math
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -21,8 +22,10 @@ from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.units import DEGREES_PER_RAD, MM_PER_M, POSE_NAMES, joints_to_user, pose_from_user
 from motiond.planners import IkResult, IkSolver
 from motiond.planners.ik.configuration import configuration_names
+from motiond.planners.ik.task import MAX_VALUE
 
-_CHUNK = 512  # poses between two updates of the progress bar
+_CHUNK = 2048  # poses between two updates of the progress bar
+_FARTHEST = MAX_VALUE * MM_PER_M
 
 
 def solve_and_print(args: argparse.Namespace) -> int:
@@ -30,22 +33,35 @@ def solve_and_print(args: argparse.Namespace) -> int:
     robot = cell.robot
     table = _targets(args.poses, args.position_only, args.output)
     start = Targets(cell).joints(_numbers(args.start, "--start"), robot.home) if args.start else robot.home
+    failures, first_failure = 0, None
+
+    def counted(answers: Iterable[Answer]) -> Iterator[Answer]:
+        nonlocal failures, first_failure
+        for index, answer in enumerate(answers):
+            if answer.joints is None:
+                failures, first_failure = failures + 1, first_failure or (index, answer)
+            yield answer
+
     with compile_progress():
-        answers = _every_solution(args, cell, table, start) if args.all else list(_solve(args, cell, table, start))
+        answers = counted(_every_solution(args, cell, table, start) if args.all else _solve(args, cell, table, start))
+        opening = next(answers)  # whatever is refused is refused here, before the output file is touched
     ending = args.output.suffix[1:].lower() if args.output else ""
+    write = WRITERS[args.format or (ending if ending in WRITERS else "table")]
     with args.output.open("w", encoding="utf-8", newline="") if args.output else nullcontext(sys.stdout) as file:
-        WRITERS[args.format or (ending if ending in WRITERS else "table")](file, robot, answers)
-    failed = [index for index, answer in enumerate(answers) if answer.joints is None]
-    if not failed:
-        return 0
-    first, message = failed[0], answers[failed[0]].problem
+        write(file, robot, itertools.chain([opening], answers))
+    if first_failure:
+        raise _refusal(table, failures, *first_failure)
+    return 0
+
+
+def _refusal(table: Table, failures: int, index: int, answer: Answer) -> MotionError:
+    which = "the pose"
     if table.lines:
-        message = f"{len(failed)} of {len(answers)} poses failed; the first, on line {table.lines[first]}, is {message}"
-    else:
-        message = f"the pose is {message}"
+        which = f"{failures} of {len(table.lines)} poses failed; the first, on line {table.lines[index]},"
+    message = f"{which} is {answer.problem}"
     if 0 < np.abs(table.values[:, :3]).max() < 5:
         message += "; positions are in mm, and these look like metres"
-    raise MotionError(ErrorCode.OTHER_CONFIGURATION if answers[first].reaching else ErrorCode.UNREACHABLE, message)
+    return MotionError(ErrorCode.OTHER_CONFIGURATION if answer.reaching else ErrorCode.UNREACHABLE, message)
 
 
 def _numbers(words: Sequence[str], what: str) -> list[float]:
@@ -68,7 +84,10 @@ def _targets(words: list[str], position_only: bool, output: Path | None) -> Tabl
     if len(words) == 1 and (Path(words[0]).is_file() or not re.fullmatch(r"[-+\d.eE,\s[\]]{2,}|.*,.*,.*", words[0])):
         if output and output.exists() and words[0] != "-" and output.samefile(words[0]):
             raise _invalid(f"--output {output} would overwrite the poses; name another file")
-        return read_table(words[0], *layouts)
+        table = read_table(words[0], *layouts)
+        if (far := np.abs(table.values[:, :3]).max(axis=1) > _FARTHEST).any():
+            raise _invalid(f"{words[0]}: line {table.lines[far.argmax()]} is over {_FARTHEST:g} mm away; check its unit")
+        return table
     numbers = _numbers(words, "the pose")
     if len(numbers) not in map(len, layouts):
         raise _invalid(f"the pose has {len(numbers)} numbers; give x y z rx ry rz, or x y z with --position-only")
@@ -102,26 +121,26 @@ def _solver(args: argparse.Namespace, cell: Cell, method: str) -> IkSolver:
     )
 
 
-def _poses(table: Table) -> Floats:
-    return pose_from_user(np.pad(table.values, ((0, 0), (0, 6 - table.values.shape[1]))))
+def _poses(values: Floats) -> Floats:
+    return pose_from_user(np.pad(values, ((0, 0), (0, 6 - values.shape[1]))))
 
 
 def _solve(args: argparse.Namespace, cell: Cell, table: Table, start: Floats) -> Iterator[Answer]:
-    solver, poses = _solver(args, cell, args.method or cell.file.planning.ik), _poses(table)
-    broken = False
-    for first in _with_progress(len(poses)):
+    solver, broken = _solver(args, cell, args.method or cell.file.planning.ik), False
+    for first in _with_progress(len(table.values)):
         # Each piece of a path begins with the last pose of the piece before, so that a jump there is seen too.
         again = int(args.path and first > 0)
-        piece = poses[first - again : first + _CHUNK]
-        found = solver.solve_path(piece, start) if args.path else solver.solve_many(piece, start)
-        labels = table.labels[first - again : first + _CHUNK]
-        for answer in _answers(cell, found, labels, args.path and not broken)[again:]:
+        piece = _poses(table.values[first - again : first + _CHUNK])
+        labels, answers = table.labels[first - again : first + _CHUNK], []
+        if not broken:
+            found = solver.solve_path(piece, start) if args.path else solver.solve_many(piece, start)
+            answers, start = _answers(cell, found, labels, args.path), found.q[-1] if args.path else start
+        for index in range(again, len(piece)):
             if broken:
-                answer = Answer(answer.name, None, None, None, problem="after the break in the path")
-            broken = args.path and answer.joints is None
-            yield answer
-        if args.path:
-            start = found.q[-1]
+                yield Answer(labels[index] if labels else None, None, None, None, problem="after the break in the path")
+            else:
+                broken = args.path and answers[index].joints is None
+                yield answers[index]
 
 
 def _with_progress(count: int) -> Iterator[int]:
@@ -161,7 +180,7 @@ def _every_solution(args: argparse.Namespace, cell: Cell, table: Table, start: F
 
     if len(table.values) > 1 or args.path or args.configuration or args.method not in (None, "analytic"):
         raise _invalid("--all lists the closed form of one pose; give no --path, --configuration or other --method")
-    solver, poses = _solver(args, cell, "analytic"), _poses(table)
+    solver, poses = _solver(args, cell, "analytic"), _poses(table.values)
     solutions = all_solutions(cell.robot, poses[0], start, *_tolerances(args))
     starts = solutions if len(solutions) else start[None]  # with no solution, the closest miss
     return _answers(cell, solver.solve_many(poses.repeat(len(starts), axis=0), starts), [], False)

@@ -200,9 +200,10 @@ def find_branches(task: Task, pose: Floats, q_now: Floats, wanted: int, nearest_
         x, z = _unrotated(frames[3], x), _unrotated(frames[3], z)
         # Joint 4 must set axis 5 at its fixed angle to axis 6.
         a, b = axis5[0] * z[0] + axis5[1] * z[1], axis5[0] * z[1] - axis5[1] * z[0]
+        present4 = min(max(q_now[3], task.lower[3]), task.upper[3])
         for wrist in range(2):
             cos4, sin4, slope4, gap4 = _root(
-                False, a, b, axis6[2] - axis5[2] * z[2], 1.0 - 2.0 * wrist, q_now[3], free_wrist
+                False, a, b, axis6[2] - axis5[2] * z[2], 1.0 - 2.0 * wrist, present4, free_wrist
             )
             whole = mask if coupled else mask & side(shape, shape[WRIST_SCALE] * slope4, NOFLIP)
             if nearest_only and not whole & wanted:
@@ -218,6 +219,8 @@ def find_branches(task: Task, pose: Floats, q_now: Floats, wanted: int, nearest_
                 q6, step6 = min(max(q_now[5], task.lower[5]), task.upper[5]), 0.0
             else:
                 q6, step6 = _legal(task, 5, last[0], last[1], q_now[5], slack)
+                if step6 >= MISSED:  # if the wrist is straight, joint 4 can take over what joint 6 lacks
+                    present4 += math.copysign(1.0, z[2]) * (math.atan2(last[1], last[0]) - q6)
             total += step5 + step6
             if not total < bound:
                 continue

@@ -17,6 +17,7 @@ from motiond.planners.ik.lanes import stack_floats, stack_record
 from motiond.planners.ik.method import Method, sealed
 from motiond.planners.ik.problem import PROBLEM, TURN, pose_problem, report
 from motiond.planners.ik.refine import polish_row
+from motiond.planners.ik.rl_de_kernels import solve_by_restarts
 from motiond.planners.ik.task import (
     AXIS,
     DONE,
@@ -90,11 +91,13 @@ def _nearest_of_many(tasks: Tasks, poses: Floats, starts: Floats, rows: Floats, 
 
 
 @kernel
-def _every_branch(tasks: Tasks, pose: Floats, q_now: Floats, branches: Floats) -> tuple[int, int]:
-    """Return the number of branches, and the mask of the wanted configurations."""
+def _every_branch(tasks: Tasks, pose: Floats, q_now: Floats, branches: Floats, wanted: Flags) -> int:
     task, problem = tasks[0], stack_record(PROBLEM)
     pose_problem(task, problem, pose, q_now, math.inf)
-    return find_branches(task, problem.goal, q_now, problem.wanted, False, branches), problem.wanted
+    count = find_branches(task, problem.goal, q_now, problem.wanted, False, branches)
+    for index in range(count):
+        wanted[index] = int(branches[index, MASK]) & problem.wanted != 0
+    return count
 
 
 class ClosedForm(Method):
@@ -111,7 +114,13 @@ class ClosedForm(Method):
         if task["target"] == AXIS and np.abs(robot.chain.frames[6, :2, 2:]).max() > 1e-3:
             raise _unsupported("leaves the spin free only if the tool's z axis is the axis of the last joint")
         task["geometry"][: len(geometry)] = geometry
-        own, nearest = self.tasks, sealed(_nearest, tasks, np.eye(4), robot.home, np.zeros(Q + 6))
+        self._near_miss = 0.01 * task["size"]  # beside a singularity, rounded constants can hide a solution
+        example = tasks, np.eye(4), robot.home, np.zeros(Q + 6)
+        own, nearest = self.tasks, sealed(_nearest, *example)
+        # Compile the rare ways too, so that no later pose waits for the compiler.
+        sealed(polish_row, *example)
+        sealed(solve_by_restarts, *example)
+        sealed(_every_branch, *example[:3], np.eye(4), np.zeros(BRANCHES, np.bool_))
 
         def solve(pose: Floats, q_now: Floats, row: Floats) -> int:
             status = nearest(own, pose, q_now, row)
@@ -130,6 +139,9 @@ class ClosedForm(Method):
             polish_row(self.tasks, pose, q_now, row)
             return DONE
         trials, wanted = self.polished_branches(pose, q_now)
+        if not trials[:, SUCCESS].any() and (trials[wanted, POSITION_ERROR] < self._near_miss).any():
+            trials, wanted = np.vstack([trials, row]), np.append(wanted, True)
+            solve_by_restarts(self.tasks, pose, q_now, trials[-1])
         travel = np.square(trials[:, Q:] - q_now).sum(axis=1)
         miss = np.where(wanted, np.hypot(trials[:, POSITION_ERROR], trials[:, ORIENTATION_ERROR]), np.inf)
         evaluations = row[EVALUATIONS] + trials[:, EVALUATIONS].sum()
@@ -139,13 +151,13 @@ class ClosedForm(Method):
 
     def polished_branches(self, pose: Floats, q_now: Floats) -> tuple[Floats, Flags]:
         """A result row for each branch, and whether the branch is in a wanted configuration."""
-        branches = np.empty((BRANCHES, BRANCH_SIZE))
-        count, wanted = _every_branch(self.tasks, pose, q_now, branches)
+        branches, wanted = np.empty((BRANCHES, BRANCH_SIZE)), np.empty(BRANCHES, np.bool_)
+        count = _every_branch(self.tasks, pose, q_now, branches, wanted)
         trials = np.zeros((count, Q + 6))
         trials[:, Q:] = branches[:count, :6]
         for trial in trials:
             polish_row(self.tasks, pose, q_now, trial)
-        return trials, branches[:count, MASK].astype(int) & wanted != 0
+        return trials, wanted[:count]
 
 
 def all_solutions(

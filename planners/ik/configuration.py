@@ -3,6 +3,7 @@
 The arm changes its configuration only by passing a singularity. A set of configurations is a mask: bit k is NAMES[k].
 """
 
+import functools
 import itertools
 import re
 
@@ -26,6 +27,7 @@ from motiond.planners.ik.wrist_arm import (
     placed,
     point_at,
     powers,
+    slope,
     terms,
     wrist_arm_geometry,
     wrist_bend,
@@ -68,11 +70,11 @@ def names_of(mask: int) -> list[str]:
 
 
 @subkernel
-def side(shape: Floats, slope: float, positive: int) -> int:
-    """`positive` for a positive slope, the other configurations for a negative one, and all for one near zero."""
-    if abs(slope) <= _SINGULAR + 10.0 * shape[ROUGHNESS]:
+def side(shape: Floats, rise: float, positive: int) -> int:
+    """`positive` for a positive `rise`, the other configurations for a negative one, and all for one near zero."""
+    if abs(rise) <= _SINGULAR + 10.0 * shape[ROUGHNESS]:
         return ANY_CONFIGURATION
-    return positive if slope > 0.0 else ANY_CONFIGURATION - positive
+    return positive if rise > 0.0 else ANY_CONFIGURATION - positive
 
 
 @subkernel
@@ -83,7 +85,7 @@ def configurations(task: Task, q: Floats) -> int:
     centre = point_at(shape, CENTRE)
     first, second = powers(slides3, q[2])
     a, b, _ = terms(shape, level_at(ELBOW, ELBOW), slides3, centre)
-    elbow = a + 2.0 * b * first if slides3 else b * first - a * second
+    elbow = slope(slides3, a, b, first, second)
     centre = placed(frames[2], moved(slides3, first, second, centre))
     first, second = powers(slides2, q[1])
     centre = placed(frames[1], moved(slides2, first, second, centre))
@@ -109,5 +111,9 @@ def configuration_names(robot: Robot, joints: Floats) -> list[str] | None:
     tasks, masks = make_task(robot), np.empty(len(joints))
     tasks["geometry"][0, : len(shape)] = shape
     _fill_masks(tasks, np.array(joints, order="C"), masks)
-    names = ["-".join(word for word, part in _WORDS.items() if not mask & ~part) or "any" for mask in range(256)]
-    return [names[mask] for mask in masks.astype(int).tolist()]
+    return list(map(_shared_name, masks.astype(int).tolist()))
+
+
+@functools.cache
+def _shared_name(mask: int) -> str:
+    return "-".join(word for word, part in _WORDS.items() if not mask & ~part) or "any"

@@ -59,6 +59,12 @@ def powers(slides: bool, q: float) -> tuple[float, float]:
 
 
 @subkernel
+def slope(slides: bool, a: float, b: float, first: float, second: float) -> float:
+    """The derivative of a level with `terms` a and b, at a joint value with these `powers`."""
+    return a + 2.0 * b * first if slides else b * first - a * second
+
+
+@subkernel
 def moved(slides: bool, first: float, second: float, point: Point) -> Point:
     """`point` after a joint's motion, which is given by its `powers`."""
     x, y, z = point
@@ -116,10 +122,13 @@ def wrist_arm_geometry(robot: Robot) -> Floats | str:
     geometry[:CENTRE] = np.concatenate([arm.seen_from(end, level) for level in levels for end in (SHOULDER, ELBOW)])
     geometry[CENTRE : CENTRE + 3] = centre
     geometry[CENTRE_IN_TOOL : CENTRE_IN_TOOL + 3] = np.linalg.solve(wrist[2] @ frames[6], [*centre, 1.0])[:3]
-    middle = (robot.lower[4] + robot.upper[4]) / 2 if np.isfinite(robot.lower[4]) else 0.0
-    geometry[WRIST_SCALE] = -_sign(wrist_bend(frames, middle + math.pi / 2)) / spread
+    geometry[WRIST_SCALE] = -_sign(wrist_bend(frames, _middle(robot)[4] + math.pi / 2)) / spread
     geometry[ROUGHNESS], geometry[SIZE] = max(skew, gap / size), size
     return geometry
+
+
+def _middle(robot: Robot) -> Floats:
+    return np.nan_to_num(robot.lower) / 2 + np.nan_to_num(robot.upper) / 2
 
 
 def _sign(*hints: float) -> float:
@@ -133,6 +142,7 @@ class _Arm:
     def __init__(self, robot: Robot, frames: Floats, centre: Floats, size: float) -> None:
         self.frames, self.size = frames, size
         self.slides: list[bool] = robot.prismatic.tolist()
+        self.middle: list[float] = _middle(robot).tolist()
         self.centre = point_at(centre, 0)
         self.kept = (np.eye(5)[:2] if self.slides[1] else np.diag([0, 0, 1, 0.5 / size, 0])[2:4]) / size
 
@@ -172,7 +182,7 @@ class _Arm:
         for first, swings in ((SHOULDER, by_third), (ELBOW, by_first)):
             mixes, strengths, _ = np.linalg.svd(np.array(swings))
             levels = mixes.T @ self.kept  # the second is the one that the other joint hardly changes
-            options.append((first, float(strengths[1]), levels[::-1] if first == SHOULDER else levels))
+            options.append((first, float(strengths[1] / min(strengths[0], 1.0)), levels[::-1] if first == SHOULDER else levels))
         first, skew, levels = min(options, key=lambda option: max(option[1], 1e-13))
         if skew <= MAX_ROUGHNESS:
             return first, skew, self._named(levels[SHOULDER], levels[ELBOW])
@@ -184,6 +194,12 @@ class _Arm:
         """Scale the levels so that their slopes are at most about 1, and positive for "front" and for "up"."""
         shoulder = shoulder / (np.linalg.norm(self.seen_from(SHOULDER, shoulder)[:4]) * self.size)
         elbow = elbow / np.linalg.norm(self._swing(ELBOW, elbow, self.centre))
+        if any(self.slides[:3]):  # such an arm has no front or up of its own, so mid-range defines them
+            q2, q3 = self.middle[1] + 0.1, self.middle[2] + 0.1  # just beside it, since it is often singular
+            a1, b1, _ = self._terms(SHOULDER, shoulder, self._centre(q2, q3))
+            a3, b3, _ = self._terms(ELBOW, elbow, self.centre)
+            slopes = a1 if self.slides[0] else b1, slope(self.slides[2], a3, b3, *powers(self.slides[2], q3))
+            return np.array([_sign(slopes[0]) * shoulder, _sign(slopes[1]) * elbow])
         gx, gy = self.seen_from(SHOULDER, shoulder)[:2]
         ahead = np.array([gy, -gx, 0.0])
         front = _sign(
@@ -196,7 +212,7 @@ class _Arm:
         joint2, joint3 = self.frames[1, :3, 3], (self.frames[1] @ self.frames[2])[:3, 3]
         a, b = self._swing(ELBOW, elbow, self.centre)
         agreement = sum(
-            np.cross(joint3 - joint2, self._centre(0.0, q) - joint3) @ sideways * (b * math.cos(q) - a * math.sin(q))
+            np.cross(joint3 - joint2, self._centre(0.0, q) - joint3) @ sideways * slope(False, a, b, *powers(False, q))
             for q in np.arange(4) * math.pi / 2
         )
         return np.array([front * shoulder, _sign(agreement / self.size) * elbow])

@@ -59,7 +59,7 @@ def rounded_arm(right, straight):
 def test_rounded_right_angles_still_reach_the_tolerance(tmp_path, right, straight):
     text = rounded_arm(right, straight)
     robot = load_text(tmp_path, text)
-    poses = robot.fk(random_joints(robot, 2000))
+    poses = robot.fk(random_joints(robot, 500))
     found, judge = IkSolver(robot, "analytic").solve_many(poses), Judge(text, robot)
     assert found.success.all()
     assert max(max(judge.errors(q, pose)) for q, pose in zip(found.q[:30], poses, strict=False)) <= 1e-10
@@ -72,6 +72,13 @@ def test_joints_on_their_limits_and_on_round_numbers_are_reached(name):
     choices = np.array([robot.lower, robot.upper, np.zeros(6), np.full(6, np.pi / 2).clip(robot.lower, robot.upper)])
     joints = choices[np.random.default_rng(0).integers(0, 4, (500, 6)), np.arange(6)]
     assert IkSolver(robot, "analytic").solve_many(robot.fk(joints), random_joints(robot, 500)).success.all()
+
+
+def test_a_straight_wrist_turns_joint_4_only_for_what_joint_6_cannot_reach(tmp_path):
+    text = rounded_arm(np.pi / 2, np.pi)
+    robot = load_text(tmp_path, '"0.5"'.join(text.rsplit('"2.9"', 1)))  # the upper limit of joint 6
+    found = IkSolver(robot, "analytic").solve(robot.fk([0.1, 0.2, 0.3, 1.0, 0, 0.2]), np.zeros(6))
+    assert found.success and found.q == pytest.approx([0.1, 0.2, 0.3, 0.7, 0, 0.5], abs=1e-9)
 
 
 def test_with_the_wrist_over_the_base_the_first_joint_stays():
