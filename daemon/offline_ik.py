@@ -86,7 +86,9 @@ def _targets(words: list[str], position_only: bool, output: Path | None) -> Tabl
             raise _invalid(f"--output {output} would overwrite the poses; name another file")
         table = read_table(words[0], *layouts)
         if (far := np.abs(table.values[:, :3]).max(axis=1) > _FARTHEST).any():
-            raise _invalid(f"{words[0]}: line {table.lines[far.argmax()]} is over {_FARTHEST:g} mm away; check its unit")
+            raise _invalid(
+                f"{words[0]}: line {table.lines[far.argmax()]} is over {_FARTHEST:g} mm away; check its unit"
+            )
         return table
     numbers = _numbers(words, "the pose")
     if len(numbers) not in map(len, layouts):

@@ -138,7 +138,7 @@ class ClosedForm(Method):
         if status == _UNSETTLED:
             polish_row(self.tasks, pose, q_now, row)
             return DONE
-        trials, wanted = self.polished_branches(pose, q_now)
+        trials, wanted = self.polished_branches(pose, q_now, settle=True)
         if not trials[:, SUCCESS].any() and (trials[wanted, POSITION_ERROR] < self._near_miss).any():
             trials, wanted = np.vstack([trials, row]), np.append(wanted, True)
             solve_by_restarts(self.tasks, pose, q_now, trials[-1])
@@ -149,14 +149,17 @@ class ClosedForm(Method):
         row[EVALUATIONS], row[REACHING] = evaluations, np.bitwise_or.reduce(trials[:, REACHING].astype(int))
         return DONE
 
-    def polished_branches(self, pose: Floats, q_now: Floats) -> tuple[Floats, Flags]:
-        """A result row for each branch, and whether the branch is in a wanted configuration."""
+    def polished_branches(self, pose: Floats, q_now: Floats, settle: bool) -> tuple[Floats, Flags]:
+        """A result row for each branch, and whether the branch is in a wanted configuration.
+
+        With `settle`, joints go back to `q_now` where they can, which may lead onto a nearer branch.
+        """
         branches, wanted = np.empty((BRANCHES, BRANCH_SIZE)), np.empty(BRANCHES, np.bool_)
         count = _every_branch(self.tasks, pose, q_now, branches, wanted)
         trials = np.zeros((count, Q + 6))
         trials[:, Q:] = branches[:count, :6]
         for trial in trials:
-            polish_row(self.tasks, pose, q_now, trial)
+            polish_row(self.tasks, pose, q_now if settle else trial[Q:].copy(), trial)
         return trials, wanted[:count]
 
 
@@ -174,7 +177,7 @@ def all_solutions(
     """
     method = ClosedForm(robot, make_task(robot, tolerance=tolerance, angle_tolerance=angle_tolerance, nearest=False))
     (target,), (start,) = checked_input(robot, method.tasks, pose, q_now, many=False)
-    trials, _ = method.polished_branches(target, start)
+    trials, _ = method.polished_branches(target, start, settle=False)
     solutions = np.empty((0, 6))
     for q in trials[trials[:, SUCCESS] != 0, Q:]:
         if not (np.abs(np.sin((solutions - q) / 2)).max(axis=1) < 1e-6 + 10 * angle_tolerance).any():
@@ -185,7 +188,7 @@ def all_solutions(
                 ErrorCode.TOO_LARGE,
                 f"the pose has over {MAX_SOLUTIONS} solutions; make joints of very many turns continuous",
             )
-    return np.take(solutions, np.square(solutions - start).sum(axis=1).argsort(kind="stable"), axis=0)
+    return np.array(sorted(solutions, key=lambda q: math.dist(q, start))).reshape(-1, 6)
 
 
 def _turns(robot: Robot, joint: int, q: float) -> Floats:

@@ -72,7 +72,7 @@ def names_of(mask: int) -> list[str]:
 @subkernel
 def side(shape: Floats, rise: float, positive: int) -> int:
     """`positive` for a positive `rise`, the other configurations for a negative one, and all for one near zero."""
-    if abs(rise) <= _SINGULAR + 10.0 * shape[ROUGHNESS]:
+    if abs(rise) <= _SINGULAR + 3.0 * shape[ROUGHNESS]:
         return ANY_CONFIGURATION
     return positive if rise > 0.0 else ANY_CONFIGURATION - positive
 

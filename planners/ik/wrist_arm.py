@@ -128,7 +128,7 @@ def wrist_arm_geometry(robot: Robot) -> Floats | str:
 
 
 def _middle(robot: Robot) -> Floats:
-    return np.nan_to_num(robot.lower) / 2 + np.nan_to_num(robot.upper) / 2
+    return np.array(np.nan_to_num(robot.lower) / 2 + np.nan_to_num(robot.upper) / 2)
 
 
 def _sign(*hints: float) -> float:
@@ -157,7 +157,8 @@ class _Arm:
     def _swing(self, end: int, level: Floats, point: Point) -> Floats:
         """How much the joint at `end` changes the level of `point`, without units."""
         stroke = self.size if self.slides[2 * end] else 1.0
-        return self._terms(end, level, point)[:2] * np.array([stroke, stroke**2], dtype=np.float64)
+        a, b, _ = self._terms(end, level, point)
+        return np.array([a * stroke, b * stroke**2])
 
     def _centre(self, q2: float, q3: float) -> Point:
         """The wrist's centre in the frame of link 1."""
@@ -182,10 +183,10 @@ class _Arm:
         for first, swings in ((SHOULDER, by_third), (ELBOW, by_first)):
             mixes, strengths, _ = np.linalg.svd(np.array(swings))
             levels = mixes.T @ self.kept  # the second is the one that the other joint hardly changes
-            options.append((first, float(strengths[1] / min(strengths[0], 1.0)), levels[::-1] if first == SHOULDER else levels))
-        first, skew, levels = min(options, key=lambda option: max(option[1], 1e-13))
-        if skew <= MAX_ROUGHNESS:
-            return first, skew, self._named(levels[SHOULDER], levels[ELBOW])
+            options.append((first, strengths, levels[::-1] if first == SHOULDER else levels))
+        first, (strong, weak), levels = min(options, key=lambda option: max(option[1][1], 1e-13))
+        if weak <= MAX_ROUGHNESS * min(5.0 * strong, 1.0):
+            return first, float(weak), self._named(levels[SHOULDER], levels[ELBOW])
         # Mix the levels so that their values are the `powers` of joint 3.
         third = np.array([self._terms(ELBOW, level, self.centre) for level in self.kept])
         return COUPLED, 0.0, np.linalg.solve(third[:, :2], self.kept - np.outer(third[:, 2], np.eye(5)[4]))
