@@ -4,6 +4,7 @@ Stretching a shape by k divides velocity, acceleration and jerk by k, kÂ² and kÂ
 at a duration of 1, and its shortest duration and its objectives at any duration follow.
 """
 
+import math
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -39,7 +40,7 @@ class Form(ABC):
 @subkernel
 def shortest_time(velocity: float, acceleration: float, jerk: float) -> float:
     """The duration that puts a shape on its limits, from its largest shares of them at a duration of 1."""
-    time = max(velocity, acceleration**0.5)
+    time = max(velocity, math.sqrt(acceleration))
     return time if time * time * time >= jerk else float(jerk ** (1 / 3))
 
 

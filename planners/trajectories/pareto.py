@@ -14,11 +14,13 @@ CROWDING, GENES = 3, 4  # columns of a member
 Ints = NDArray[np.int64]
 
 _KEY = 3  # rows of the float workspace: the three scores, then this
-_BEFORE, _AFTER, _ORDER, _RANK, _SOURCE = 0, 3, 6, 7, 8  # rows of the integer workspace
+_BEFORE, _AFTER, _ORDER, _RANK, _SOURCE, _TICKET = 0, 3, 6, 7, 8, 9  # rows of the integer workspace
+_MAX_MEMBERS, _DROPPED = 4096, 2**62
+_AT_AN_END = 4.0  # more than the distance of any member between the ends
 
 
 def workspace(capacity: int) -> tuple[Floats, Ints]:
-    return np.empty((4, capacity)), np.empty((9, capacity), np.int64)
+    return np.empty((4, capacity)), np.empty((10, capacity), np.int64)
 
 
 @subkernel
@@ -59,15 +61,17 @@ def _rank(members: Floats, count: int, floats: Floats, ints: Ints) -> None:
 
 
 @subkernel
-def _crowding(floats: Floats, ints: Ints, index: int, weights: tuple[float, float, float]) -> float:
+def _note_crowding(floats: Floats, ints: Ints, index: int, weights: tuple[float, float, float]) -> None:
+    """Record a member's distance, and as its ticket an integer that sorts alike and ends in its index."""
     distance = 0.0
     for score in range(3):
         before, after = ints[_BEFORE + score, index], ints[_AFTER + score, index]
-        if weights[score] > 0.0:
-            distance += (
-                np.inf if min(before, after) < 0 else weights[score] * (floats[score, after] - floats[score, before])
-            )
-    return distance
+        if min(before, after) >= 0:
+            distance += weights[score] * (floats[score, after] - floats[score, before])
+        elif weights[score] > 0.0:
+            distance += _AT_AN_END
+    floats[_KEY, index] = distance
+    ints[_TICKET, index] = int(distance * 2.0**40) * _MAX_MEMBERS + index
 
 
 @subkernel
@@ -84,22 +88,22 @@ def _link(floats: Floats, ints: Ints, count: int, score: int) -> float:
 
 @subkernel
 def _thin(floats: Floats, ints: Ints, count: int, keep: int) -> None:
-    """Drop the most crowded of one front, one at a time. The key row gets the distances; NaN marks the dropped."""
+    """Drop the most crowded of one front, one at a time. The key row gets the distances."""
     first = count - count  # typed as a variable, so that `_link` is compiled once
     weights = (
         _link(floats, ints, count, first),
         _link(floats, ints, count, first + 1),
         _link(floats, ints, count, first + 2),
     )
-    distances = floats[_KEY]
+    tickets = ints[_TICKET]
     for index in range(count):
-        distances[index] = _crowding(floats, ints, index, weights)
+        _note_crowding(floats, ints, index, weights)
     for _ in range(count - keep):
-        dropped, least = 0, np.inf
+        least = _DROPPED
         for index in range(count):
-            if distances[index] <= least:
-                dropped, least = index, distances[index]
-        distances[dropped] = np.nan
+            least = min(least, tickets[index])
+        dropped = least % _MAX_MEMBERS
+        tickets[dropped] = _DROPPED
         for score in range(3):
             before, after = ints[_BEFORE + score, dropped], ints[_AFTER + score, dropped]
             if before >= 0:
@@ -108,7 +112,7 @@ def _thin(floats: Floats, ints: Ints, count: int, keep: int) -> None:
                 ints[_BEFORE + score, after] = before
         for link in range(6):
             if ints[link, dropped] >= 0:
-                distances[ints[link, dropped]] = _crowding(floats, ints, ints[link, dropped], weights)
+                _note_crowding(floats, ints, ints[link, dropped], weights)
 
 
 @subkernel
@@ -130,7 +134,7 @@ def select(members: Floats, count: int, chosen: Floats, keep: int, ranks: int, f
                     size += 1
             _thin(floats, ints, size, keep - kept)
             for index in range(size):
-                if floats[_KEY, index] >= 0.0:
+                if ints[_TICKET, index] != _DROPPED:
                     copy_member(members, source[index], chosen, kept)
                     chosen[kept, CROWDING] = floats[_KEY, index]
                     kept += 1

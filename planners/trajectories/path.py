@@ -13,6 +13,7 @@ import numpy as np
 from motiond.models.arrays import Floats
 from motiond.models.jit import kernel, subkernel
 from motiond.models.trajectory import Trajectory
+from motiond.planners.ik.lanes import WIDTH, load, spread, sqrt
 from motiond.planners.trajectories import peaks
 from motiond.planners.trajectories.form import ROUNDING, TABLE, Form, shortest_time, stretched
 from motiond.planners.trajectories.pace import Pacer, W, X
@@ -26,14 +27,16 @@ class Path(Form):
     kind = TABLE
 
     def __init__(self, request: Request, corridor: Floats) -> None:
-        self._request = request
+        self._goal = request.points[-1]
         self._route = lay_route(request.points, corridor, request.slowness)
         self._pacer = Pacer(self._route, request.slowness)
-        pieces = len(self._route.lengths)
-        self._lengths, self._unit = np.empty(pieces), np.empty((pieces, request.robot.dof, 6))
+        pieces, joints = len(self._route.lengths), request.robot.dof
+        self._slowness = np.zeros((3, peaks.padded(joints)))
+        self._slowness[:, :joints] = request.slowness
+        self._lengths, self._unit = np.empty(pieces), np.zeros((6, pieces, peaks.padded(joints)))
         self._paces = [self._pacer.fastest()]
         self.data, self.genes = np.ones((1, 5)), np.zeros((3, 2))
-        _measure(*self._shape(0), request.slowness, self.data[0])
+        _measure(*self._shape(0), self._slowness, self.data[0])
         self.fastest = float(self.data[0, 0])
 
     def soften(self, stretches: Sequence[float], smoothnesses: Sequence[float], blends: int) -> None:
@@ -49,7 +52,7 @@ class Path(Form):
         self.data[:, 4] = width
         for row in range(len(self._paces)):
             if row % width:
-                _measure(*self._shape(row), self._request.slowness, self.data[row])
+                _measure(*self._shape(row), self._slowness, self.data[row])
         self.genes = np.array([[-0.4, -0.4], [0.0, 0.0], [width - 0.6, len(smoothnesses) - 0.6]])
 
     def waypoint_lengths(self) -> Floats:
@@ -58,7 +61,8 @@ class Path(Form):
 
     def trajectory(self, genes: Floats, duration: float) -> Trajectory:
         row = round(genes[0]) + round(self.data[0, 4]) * round(genes[1])
-        return stretched(*self._shape(row), self._request.points[-1], duration)
+        lengths, unit = self._shape(row)
+        return stretched(lengths, unit[:, :, : len(self._goal)].transpose(1, 2, 0).copy(), self._goal, duration)
 
     def _shape(self, row: int) -> tuple[Floats, Floats]:
         _build(self._route.lengths, self._route.nodes, self._pacer.weights, self._paces[row], self._lengths, self._unit)
@@ -101,7 +105,7 @@ def _build(spans: Floats, nodes: Floats, weights: Floats, paces: Floats, lengths
             )
         v0, w0 = v1, w1
     for joint in range(nodes.shape[2]):
-        unit[0, joint, 1] = unit[0, joint, 2] = 0.0
+        unit[1, 0, joint] = unit[2, 0, joint] = 0.0
     for piece in range(last + 1):
         node = min(piece + 1, last)
         speed, push = _speed(weights, paces, piece + 1)
@@ -117,15 +121,15 @@ def _build(spans: Floats, nodes: Floats, weights: Floats, paces: Floats, lengths
                 ),
             )
             velocity, acceleration = share * velocity, share * acceleration
-            v0, a0 = unit[piece, joint, 1], unit[piece, joint, 2]  # left here by the piece before
+            v0, a0 = unit[1, piece, joint], unit[2, piece, joint]  # left here by the piece before
             quintic = peaks.hermite(step, v0 * h, a0 * h * h, velocity * h, acceleration * h * h)
             if (piece == 0 or piece == last) and abs(quintic[3]) + abs(quintic[4]) < 1e-12 * abs(step):
                 quintic = (quintic[0], quintic[1], step, 0.0, 0.0)
-            unit[piece, joint, 0] = nodes[POSITION, piece, joint]
+            unit[0, piece, joint] = nodes[POSITION, piece, joint]
             for power in range(5):
-                unit[piece, joint, power + 1] = quintic[power]
+                unit[power + 1, piece, joint] = quintic[power]
             if piece < last:
-                unit[node, joint, 1], unit[node, joint, 2] = velocity, acceleration
+                unit[1, node, joint], unit[2, node, joint] = velocity, acceleration
 
 
 @kernel
@@ -133,26 +137,21 @@ def _measure(lengths: Floats, unit: Floats, slowness: Floats, out: Floats) -> No
     total = 0.0
     for length in lengths:
         total += length
-    velocity = MIN_DURATION
-    acceleration = jerk = impact = energy = 0.0
-    for joint in range(unit.shape[1]):
-        jerk_squared = acceleration_squared = 0.0
+    time, impact, energy = MIN_DURATION, 0.0, 0.0
+    c1, c2, c3, c4, c5 = unit[1], unit[2], unit[3], unit[4], unit[5]
+    for joint in range(0, unit.shape[2], WIDTH):
+        jerk_squared = acceleration_squared = spread(0.0)
         for piece in range(len(lengths)):
-            quintic = (
-                unit[piece, joint, 1],
-                unit[piece, joint, 2],
-                unit[piece, joint, 3],
-                unit[piece, joint, 4],
-                unit[piece, joint, 5],
-            )
+            quintic = load(c1, piece, joint), load(c2, piece, joint), load(c3, piece, joint), load(c4, piece, joint), load(c5, piece, joint)
             rate = total / lengths[piece]
             cube = rate * rate * rate
-            jerk = max(jerk, peaks.peak_twist(quintic) * cube * slowness[2, joint])
-            acceleration = max(acceleration, peaks.peak_bend(quintic) * rate * rate * slowness[1, joint])
-            velocity = peaks.raised_to_slope(max(velocity, math.sqrt(acceleration)), quintic, rate * slowness[0, joint])
+            bend, twist = peaks.peak_bend_and_twist(quintic)
+            acceleration = peaks.largest(bend * load(slowness, 1, joint)) * rate * rate
+            time = shortest_time(time, acceleration, peaks.largest(twist * load(slowness, 2, joint)) * cube)
+            time = peaks.raised_to_slope(time, quintic, twist, load(slowness, 0, joint) * rate)
             twists, bends = peaks.squares(quintic)
-            jerk_squared += twists * cube * rate * rate
+            jerk_squared += twists * (cube * rate * rate)
             acceleration_squared += bends * cube
-        impact += math.sqrt(jerk_squared)
-        energy += math.sqrt(acceleration_squared)
-    out[0], out[1], out[2], out[3] = shortest_time(velocity, acceleration, jerk), impact, energy, 0.0
+        impact += peaks.total(sqrt(jerk_squared))
+        energy += peaks.total(sqrt(acceleration_squared))
+    out[0], out[1], out[2], out[3] = time, impact, energy, 0.0
