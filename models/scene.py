@@ -101,7 +101,9 @@ def build_scene(
         _require_known(f"zones.{name}.frame", "frame", [] if zone.frame is None else [zone.frame], frames)
         if not any(capsule.body and capsule.name not in zone.ignore for capsule in capsules):
             raise _invalid(f"zones.{name} applies to no capsule that moves; add [collision.capsules], or ignore less")
-    placed = [_zone(name, zone, np.eye(4) if zone.frame is None else frames[zone.frame]) for name, zone in zones.items()]
+    placed = [
+        _zone(name, zone, np.eye(4) if zone.frame is None else frames[zone.frame]) for name, zone in zones.items()
+    ]
     scene = Scene(capsules, placed, {frozenset(pair) for pair in (*own.allow, *table.allow)})
     for shape in (*capsules, *placed):  # records that were made in Python have not been through `parse`
         if not (np.isfinite(shape.pose).all() and all(0 <= size < np.inf for size in (*shape.half, shape.padding))):

@@ -128,7 +128,9 @@ class CollisionChecker:
     def mounted(self, tools: Iterable[str]) -> "CollisionChecker":
         """The checker for a job that names these tools. Only with a tool changer are the others left out."""
         names = frozenset(tools)
-        if not self._settings.tool_changer or not any(c.kind == "tool" and c.name in names for c in self.scene.capsules):
+        if not self._settings.tool_changer or not any(
+            c.kind == "tool" and c.name in names for c in self.scene.capsules
+        ):
             return self
         if found := self._variants.get(names):
             return found

@@ -132,7 +132,9 @@ def sweep(
                         place(frames, bodies, shapes, q, placed)
                         posed = True
                     mover = pairs[pair, MOVER]
-                    stray = _carried(bodies, levers, mover, pairs[pair, FIRST_JOINT], joints, _STRAY) if widened else 0.0
+                    stray = (
+                        _carried(bodies, levers, mover, pairs[pair, FIRST_JOINT], joints, _STRAY) if widened else 0.0
+                    )
                     gap = clearance(placed, mover, pairs[pair, OTHER], pairs[pair, KIND], stray)
                     if gap >= (RESOLUTION if starting else 2 * RESOLUTION):
                         state[FLOOR, pair] = 0.0
