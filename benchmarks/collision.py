@@ -27,7 +27,9 @@ COMPILE = """
 import time
 from motiond.models import load_robot
 from motiond.planners.verifier.collision import CollisionChecker
-checker, began = CollisionChecker(load_robot("hp20d")), time.process_time()
+robot = load_robot("hp20d")
+robot.fk(robot.home)  # Numba's own start-up is paid once, whichever kernel comes first
+checker, began = CollisionChecker(robot), time.process_time()
 checker.warm_up()
 print(time.process_time() - began)
 """

@@ -1,7 +1,7 @@
 """The collision check as callers see it, and the wording of its refusals."""
 
+import threading
 from collections.abc import Iterable, Mapping, Sequence
-from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ from motiond.planners.verifier.polyline import verify_polyline
 from motiond.planners.verifier.ranges import joint_rows
 
 _MAX_VARIANTS = 64
+_FLOAT = np.dtype(np.float64)
 
 
 class Contact(NamedTuple):
@@ -45,6 +46,11 @@ class _Hit(NamedTuple):
     pair: int
     time: float
     start_depth: float  # m; above 0 if the pair has overlapped since the start
+
+
+class _Scratch(threading.local):
+    def __init__(self, shapes: Floats) -> None:
+        self.placed = shapes.copy()
 
 
 class CollisionChecker:
@@ -119,9 +125,9 @@ class CollisionChecker:
 
     def capsule_ends(self, q: ArrayLike) -> Floats:
         """(capsules, 2, 3) ends [m] of `scene.capsules` in the base frame."""
-        frames, bodies, shapes, pairs, _ = self._tables
+        bodies, shapes, pairs, _ = self._tables
         placed = shapes.copy()
-        first_contact(frames, bodies, shapes, pairs[:0], joint_rows(self.robot, [q], "joints")[0], placed)
+        first_contact(bodies, shapes, pairs[:0], joint_rows(self.robot, [q], "joints")[0], placed)
         rows = placed[: len(self.scene.capsules), None]
         return rows[..., 3:HALF:4] + rows[..., 2:HALF:4] * rows[..., HALF + 2, None] * [[-1.0], [1.0]]
 
@@ -152,28 +158,31 @@ class CollisionChecker:
     def _tables(self) -> Tables:
         return tabulate(self.robot, self.scene, self._settings.self_collision)
 
+    @cached_property
+    def _scratch(self) -> _Scratch:
+        return _Scratch(self._tables.shapes)
+
     def _variant(self, key: object, robot: Robot, scene: Scene) -> "CollisionChecker":
         if len(self._variants) >= _MAX_VARIANTS:
             self._variants.clear()
-        variant = copy(self)
-        variant.robot, variant.scene, variant._variants = robot, scene, {}
-        vars(variant).pop("_tables", None)
+        variant = object.__new__(CollisionChecker)
+        variant.robot, variant.scene, variant._settings, variant._variants = robot, scene, self._settings, {}
         self._variants[key] = variant
         return variant
 
     def _touching(self, q: ArrayLike) -> tuple[int, float]:
-        frames, bodies, shapes, pairs, _ = self._tables
+        bodies, shapes, pairs, _ = self._tables
         # The kernel itself checks a plain array's length and values, since NumPy would take longer than it does.
-        if type(q) is np.ndarray and q.dtype == np.float64 and q.ndim == 1 and q.flags.carray:
-            found = first_contact(frames, bodies, shapes, pairs, q, shapes.copy())
+        if type(q) is np.ndarray and q.dtype is _FLOAT and q.ndim == 1 and q.flags.carray:
+            found = first_contact(bodies, shapes, pairs, q, self._scratch.placed)
             if found[0] != NOT_FINITE:
                 return found
-        return first_contact(frames, bodies, shapes, pairs, joint_rows(self.robot, [q], "joints")[0], shapes.copy())
+        return first_contact(bodies, shapes, pairs, joint_rows(self.robot, [q], "joints")[0], self._scratch.placed)
 
     def _sweep(self, knots: Floats, coefficients: Floats, strays: Floats | None = None) -> _Hit | None:
         tables, dof = self._tables, self.robot.dof
         state = np.zeros((PAIR_ROWS, len(tables.pairs)))
-        scratch = tables.shapes.copy(), np.zeros((JOINT_ROWS, dof)), state, np.empty(coefficients.shape[2])
+        scratch = self._scratch.placed, np.zeros((JOINT_ROWS, dof)), state, np.empty(coefficients.shape[2])
         pair, time = sweep(*tables, knots, coefficients, np.empty((0, dof)) if strays is None else strays, *scratch)
         return None if pair == CLEAR else _Hit(pair, time, 0.0 if pair == UNPROVED else -state[FLOOR, pair])
 

@@ -1,7 +1,8 @@
 """Where the capsules are, and how far each is from another shape.
 
-A shape is a row of 16 numbers: its pose [R | p] row by row, half its size, and its padding. The signed distance to a
-convex shape is convex along a capsule's axis, so its tangents bound it from below and no answer is too large.
+A shape is a row of numbers: its pose [R | p] row by row, half its size, its padding, and the radius of a ball around
+it. The distance to a convex shape is convex along a capsule's axis, so its tangents bound it from below and no answer
+is too large.
 """
 
 import math
@@ -16,10 +17,10 @@ Whole = NDArray[np.int64]
 Vector = tuple[float, float, float]
 Row = tuple[float, float, float, float]
 
-HALF, PADDING = 12, 15
+HALF, PADDING, BALL, SHAPE_COLUMNS = 12, 15, 16, 17
 BOX, CYLINDER, PLANE, CAPSULE, INSIDE_BOX, INSIDE_CYLINDER = range(6)  # what a capsule is checked against
 MOVER, OTHER, KIND, FIRST_JOINT = range(4)  # columns of a pair
-SLIDES, CAPSULES_END = range(2)  # columns of a body
+SLIDES, CAPSULES_END = 12, 13  # columns of a body, after its frame
 
 _EXACT_BELOW = 1e-3  # m; a larger clearance is found to within half
 _PRECISION = 1e-9  # m
@@ -37,7 +38,7 @@ def _times(row: Row, poses: Floats, index: int) -> Row:
 
 
 @subkernel
-def place(frames: Floats, bodies: Whole, shapes: Floats, q: Floats, placed: Floats) -> None:
+def place(bodies: Floats, shapes: Floats, q: Floats, placed: Floats) -> None:
     """Write each capsule's pose at joints `q` into `placed`, which is otherwise a copy of `shapes`."""
     one, two, three = (1.0, 0.0, 0.0, 0.0), (0.0, 1.0, 0.0, 0.0), (0.0, 0.0, 1.0, 0.0)
     capsule = 0
@@ -47,7 +48,7 @@ def place(frames: Floats, bodies: Whole, shapes: Floats, q: Floats, placed: Floa
         for _ in range(3):  # the rows take turns in first place
             x, y, z, origin = one
             moved = (x * cos + y * sin, y * cos - x * sin, z, origin + z * slide)
-            one, two, three = two, three, _times(moved, frames, body)
+            one, two, three = two, three, _times(moved, bodies, body)
         while capsule < bodies[body, CAPSULES_END]:
             for at in range(0, 12, 4):
                 x, y, z, origin = _times(one, shapes, capsule)

@@ -9,6 +9,7 @@ import math
 from motiond.models.arrays import Floats
 from motiond.models.jit import kernel, subkernel
 from motiond.planners.verifier.collision.distance import (
+    BALL,
     FIRST_JOINT,
     KIND,
     MOVER,
@@ -30,20 +31,22 @@ _BUDGET, _GRANTED, FLOOR, _RATE = range(PAIR_ROWS)
 
 
 @kernel
-def first_contact(
-    frames: Floats, bodies: Whole, shapes: Floats, pairs: Whole, q: Floats, placed: Floats
-) -> tuple[int, float]:
+def first_contact(bodies: Floats, shapes: Floats, pairs: Whole, q: Floats, placed: Floats) -> tuple[int, float]:
     """The first pair that touches at joints `q`, and its clearance."""
     if len(q) != len(bodies) - 1:
         return NOT_FINITE, 0.0
     for joint in range(len(q)):
         if not math.isfinite(q[joint]):
             return NOT_FINITE, 0.0
-    place(frames, bodies, shapes, q, placed)
+    place(bodies, shapes, q, placed)
     for pair in range(len(pairs)):
-        gap = clearance(placed, pairs[pair, MOVER], pairs[pair, OTHER], pairs[pair, KIND], 0.0)
-        if not gap >= RESOLUTION:
-            return pair, gap
+        mover, other, apart = pairs[pair, MOVER], pairs[pair, OTHER], 0.0
+        for column in range(3, 12, 4):
+            apart += (placed[mover, column] - placed[other, column]) ** 2
+        if not apart > (placed[mover, BALL] + placed[other, BALL] + RESOLUTION) ** 2:
+            gap = clearance(placed, mover, other, pairs[pair, KIND], 0.0)
+            if not gap >= RESOLUTION:
+                return pair, gap
     return CLEAR, 0.0
 
 
@@ -72,7 +75,7 @@ def _bounds(coefficients: Floats, segment: int, joint: int, half: float, series:
 
 
 @subkernel
-def _carried(bodies: Whole, levers: Floats, mover: int, first: int, joints: Floats, row: int) -> float:
+def _carried(bodies: Floats, levers: Floats, mover: int, first: int, joints: Floats, row: int) -> float:
     """The most that a capsule moves against body `first`, if each joint moves by its entry of joints[row]."""
     total = slid = 0.0
     for joint in range(levers.shape[1] - 1, first - 1, -1):
@@ -86,7 +89,7 @@ def _carried(bodies: Whole, levers: Floats, mover: int, first: int, joints: Floa
 
 @kernel
 def sweep(
-    frames: Floats, bodies: Whole, shapes: Floats, pairs: Whole, levers: Floats, knots: Floats, coefficients: Floats,
+    bodies: Floats, shapes: Floats, pairs: Whole, levers: Floats, knots: Floats, coefficients: Floats,
     strays: Floats, placed: Floats, joints: Floats, state: Floats, series: Floats,
 ) -> tuple[int, float]:  # fmt: skip
     """The first pair that touches, or that goes deeper in than it started, and when.
@@ -113,8 +116,12 @@ def sweep(
         for joint in range(dof if segment else 0):  # after a jump, nothing that was measured holds
             before = _position(coefficients, segment - 1, joint, knots[segment] - knots[segment - 1])
             remeasure |= abs(coefficients[segment, joint, 0] - before) > 1e-9
+        rate, mover, first = 0.0, -1, -1
         for pair in range(len(pairs)):
-            state[_RATE, pair] = _carried(bodies, levers, pairs[pair, MOVER], pairs[pair, FIRST_JOINT], joints, _SPEED)
+            if pairs[pair, MOVER] != mover or pairs[pair, FIRST_JOINT] != first:
+                mover, first = pairs[pair, MOVER], pairs[pair, FIRST_JOINT]
+                rate = _carried(bodies, levers, mover, first, joints, _SPEED)
+            state[_RATE, pair] = rate
         step = 0.0
         while True:
             ended = time >= length
@@ -129,7 +136,7 @@ def sweep(
                             if widened:
                                 change = strays[segment + 1, joint] - strays[segment, joint]
                                 joints[_STRAY, joint] = strays[segment, joint] + change * time / length
-                        place(frames, bodies, shapes, q, placed)
+                        place(bodies, shapes, q, placed)
                         posed = True
                     mover = pairs[pair, MOVER]
                     stray = (

@@ -1,5 +1,6 @@
 """A scene as the kernels read it: which pairs are checked, and how fast each joint can move each capsule."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -22,22 +23,20 @@ _JOINED_SAMPLES = 256
 
 
 class Tables(NamedTuple):
-    frames: Floats  # (n + 1, 12)
-    bodies: Whole  # (n + 1, 2)
-    shapes: Floats  # (capsules + zones, 16)
+    bodies: Floats  # (n + 1, 14)
+    shapes: Floats  # (capsules + zones, SHAPE_COLUMNS)
     pairs: Whole  # (pairs, 4)
     levers: Floats  # (capsules, n)
 
 
 def tabulate(robot: Robot, scene: Scene, self_collision: bool) -> Tables:
     capsules = scene.capsules
-    frames = robot.chain.frames.reshape(-1, 12)
     ends = np.searchsorted([capsule.body for capsule in capsules], np.arange(robot.dof + 1), "right")
-    bodies = np.column_stack([[False, *robot.prismatic], ends]).astype(np.int64, order="C")
-    rows = [[*shape.pose[:3].flat, *shape.half, shape.padding] for shape in (*capsules, *scene.zones)]
-    shapes = np.array(rows, np.float64).reshape(-1, 16)
+    bodies = np.ascontiguousarray(np.column_stack([robot.chain.frames.reshape(-1, 12), [False, *robot.prismatic], ends]))
+    rows = [[*shape.pose[:3].flat, *shape.half, shape.padding, _ball(shape)] for shape in (*capsules, *scene.zones)]
+    shapes = np.array(rows, np.float64).reshape(-1, distance.SHAPE_COLUMNS)
     with_zones = [
-        (mover, other, _KINDS[zone.kind, zone.keep_in], 0)
+        (mover, other, _KINDS[zone.kind, zone.keep_in], _idle_joints(robot, zone))
         for mover, capsule in reversed(list(enumerate(capsules)))
         for other, zone in enumerate(scene.zones, len(capsules))
         if capsule.body and capsule.name not in zone.ignore
@@ -54,11 +53,27 @@ def tabulate(robot: Robot, scene: Scene, self_collision: bool) -> Tables:
     def can_part(pair: tuple[int, ...]) -> bool:
         """Capsules that meet in a joint overlap wherever the robot stands."""
         alone = np.array([pair], np.int64)
-        return any(first_contact(frames, bodies, shapes, alone, q, placed)[0] == CLEAR for q in samples)
+        return any(first_contact(bodies, shapes, alone, q, placed)[0] == CLEAR for q in samples)
 
     pairs = np.array([*with_zones, *filter(can_part, with_itself)], np.int64).reshape(-1, 4)
     levers = np.array([_levers(robot, capsule) for capsule in capsules]).reshape(-1, robot.dof)
-    return Tables(frames, bodies, shapes, pairs, levers)
+    return Tables(bodies, shapes, pairs, levers)
+
+
+def _ball(shape: Shape) -> float:
+    return math.inf if shape.keep_in or shape.kind == "plane" else math.hypot(*shape.half) + shape.padding
+
+
+def _idle_joints(robot: Robot, zone: Shape) -> int:
+    """How many of the first joints bring nothing nearer to a plane, as turning or driving on a floor does not."""
+    if zone.kind != "plane":
+        return 0
+    normal = zone.pose[:3, 2]
+    for joint in range(robot.dof):
+        x, y, z = normal = normal @ robot.chain.frames[joint, :, :3]
+        if (abs(z) if robot.prismatic[joint] else abs(x) + abs(y)) > 1e-12:
+            return joint
+    return robot.dof
 
 
 def _levers(robot: Robot, capsule: Shape) -> Floats:
