@@ -168,10 +168,10 @@ class _Arm:
     def spans_space(self) -> bool:
         def position(q: Floats) -> Floats:
             q1, q2, q3 = q * np.where(self.slides[:3], self.size, 1.0)
-            return np.array(moved(self.slides[0], *powers(self.slides[0], q1), self._centre(q2, q3))) / self.size
+            return np.array(moved(self.slides[0], *powers(self.slides[0], q1), self._centre(q2, q3)))
 
         postures, steps = np.array([[0, 0.3, 0.7], [0, 1.1, -1.9], [0, -2.3, 2.6]]), 1e-6 * np.eye(3)
-        jacobians = [[(position(q + step) - position(q)) * 1e6 for step in steps] for q in postures]
+        jacobians = [[(position(q + step) - position(q)) * 1e6 / self.size for step in steps] for q in postures]
         return bool(np.linalg.svd(jacobians, compute_uv=False)[:, 2].max() > MAX_ROUGHNESS)
 
     def separate(self) -> tuple[int, float, Floats]:
