@@ -48,7 +48,7 @@ class Robot:
             [0.0 if low <= 0 <= high else (low + high) / 2 for low, high in zip(self.lower, self.upper, strict=True)]
         )
         self.tracks = tracks_of(self.joint_names, description.tracks)
-        self.chain = Chain(_frames(description.joints), self.prismatic, self.lower, self.upper)
+        self.chain = Chain(merged_frames(description.joints), self.prismatic, self.lower, self.upper)
 
     def fk(self, q: ArrayLike) -> Floats:
         """Return the tip's pose in the base frame: (4, 4) for joints (n,), or (m, 4, 4) for (m, n)."""
@@ -68,7 +68,7 @@ class Robot:
         return f"Robot({self.name!r}, {self.dof} joints from {self.description.base!r} to {self.description.tip!r})"
 
 
-def _frames(joints: tuple[Joint, ...]) -> Floats:
+def merged_frames(joints: tuple[Joint, ...]) -> Floats:
     """Merge fixed joints into their neighbours, and turn each moving joint's frame so that z is its axis."""
     frames, pending = [], np.eye(4)
     for joint in joints:
@@ -76,13 +76,13 @@ def _frames(joints: tuple[Joint, ...]) -> Floats:
         origin[:3, 3] = joint.xyz
         pending = pending @ (np.linalg.inv(origin) if joint.backwards else origin)
         if joint.kind != "fixed":
-            turn = _z_onto(joint.axis)
+            turn = z_onto(joint.axis)
             frames.append(pending @ turn)
             pending = turn.T
     return np.array([frame[:3] for frame in (*frames, pending)])
 
 
-def _z_onto(axis: Vector) -> Floats:
+def z_onto(axis: Vector) -> Floats:
     """A rotation that takes z to `axis`; exact when that is a coordinate axis."""
     z = np.divide(axis, np.linalg.norm(axis))
     x = np.eye(3)[np.abs(z).argmin()]

@@ -8,7 +8,7 @@ import numpy as np
 from motiond.models.arrays import Floats
 from motiond.models.builtin_capsules import builtin_body
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.robot import Robot, _frames, _z_onto
+from motiond.models.robot import Robot, merged_frames, z_onto
 from motiond.models.schema import unknown_name
 from motiond.models.shapes import MAX_CAPSULES, Box, Capsule, CollisionTable, Plane, Point, Zone
 from motiond.models.units import MM_PER_M, pose_from_user
@@ -115,7 +115,7 @@ def _link_frames(robot: Robot) -> dict[str, tuple[int, Floats]]:
     """For each link, its body and its pose in that body's frame."""
     joints, links = robot.description.joints, {}
     for count, link in enumerate((robot.description.base, *(joint.link for joint in joints))):
-        to_link = _frames(joints[:count])
+        to_link = merged_frames(joints[:count])
         body = len(to_link) - 1
         links[link] = body, _between(robot.chain.frames[body], to_link[body])
     return links
@@ -150,7 +150,7 @@ def _zone(name: str, zone: Zone, frame: Floats) -> Shape:
         x, y, z = (size / MM_PER_M / 2 for size in zone.size)
         kind, pose, half = "box", pose_from_user([*zone.center, *zone.rotation]), (x, y, z)
     elif isinstance(zone, Plane):
-        kind, pose, half = "plane", pose_from_user([*zone.point, 0, 0, 0]) @ _z_onto(zone.normal), (0.0, 0.0, 0.0)
+        kind, pose, half = "plane", pose_from_user([*zone.point, 0, 0, 0]) @ z_onto(zone.normal), (0.0, 0.0, 0.0)
     else:
         pose, length = _along(zone.start, zone.end)
         kind, half = "cylinder", (zone.radius / MM_PER_M, zone.radius / MM_PER_M, length)
@@ -162,7 +162,7 @@ def _along(start: Point, end: Point) -> tuple[Floats, float]:
     """A pose midway between two points with its z along them, and half their distance."""
     x, y, z = np.subtract(end, start) / MM_PER_M / 2
     half = float(np.linalg.norm([x, y, z]))
-    pose = _z_onto((x, y, z)) if half > 1e-12 else np.eye(4)
+    pose = z_onto((x, y, z)) if half > 1e-12 else np.eye(4)
     pose[:3, 3] = np.add(start, end) / MM_PER_M / 2
     return pose, half
 
