@@ -7,7 +7,6 @@ import argparse
 import contextlib
 import itertools
 import json
-import os
 import tempfile
 import threading
 import time
@@ -25,11 +24,10 @@ from motiond.daemon.job import parse_job
 from motiond.daemon.planning import JobPlanner
 from motiond.daemon.process import DaemonProcess, write_cell
 from motiond.drivers.nx100.emulator import Options
-from motiond.drivers.registry import emulated_controller
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import pose_from_user, pose_to_user
 from motiond.planners import IkSolver
-from tests.drivers.yaskawa import ROBOT, path_error, rig
+from tests.drivers.yaskawa import ROBOT, emulated, path_error, rig
 
 LIMITS = {"acceleration": 114.6, "jerk": 573.0}  # the project's defaults, 2 rad/s² and 10 rad/s³
 
@@ -49,10 +47,7 @@ def running_cell(kind, options):
     """A daemon on an emulator, whose threads get real-time priority so that load does not distort ground truth."""
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        with contextlib.suppress(PermissionError):
-            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(30))
-        emulator = stack.enter_context(emulated_controller(kind, ROBOT, folder, 0, options))
-        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+        emulator = stack.enter_context(emulated(kind, **options))
         write_cell(folder / "cell.toml", {"driver": emulator.driver_table, "limits": LIMITS})
         daemon = DaemonProcess(folder / "cell.toml")
         stack.callback(daemon.stop)

@@ -26,6 +26,8 @@ _LINK_FAULTS = (ErrorCode.LINK_DOWN, ErrorCode.PROTOCOL_ERROR, ErrorCode.INTERNA
 class _Job:
     start: list[float]
     commands: deque[Command] = field(default_factory=deque)
+    latest: Command | None = None
+    moving_until: float = math.inf  # when the arm will stand, if the setpoints stay as they are
     accepting: bool = False
     finished: bool = False
     halted: bool = False
@@ -59,10 +61,15 @@ class MotoRosDriver(Driver):
     def tick(self, now: float, command: Command | None) -> Report:
         job = self._job
         if job and command:
+            if command.last:
+                job.moving_until = math.inf  # the end is taken from the controller's own queue
+            elif job.latest is None or (command.position != job.latest.position).any():
+                job.moving_until = now + self._settings.lead + self._settings.controller_lag
+            job.latest = command
             job.commands.append(command)
             self._wake.set()
         problem = (job and job.failure) or self._state_problem or self._motion_problem
-        return self._findings.report(problem, busy=job is not None and not job.finished)
+        return self._findings.report(problem, busy=job is not None and not job.finished and now < job.moving_until)
 
     def halt(self) -> None:
         if self._job:
@@ -172,9 +179,10 @@ class MotoRosDriver(Driver):
         ended, asked = False, time.monotonic()
         while not (job.halted or job.failure):
             if job.commands:
-                command = job.commands.popleft()
+                ticks = stream.stride(len(job.commands))
+                command = [job.commands.popleft() for _ in range(ticks)][-1]
                 position, velocity = self._axes.from_joints(command.position), self._axes.from_speeds(command.velocity)
-                stream.send(position.tolist(), (velocity * (not command.last)).tolist(), len(job.commands))
+                stream.send(position.tolist(), (velocity * (not command.last)).tolist(), ticks, len(job.commands))
                 ended = command.last
             elif ended and stream.drained():
                 job.finished = True

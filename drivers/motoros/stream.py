@@ -9,6 +9,7 @@ from motiond.drivers.yaskawa.link import Findings
 from motiond.models.errors import ErrorCode, MotionError
 
 _TICK_MS = 10
+_LONGEST_STRIDE = 5  # setpoints
 _BUSY_PAUSE = 0.002  # s
 _COUNT_EVERY = 25  # points between looks at the controller's queue
 _REST_POINTS = 100  # after so many equal points nothing is sent, so that a hold may last for any time
@@ -22,7 +23,7 @@ class Stream:
     def __init__(self, port: MotionPort, settings: Settings, findings: Findings, start: list[float]) -> None:
         self._port, self._settings, self._findings = port, settings, findings
         self._position, self._speed = start, 0.0
-        self._sequence = self._stamp = 0
+        self._sequence = self._stamp = self._step_ms = 0
         self._resting = _REST_POINTS
         self._dry_at = 0.0  # when the controller's queue will be empty
         self._surplus = 0.0  # s that the queue holds beyond the lead
@@ -31,8 +32,16 @@ class Stream:
         self._increment = _TICK_MS / 1000 * period / (_TICK_MS + period - math.gcd(_TICK_MS, period))
         self._put(0, start, [0.0] * len(start))
 
-    def send(self, position: list[float], velocity: list[float], backlog: int) -> None:
-        """Send one setpoint; `backlog` more are waiting behind it."""
+    def stride(self, waiting: int) -> int:
+        """How many of the waiting setpoints the next point covers: one, unless a slow link has used half the lead.
+
+        The controller's cubic then bridges the ones left out, which is far better than an empty queue.
+        """
+        low = self._resting < _REST_POINTS and self._dry_at - time.monotonic() < self._settings.lead / 2
+        return min(waiting, _LONGEST_STRIDE) if low else 1
+
+    def send(self, position: list[float], velocity: list[float], ticks: int, backlog: int) -> None:
+        """Send the setpoint that is `ticks` after the last; `backlog` more are waiting behind it."""
         speed = max(map(abs, velocity))
         still = not speed and position == self._position
         if self._resting >= _REST_POINTS:
@@ -40,12 +49,12 @@ class Stream:
                 return
             self._dry_at, self._surplus, self._resting = time.monotonic(), 0.0, 0
             self._put(round(self._settings.lead * 1000), self._position, [0.0] * len(position))
-        self._resting = self._resting + 1 if still else 0
+        self._resting = self._resting + ticks if still else 0
         trim = 0
         if abs(self._surplus) > _DRIFT and max(speed, self._speed) < _SLOW:  # the two clocks run apart
             trim = -1 if self._surplus > 0 else 1
             self._surplus += trim / 1000
-        self._put(_TICK_MS + trim, position, velocity)
+        self._put(ticks * _TICK_MS + trim, position, velocity)
         self._position, self._speed = position, speed
         self._findings.add(sent=1)
         if self._sequence % _COUNT_EVERY == 0 and not backlog:
@@ -60,7 +69,7 @@ class Stream:
         seconds = count * self._increment
         # The count leaves out the point just sent, until the server has cut it up.
         now = time.monotonic()
-        self._dry_at = min(max(self._dry_at, now + seconds), now + seconds * 1.2 + 2 * _TICK_MS / 1000)
+        self._dry_at = min(max(self._dry_at, now + seconds), now + seconds * 1.2 + (self._step_ms + _TICK_MS) / 1000)
         return seconds
 
     def drained(self) -> bool:
@@ -83,5 +92,5 @@ class Stream:
                 raise refusal(subcode, result)
             time.sleep(_BUSY_PAUSE)  # BUSY says that the point was not taken, so it is safe to repeat
         self._sequence += 1
-        self._stamp += step_ms
+        self._stamp, self._step_ms = self._stamp + step_ms, step_ms
         self._dry_at = max(self._dry_at, now) + step_ms / 1000

@@ -41,7 +41,10 @@ def test_every_setpoint_arrives_once_and_ten_ms_after_the_last(tmp_path):
 
 def test_only_the_lead_is_queued_and_a_long_hold_resumes(tmp_path):
     with motoros(tmp_path, lead=0.3) as cell:
-        cell.run(Trajectory.join([Trajectory([0, 1.4], np.zeros((1, 6, 1)), ROBOT.home), SHORT]))
+        cell.start(Trajectory.join([Trajectory([0, 1.4], np.zeros((1, 6, 1)), ROBOT.home), SHORT]))
+        cell.until(lambda report: not report.busy)  # a held arm is not busy
+        assert cell.until(lambda report: report.busy or report.problem).problem is None
+        assert cell.finish() is None
         points = list(cell.emulator.points)
         moving = next(point for point in points if point.velocity.any())
         times, _ = cell.emulator.take_motion()
@@ -154,6 +157,15 @@ def test_a_queue_that_ran_dry_is_a_fault_and_is_not_refilled(tmp_path):
         taken = len(cell.emulator.points)
         assert cell.finish().code == ErrorCode.UNDERRUN
         assert (cell.emulator.underruns, len(cell.emulator.points)) == (1, taken)
+
+
+def test_a_link_too_slow_for_100_hz_gets_fewer_points_and_no_underrun(tmp_path):
+    with motoros(tmp_path, lead=0.3) as cell:
+        cell.emulator.reply_delays = dict.fromkeys(range(1000), 0.025)
+        cell.run(plan := move([10, 5], prefer="time"))
+        assert cell.emulator.underruns == 0
+        assert cell.sent == len(cell.emulator.points) - 2 < 70 * plan.duration
+        assert path_error(plan, cell.emulator.take_motion()[1]) < 0.1
 
 
 def test_a_controller_with_a_fast_clock_does_not_drain_the_lead(tmp_path):

@@ -1,6 +1,7 @@
 """Helpers for the Yaskawa drivers' tests and benchmarks."""
 
 import contextlib
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,7 +14,7 @@ from motiond.drivers.interface import Command
 from motiond.drivers.motoros import emulator as motoros_emulator
 from motiond.drivers.nx100 import emulator as nx100_emulator
 from motiond.drivers.nx100.jbi import job_text
-from motiond.drivers.registry import driver_settings
+from motiond.drivers.registry import driver_settings, emulated_controller
 from motiond.models.loading import load_robot
 from motiond.models.trajectory import TICK, Trajectory
 from motiond.planners import plan_move
@@ -149,9 +150,29 @@ class Rig:
 
 
 @contextlib.contextmanager
+def punctual():
+    """Real-time priority, where it is allowed, for this thread and those it starts: a controller is never preempted."""
+    before = os.sched_getscheduler(0), os.sched_getparam(0)
+    with contextlib.suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(10))
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, *before)
+
+
+@contextlib.contextmanager
+def emulated(kind, **options):
+    with contextlib.ExitStack() as stack:
+        with punctual():
+            emulator = stack.enter_context(emulated_controller(kind, ROBOT, None, 0, options))
+        yield emulator
+
+
+@contextlib.contextmanager
 def rig(directory, options, ready=True, **changes):
     module = {nx100_emulator.Options: nx100_emulator, motoros_emulator.Options: motoros_emulator}[type(options)]
-    with module.emulate(ROBOT, directory, 0, options) as emulator:
+    with punctual(), module.emulate(ROBOT, directory, 0, options) as emulator:
         settings = replace(driver_settings(emulator.driver_table, "test"), **changes)
         assert isinstance(settings, nx100.Settings | motoros.Settings)
         settings.validate(ROBOT)
