@@ -1,0 +1,87 @@
+"""Fitting and timing a path, which know nothing of tracks."""
+
+import numpy as np
+import pytest
+from scipy.interpolate import CubicSpline
+
+from motiond.models import ErrorCode, MotionError, load_robot
+from motiond.models.units import pose_from_user
+from motiond.planners import IkSolver, plan_move, verify
+from motiond.planners.paths.curve import curves_through
+from motiond.planners.paths.fitting import STEP, fit_motion
+from motiond.planners.paths.pieces import columns_of, side_by_side, spline
+from motiond.planners.paths.timing import time_path
+
+ARM = load_robot("hp20d")
+START = np.radians([0, 10, -20, 0, 45, 0])
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5, 30])
+def test_the_spline_is_scipys(count):
+    random = np.random.default_rng(count)
+    stations, values = np.append(0, random.uniform(0.1, 1, count - 1).cumsum()), random.normal(size=(count, 2))
+    between = np.linspace(0, stations[-1], 101)
+    assert spline(stations, values).sample(between)[0] == pytest.approx(CubicSpline(stations, values)(between))
+
+
+def test_side_by_side_keeps_each_part():
+    first, second = (plan_move(ARM, [START, START + step]) for step in (0.3, -0.1))
+    both, times = side_by_side([(0.0, first), (0.4, second)]), np.linspace(0, 3, 301)
+    wanted = np.concatenate([first.sample(times)[:3], second.sample(times - 0.4)[:3]], axis=2)
+    assert np.array(both.sample(times)[:3]) == pytest.approx(wanted, abs=1e-12)
+
+
+def test_a_twist_is_the_derivative_of_the_pose():
+    poses = pose_from_user([[10 * k, k * k, 0, 170 + 5 * k, 3 * k, 175 + 2 * k] for k in range(8)])
+    (curve,) = curves_through(poses)
+    assert curve.at(curve.knots)[0] == pytest.approx(poses[:, :3], abs=1e-12)
+    (before, here, after), twists = curve.at(0.05 + np.array([-1e-6, 0, 1e-6]))
+    rate = (after - before) / 2e-6
+    spin = rate[:, :3] @ here[:, :3].T
+    assert twists[1] == pytest.approx([*rate[:, 3], spin[2, 1], spin[0, 2], spin[1, 0]], abs=1e-6)
+
+
+def test_corners_repeats_and_uneven_steps_split_a_path():
+    places = [(0, 0), (100, 0), (100, 0), (100, 100), (101, 105), (103, 110), (106, 115)]
+    curves = curves_through(pose_from_user([[x, y, 0, 0, 0, 0] for x, y in places]))
+    assert [len(curve.knots) for curve in curves] == [2, 2, 4]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_paths_are_timed_within_the_limits(seed):
+    random = np.random.default_rng(seed)
+    stations = np.linspace(0, 1, 200)
+    waves = np.sin(np.outer(stations, random.uniform(1, 20, 6))) * 10 ** random.uniform(-3, -0.3)
+    motion = columns_of(time_path(spline(stations, START + waves), ARM.limits), slice(6))
+    assert verify(ARM, motion, start=START, goal=START + waves[-1]).binding.share > 0.7
+
+
+def test_a_straight_path_is_timed_near_the_optimum():
+    stations = np.linspace(0, 1, 100)
+    motion = time_path(spline(stations, 3 * stations[:, None]), np.array([[1.0], [2.0], [10.0]]))
+    assert 3.7 <= motion.duration < 3.7 * 1.03  # 3 / 1 + 1 / 2 + 2 / 10
+
+
+def line_motion(step):
+    ends = np.array([ARM.fk(START)] * 2)
+    ends[1, 1, 3] += 0.8
+    (curve,) = curves_through(ends)
+    stations = curve.stations(step)
+    poses = np.concatenate([curve.at(stations)[0], np.tile([[[0, 0, 0, 1.0]]], (len(stations), 1, 1))], axis=1)
+    return ends, curve, stations, IkSolver(ARM).solve_path(poses, START).q
+
+
+def test_a_line_on_a_fixed_arm_keeps_its_path_and_speed():
+    ends, curve, stations, solved = line_motion(STEP)
+    motion = fit_motion(ARM, curve, stations, solved, ARM.limits, speed=0.2)
+    verify(ARM, motion, start=solved[0], goal=solved[-1])
+    tool = ARM.fk(motion.sample(motion.tick_times())[0])[:, :3, 3]
+    assert np.abs(tool - ends[0, :3, 3])[:, ::2].max() < 1e-6
+    assert np.diff(tool[70:-70, 1]) * 100 == pytest.approx(0.2, rel=0.005)
+
+
+def test_stations_too_far_apart_are_noticed():
+    _, curve, stations, solved = line_motion(STEP)
+    with pytest.raises(MotionError) as refusal:
+        fit_motion(ARM, curve, stations[::200], solved[::200], ARM.limits)
+    assert refusal.value.code == ErrorCode.PATH_TOLERANCE
