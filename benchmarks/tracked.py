@@ -1,0 +1,245 @@
+"""The tracked manipulator against its emulator: `python -m benchmarks.tracked [SECTION ...]`.
+
+Sections: planning, tick, arrival, curves, stops. The last three run a real daemon on ptys in real time, with default
+settings, and judge by the emulator's ground truth. All together take about five minutes.
+"""
+
+import contextlib
+import os
+import signal
+import socket
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+
+from motiond.daemon.cell import load_cell, simulated_cell
+from motiond.daemon.job import parse_job
+from motiond.daemon.modbus.registers import JobKind, Register
+from motiond.daemon.planning import JobPlanner
+from motiond.daemon.process import write_cell
+from motiond.daemon.runlog.records import TickRecord
+from motiond.daemon.streamer.channel import Channel
+from motiond.daemon.streamer.loop import Streamer
+from motiond.daemon.streamer.messages import Decoder, Ended, Pulse, Run, encode
+from motiond.drivers.tracked.emulator import Options, emulate
+from motiond.models.units import joints_to_user, pose_from_user, pose_to_user
+from motiond.planners import pacing
+from tests.daemon.harness import Daemon, until
+from tests.tracked import cell_tables, curve, distance_to_polyline, pose_error, tracked10
+
+ROBOT = tracked10()
+CURVES = ("circle", "rose", "sine")
+TOOL_SPEED = 100  # mm/s
+TARGETS = ([1400, 700, 500, 0, 0, 45], [-900, 1000, 700, 0, 20, 150], [200, -1300, 400, 30, 0, -90])
+SLIPPERY = Options(slip=0.05, width_error=0.1)
+FIX_NOISE = np.array([1.0, 1.0, 0.05])  # mm, mm and degrees, as standard deviations
+FAR_START, FAR_GOAL = [-1500, 0, 0, 0, -150, -30, 0, 60, 0, -170], [1500, 0, 0, 25, 150, 0, 250, -130, 150, 170]
+
+
+def row(what, target, figure, met=None):
+    print(f"| {what} | {target} | {figure} | {'' if met is None else 'met' if met else 'MISSED'} |", flush=True)
+
+
+def path_move(name):
+    poses = curve(name).tolist()
+    return {"through": poses[:-1], "pose": poses[-1], "speed": TOOL_SPEED}
+
+
+@contextlib.contextmanager
+def cell(options=None):
+    """A daemon on a new vehicle, and the list that receives the vehicle's (time, joints, motor counts)."""
+    with tempfile.TemporaryDirectory() as folder, emulate(ROBOT, Path(folder), 0, options) as rig:
+        truth, advance = [], rig.advance
+
+        def recording(now):
+            advance(now)
+            truth.append((rig.time, rig.joints, [motor.position for motor in rig.motors.values()]))
+
+        rig.advance = recording
+        daemon = Daemon(Path(folder), **cell_tables(rig))
+        try:
+            daemon.wait_for_state("idle")
+            yield daemon, rig, truth
+        finally:
+            daemon.stop()
+
+
+def finish(daemon, job):
+    answer = until(lambda: (answer := daemon.http("GET", f"/jobs/{job}")[1])["outcome"] and answer or time.sleep(0.2), 200)
+    assert answer["outcome"] == "done", answer
+
+
+def planning():
+    planner, random = JobPlanner(simulated_cell("tracked10")), np.random.default_rng(0)
+    starts, goals = random.uniform(ROBOT.lower, ROBOT.upper, (2, 300, ROBOT.dof))
+    cases = {
+        "300 random joint jobs": [({"joints": joints_to_user(ROBOT, q).tolist()}, s) for q, s in zip(goals, starts, strict=True)],
+        "300 random pose jobs": [({"pose": pose_to_user(ROBOT.fk(q)).tolist()}, s) for q, s in zip(goals, starts, strict=True)],
+        **{f"the {name}": [(path_move(name), ROBOT.home)] * 5 for name in CURVES},
+    }
+    for name, moves in cases.items():
+        times = []
+        for move, start in moves * 2:  # the first pass loads the kernels
+            job, began = parse_job({"moves": [move]}), time.thread_time()
+            planner.plan(job, start)
+            times.append(1000 * (time.thread_time() - began))
+        times = times[len(moves) :]
+        row(f"Plan and verify {name}: median, worst", "", f"{np.median(times):.1f} ms, {max(times):.1f} ms")
+
+
+def tick():
+    """The streamer's whole tick, in this process: pacing, the driver with five ports, supervision and the record."""
+    times = []
+
+    class Timed(Streamer):
+        def _tick(self, now, late):
+            began, in_job = time.thread_time(), self._job is not None
+            super()._tick(now, late)
+            if in_job:
+                times.append(1000 * (time.thread_time() - began))
+
+    with tempfile.TemporaryDirectory() as folder, emulate(ROBOT, Path(folder)) as rig:
+        write_cell(config := Path(folder) / "cell.toml", cell_tables(rig))
+        loaded, (ours, theirs) = load_cell(config), socket.socketpair()
+        plan = JobPlanner(loaded).plan(parse_job({"moves": [path_move("circle")]}), ROBOT.home)
+        pacing.warm_up()
+        with contextlib.closing(loaded.driver.open(loaded.robot, Path(folder))) as driver:
+            streamer = threading.Thread(target=Timed(loaded, driver, Channel(theirs)).run)
+            streamer.start()
+            time.sleep(1)
+            ours.sendall(encode(Run(1, plan.delivery, plan.pacing, 1.0, None)))
+            decoder, ended = Decoder(), []
+            while not ended:
+                time.sleep(0.1)
+                ours.sendall(encode(Pulse()))
+                ended = [message for message in decoder.feed(ours.recv(1 << 20)) if isinstance(message, Ended)]
+            ours.close()
+            streamer.join()
+    assert ended[0].error is None, ended[0].error
+    median, slow = np.percentile(times, [50, 99])
+    row(f"CPU of a tick, 99th percentile of {len(times)}", "≤ 1 ms", f"{slow:.2f} ms (median {median:.2f})", slow <= 1)
+
+
+def send_fixes(daemon, rig, done):
+    random = np.random.default_rng(0)
+    while not done.wait(0.1):
+        with rig.lock:
+            pose, taken = joints_to_user(ROBOT, rig.joints)[:3] + random.normal(0, FIX_NOISE), rig.time
+        daemon.post("/pose-fix", dict(zip(("x", "y", "yaw"), pose, strict=True), age=max(time.monotonic() - taken, 0)))
+
+
+def arrival():
+    for name, options, fixes, bound in (
+        ("ideal floor", None, False, (5, 0.5)),
+        ("5% slip, 10% width error, 10 Hz fix", SLIPPERY, True, (20, np.inf)),
+        ("5% slip, 10% width error, no fix", SLIPPERY, False, None),
+    ):
+        errors, done = [], threading.Event()
+        with cell(options) as (daemon, rig, _):
+            fixer = threading.Thread(target=send_fixes, args=(daemon, rig, done))
+            if not fixes:
+                done.set()
+            fixer.start()
+            plc = daemon.plc()
+            for number, target in enumerate(TARGETS, 1):
+                plc.start_job(number, JobKind.POSE, target)
+                assert plc.wait_for_end(number)[Register.OUTCOME] == 1, daemon.status()
+                errors.append(pose_error(ROBOT, rig.joints, target))
+            done.set()
+            fixer.join()
+        target = "" if bound is None else f"≤ {bound[0]} mm" + (f", {bound[1]}°" if bound[1] < np.inf else "")
+        figure = "; ".join(f"{mm:.1f} mm, {degrees:.2f}°" for mm, degrees in errors)
+        row(f"Three Modbus pose jobs in a row, {name}", target, figure, bound and (np.array(errors) <= bound).all())
+
+
+def curves():
+    for name in CURVES:
+        with cell() as (daemon, _, truth):
+            finish(daemon, daemon.submit(path_move(name)))
+            ticks = [record for record in daemon.records(TickRecord) if record.cmd]
+        exact = pose_from_user(curve(name, 2001))[:, :3, 3]
+        times, commanded = np.array([t.time for t in ticks]), ROBOT.fk([t.cmd for t in ticks])
+        first = np.argmax(np.abs(commanded[:, :3] - pose_from_user(curve(name)[0])[:3]).max(axis=(1, 2)) < 1e-5)
+        times, commanded = times[first:], commanded[first:, :3, 3]
+        true_times, true_joints = np.array([s[0] for s in truth]), np.array([s[1] for s in truth])
+        reached = ROBOT.fk(np.column_stack([np.interp(times, true_times, joint) for joint in true_joints.T]))
+        planned, off = (1000 * distance_to_polyline(points, exact) for points in (commanded, reached[:, :3, 3]))
+        behind = 1000 * np.linalg.norm(reached[:, :3, 3] - commanded, axis=1)
+        angle = np.degrees(np.linalg.norm(reached[:, :3, :3] - np.eye(3), axis=(1, 2)) / np.sqrt(2))
+        figure = (
+            f"setpoints {planned.max():.4f} mm off the curve; true tool {np.sqrt((off**2).mean()):.2f} mm RMS, "
+            f"{off.max():.2f} mm and {angle.max():.2f}° at worst, and at most {behind.max():.1f} mm from its setpoint"
+        )
+        row(f"The {name} at {TOOL_SPEED} mm/s, {times[-1] - times[0]:.1f} s", "runs", figure, True)
+
+
+def braking(truth, failed_at):
+    """When the last motor was slower for good than before the failure, when all stood, and a belt's travel [mm]."""
+    times, counts = np.array([sample[0] for sample in truth]), np.array([sample[2] for sample in truth])
+    after = np.arange(0, times[-1] - failed_at - 0.02, 0.002)
+
+    def speeds(middles, span):
+        ends = [[np.interp(failed_at + middles + side * span / 2, times, motor) for motor in counts.T] for side in (1, -1)]
+        return np.abs(np.subtract(*ends)) / span
+
+    before, later = speeds(np.array([-0.05]), 0.1), speeds(after, 0.04)
+    assert before.min() > 1000, "every motor must be running"
+    travel = abs(counts[-1, 0] - np.interp(failed_at, times, counts[:, 0]))
+    slowing, standing = (after[(later > share * before).any(axis=0)].max() for share in (0.95, 0.002))
+    return slowing, standing, travel, before[0, 0]
+
+
+def stops():
+    def kill(*processes):
+        return lambda daemon, _: [os.kill(pid, signal.SIGKILL) for pid in [get(daemon) for get in processes]]
+
+    streamer, service = (lambda daemon: daemon.streamer_pid), (lambda daemon: daemon.process.pid)
+    ports = ("drive", "arm1", "arm2", "arm3", "arm4")
+    failures = {
+        "kill -9 of both processes": kill(streamer, service),
+        "kill -9 of the streamer": kill(streamer),
+        "kill -9 of the service": kill(service),
+        **{f"{port} unplugged": lambda _, rig, port=port: rig.unplug(port) for port in ports},
+        **{f"{port} cut": lambda _, rig, port=port: setattr(rig.cables[port], "silent", True) for port in ports[:2]},
+    }
+    for name, fail in failures.items():
+        with cell() as (daemon, rig, truth):
+            for joint, value in zip(ROBOT.joint_names[3:], FAR_START[3:], strict=True):
+                rig.push(joint, np.radians(value))
+            time.sleep(0.5)
+            daemon.post("/pose-fix", {"x": FAR_START[0], "y": 0, "yaw": 0})
+            daemon.http("POST", "/reset")  # the joints jumped
+            time.sleep(0.1)
+            daemon.submit(FAR_GOAL, prefer="time")
+            daemon.wait_for_progress(45)
+            failed_at = time.monotonic()
+            fail(daemon, rig)
+            time.sleep(2.5)
+            slowing, standing, travel, speed = braking(truth[:], failed_at)
+            where, counts = rig.joints, rig.driver_table["motors"]["left"]["counts"]
+            for port, cable in rig.cables.items():
+                rig.plug(port)
+                cable.silent = False
+            if daemon.process.poll() is not None:
+                daemon.start()
+            time.sleep(1.5)
+            quiet = daemon.status()["state"] == "fault" and np.allclose(rig.joints, where, atol=2e-5)
+        # Without the service, the streamer still stops on the path, at the limit of px.
+        ramp, speed = (500 if "service" in name else 3 * ROBOT.tracks.track_acceleration), speed / counts
+        allowed = 0.2 * speed + speed**2 / (2 * ramp)
+        figure = (
+            f"braking after {slowing * 1000:.0f} ms, at rest after {standing:.2f} s and {travel / counts:.0f} mm from "
+            f"{speed:.0f} mm/s; {'latched and still' if quiet else 'NOT latched and still'} afterwards"
+        )
+        row(name, f"≤ 200 ms, ≤ {allowed:.0f} mm", figure, slowing <= 0.2 and travel / counts <= allowed and quiet)
+
+
+if __name__ == "__main__":
+    sections = {section.__name__: section for section in (planning, tick, arrival, curves, stops)}
+    print("| Measure | Target | Figure | |\n|---|---|---|---|")
+    for chosen in sys.argv[1:] or sections:
+        sections[chosen]()
