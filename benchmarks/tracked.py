@@ -5,6 +5,7 @@ settings, and judge by the emulator's ground truth. All together take about five
 """
 
 import contextlib
+import gc
 import os
 import signal
 import socket
@@ -107,6 +108,7 @@ def tick():
         loaded, (ours, theirs) = load_cell(config), socket.socketpair()
         plan = JobPlanner(loaded).plan(parse_job({"moves": [path_move("circle")]}), ROBOT.home)
         pacing.warm_up()
+        gc.freeze()  # as the streamer's own process does
         with contextlib.closing(loaded.driver.open(loaded.robot, Path(folder))) as driver:
             streamer = threading.Thread(target=Timed(loaded, driver, Channel(theirs)).run)
             streamer.start()

@@ -51,10 +51,9 @@ class Placer:
             found = solve(self.steered, _steering_from(start[:3], start), locked)
             if found.success and (joints := self._legal(found.q, start)) is not None:
                 return joints, found
-        if not found.success:
-            return None, found
-        # The nearest place is off the floor, so the nearest one on it is likely to lie along an edge.
-        for edge in np.argsort(-self._floor.beyond(_place(found.q)), kind="stable")[:_EDGES_TRIED]:
+        # If the nearest place is off the floor, the nearest one on it is likely to lie along an edge.
+        edges = np.argsort(-self._floor.beyond(_place(found.q)), kind="stable")
+        for edge in edges[: _EDGES_TRIED if found.success else 0]:
             outward = self._floor.edges[edge, :2]
             foot = start[:2] - (self._floor.beyond(start)[edge] + _INSET) * outward
             along = np.append(foot, math.atan2(outward[0], -outward[1]))

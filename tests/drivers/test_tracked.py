@@ -156,7 +156,7 @@ def test_halt_orders_zero_speed_at_once(vehicle, everything):
     vehicle.driver.halt()
     vehicle.rig.advance(vehicle.now)
     vehicle.wait(0.01)
-    assert [order[1:] for order in orders(vehicle, "drive")[-2:]] == [("S", (1, 0)), ("S", (2, 0))]
+    assert [(order.name, order.arguments) for order in orders(vehicle, "drive")[-2:]] == [("S", (1, 0)), ("S", (2, 0))]
 
 
 def test_nan_is_never_sent(vehicle):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import select
 import threading
 import time
@@ -35,6 +36,7 @@ def emulate(robot: Robot, directory: Path, port: int = 0, options: Options | Non
             rig.advance(time.monotonic())
 
     thread = threading.Thread(target=run, name="tracked-emulator", daemon=True)
+    gc.freeze()  # a full collection of a process that has loaded Numba would silence the controllers for 0.3 s
     thread.start()
     try:
         yield rig
@@ -42,3 +44,4 @@ def emulate(robot: Robot, directory: Path, port: int = 0, options: Options | Non
         closing.set()
         thread.join()
         rig.close()
+        gc.unfreeze()

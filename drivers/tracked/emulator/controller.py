@@ -2,7 +2,8 @@
 
 import math
 from collections import deque
-from typing import NamedTuple
+
+import msgspec
 
 from motiond.drivers.tracked.emulator.motor import COUNT_POSITION, SPEED, Motor
 
@@ -10,8 +11,8 @@ EMERGENCY_STOP = 16
 LONGEST_LINE = 128
 
 
-class Order(NamedTuple):
-    """A `!` command that the controller accepted."""
+class Order(msgspec.Struct, gc=False):
+    """A `!` command that the controller accepted. Hidden from the collector, whose full passes outlast a watchdog."""
 
     time: float
     name: str
