@@ -70,7 +70,9 @@ def cell(options=None):
 
 
 def finish(daemon, job):
-    answer = until(lambda: (answer := daemon.http("GET", f"/jobs/{job}")[1])["outcome"] and answer or time.sleep(0.2), 200)
+    answer = until(
+        lambda: ((answer := daemon.http("GET", f"/jobs/{job}")[1])["outcome"] and answer) or time.sleep(0.2), 200
+    )
     assert answer["outcome"] == "done", answer
 
 
@@ -78,8 +80,12 @@ def planning():
     planner, random = JobPlanner(simulated_cell("tracked10")), np.random.default_rng(0)
     starts, goals = random.uniform(ROBOT.lower, ROBOT.upper, (2, 300, ROBOT.dof))
     cases = {
-        "300 random joint jobs": [({"joints": joints_to_user(ROBOT, q).tolist()}, s) for q, s in zip(goals, starts, strict=True)],
-        "300 random pose jobs": [({"pose": pose_to_user(ROBOT.fk(q)).tolist()}, s) for q, s in zip(goals, starts, strict=True)],
+        "300 random joint jobs": [
+            ({"joints": joints_to_user(ROBOT, q).tolist()}, s) for q, s in zip(goals, starts, strict=True)
+        ],
+        "300 random pose jobs": [
+            ({"pose": pose_to_user(ROBOT.fk(q)).tolist()}, s) for q, s in zip(goals, starts, strict=True)
+        ],
         **{f"the {name}": [(path_move(name), ROBOT.home)] * 5 for name in CURVES},
     }
     for name, moves in cases.items():
@@ -185,7 +191,9 @@ def braking(truth, failed_at):
     after = np.arange(0, times[-1] - failed_at - 0.02, 0.002)
 
     def speeds(middles, span):
-        ends = [[np.interp(failed_at + middles + side * span / 2, times, motor) for motor in counts.T] for side in (1, -1)]
+        ends = [
+            [np.interp(failed_at + middles + side * span / 2, times, motor) for motor in counts.T] for side in (1, -1)
+        ]
         return np.abs(np.subtract(*ends)) / span
 
     before, later = speeds(np.array([-0.05]), 0.1), speeds(after, 0.04)

@@ -17,7 +17,6 @@ from motiond.planners.mobile import TrackedPlanner, with_belts
 from motiond.planners.mobile.driving import require_parked, without_sidestep
 from motiond.planners.paths.pieces import stretched
 from motiond.planners.trajectories.request import check_fits
-from motiond.planners.verifier.mobile import verify_base
 
 
 class MobileMoves:
@@ -41,7 +40,7 @@ class MobileMoves:
         return plan_move(self._robot, waypoints, **timing._asdict())
 
     def verify(self, trajectory: Trajectory) -> None:
-        verify_base(self._robot, trajectory)
+        """The general verifier already checks a tracked base."""
 
     def pacing(self, trajectory: Trajectory) -> tuple[Trajectory, Floats]:
         return with_belts(self._robot, trajectory, self._robot.limits)

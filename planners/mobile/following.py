@@ -14,14 +14,13 @@ from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory
 from motiond.planners.mobile.belts import belt_limits, belt_travel, is_extended, require_tracks
 from motiond.planners.mobile.floor import Floor
-from motiond.planners.mobile.placing import Solve
+from motiond.planners.mobile.placing import Placer, Solve
 from motiond.planners.mobile.resolving import resolve
 from motiond.planners.paths.curve import ToolCurve, curves_through
 from motiond.planners.paths.fitting import STEP, fit_motion, place_name
 from motiond.planners.paths.pieces import spline
 from motiond.planners.paths.timing import time_path
 from motiond.planners.verifier import verify
-from motiond.planners.verifier.mobile import verify_base
 
 MAX_LENGTH = 200.0  # m of path in one move
 
@@ -30,6 +29,7 @@ _FLIPPERS = "pitch"  # the joint that tilts the chassis, used only if the path n
 # so at first it does what it can; a path that bends across the floor needs a base that keeps up.
 PARKED, CALM, AGILE = (0.0, 0.0, 0.0), (0.3, 0.0, 0.15), (1.5, 0.0, 3.0)
 _FINENESSES = (1, 3)
+_BUDGET = 1_000_000  # stations over all attempts, so that a long path that cannot be followed is refused in seconds
 
 
 class Follower:
@@ -44,6 +44,7 @@ class Follower:
             raise MotionError(
                 ErrorCode.TOO_LARGE, f"the path is {self._length:.4g} m long; split it at {MAX_LENGTH:g} m"
             )
+        self._stations_left = _BUDGET
         self._farthest = -1.0, poses[0]  # the station and pose up to which any attempt got
         self._rejection: MotionError | None = None  # of a way that got to the end
 
@@ -54,7 +55,7 @@ class Follower:
         mobility = np.minimum(self._robot.limits[0], 2.0)
         mobility[:3] *= base
         flippers = np.array(self._robot.joint_names) == _FLIPPERS
-        for choice in (mobility * ~flippers, mobility)[: 1 + flippers.any()]:
+        for choice in (mobility * ~flippers, mobility) if flippers.any() else (mobility,):
             for fineness in _FINENESSES:
                 try:
                     return self._attempt(start, choice, fineness)
@@ -66,20 +67,22 @@ class Follower:
                     self._rejection = error
         return None
 
-    def from_anywhere(self, solve: Solve, start: Floats, parked: bool) -> Trajectory | None:
+    def from_anywhere(self, placer: Placer, solve: Solve, start: Floats, parked: bool) -> Trajectory | None:
         """Follow from joints that `solve` finds for the first pose, with the base where it is if that will do."""
         robot, names = self._robot, self._robot.joint_names
         roomy = start.copy()  # with the arm in mid-range, a path has room on all sides
         bounded = np.isfinite(robot.lower) & ~np.isin(names, [*BASE_JOINTS, _FLIPPERS])
         roomy[bounded] = (robot.lower[bounded] + robot.upper[bounded]) / 2
-        here = [found.q for seed in (start, roomy) if (found := solve(robot, seed, BASE_JOINTS)).success]
-        for joints in here:
-            if way := self.from_joints(joints, PARKED):
+        roomy[ARM] = roomy.clip(robot.lower, robot.upper)[ARM]
+        for seed in (start, roomy):
+            joints, _ = placer.parked(solve, seed)
+            if joints is not None and (way := self.from_joints(joints, PARKED)):
                 return way
         if parked:
             return None
         slides = tuple(name for name, slide in zip(names[ARM], robot.prismatic[ARM], strict=True) if slide)
-        for held in (("yaw", _FLIPPERS), ("yaw",))[_FLIPPERS not in names :]:
+        level = [("yaw", _FLIPPERS)] if _FLIPPERS in names else []
+        for held in (*level, ("yaw",)):
             for base, heading in product((CALM, AGILE), self._headings(start[YAW])):
                 roomy[:3] = *self._poses[0, :2, 3].clip(robot.lower[:2], robot.upper[:2]), heading
                 roomy[:2] = solve(robot, roomy, held + slides).q[:2]  # or a short drive would win over a roomy arm
@@ -125,10 +128,12 @@ class Follower:
             parts.append(fit_motion(robot, curve, stations, columns, limits, self._speed, fineness=fineness))
         way = Trajectory.join(parts)
         verify(robot, way, Limits(*self._limits))
-        verify_base(robot, way)
         return way
 
     def _resolve(self, curve: ToolCurve, stations: Floats, start: Floats, mobility: Floats, behind: float) -> Floats:
+        self._stations_left -= len(stations)
+        if self._stations_left < 0:
+            raise _Lost
         states = resolve(self._robot, curve, stations, start, mobility)
         on_floor = (self._floor.beyond(states) <= 0).all(axis=1) | (not mobility[:3].any())
         reached = int(np.logical_and.accumulate(on_floor).sum())

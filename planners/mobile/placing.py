@@ -42,11 +42,16 @@ class Placer:
         ]
         self.steered = Robot(replace(robot.description, joints=tuple(joints)))
 
+    def parked(self, solve: Solve, start: Floats) -> tuple[Floats | None, IkResult]:
+        """`place` with the base where it is, even if that is a little outside its range."""
+        found = solve(self.steered, _steering_from(start[:3], start), (*BASE_JOINTS, _DRIVE, _LAST_TURN))
+        return (np.append(start[:3], found.q[5:]) if found.success else None), found
+
     def place(self, solve: Solve, start: Floats) -> tuple[Floats | None, IkResult]:
         """Joints that reach the target with the base on its floor, or None; and the solve that decided it."""
-        found = solve(self._robot, start, BASE_JOINTS)
-        if found.success:
-            return found.q, found
+        joints, found = self.parked(solve, start)
+        if joints is not None:
+            return joints, found
         for locked in ((*BASE_JOINTS[:2], _LAST_TURN), BASE_JOINTS[:2]):
             found = solve(self.steered, _steering_from(start[:3], start), locked)
             if found.success and (joints := self._legal(found.q, start)) is not None:

@@ -92,10 +92,10 @@ class TrackedPlanner:
         there = straight or np.abs(here - poses[0])[:3].max() < 1e-5
         path = np.concatenate([[here], poses[0 if straight else 1 :]]) if there else poses
         follower = Follower(self.robot, self._table, path, speed, straight)
-        for base in (PARKED, CALM, AGILE)[: 1 if parked else None] if there else ():
-            if way := follower.from_joints(start, base):
+        for base in (PARKED,) if parked else (PARKED, CALM, AGILE):
+            if there and (way := follower.from_joints(start, base)):
                 return way
-        if not straight and (way := follower.from_anywhere(solve, start, parked)):
+        if not straight and (way := follower.from_anywhere(self._placer, solve, start, parked)):
             return way
         raise follower.refusal(parked)
 

@@ -13,6 +13,8 @@ SAME_POSE = 2e-6  # m of station within which a pose repeats the one before
 CORNER = math.radians(45)  # a sharper bend between two steps is a corner, where the tool stops
 UNEVEN = 8.0  # so is a point between steps that differ by this factor, since a spline would bulge in the long one
 
+_METRIC = np.repeat([1.0, 2 * TURN_LENGTH], [3, 4])  # a quaternion changes by half the angle
+
 
 class ToolCurve:
     """A cubic spline through poses; through two, a straight line.
@@ -51,7 +53,11 @@ class ToolCurve:
 def curves_through(poses: Floats, straight: bool = False) -> list[ToolCurve]:
     """The smooth stretches of a path through (m, 4, 4) poses, between its corners. `straight` makes each pose one."""
     points = np.hstack([poses[:, :3, 3], _quaternions(poses[:, :3, :3])])
-    points = points[np.append(True, np.linalg.norm(_steps(points), axis=1) > SAME_POSE)]
+    kept, places = [0], (points * _METRIC).tolist()
+    for index, place in enumerate(places):
+        if math.dist(place, places[kept[-1]]) > SAME_POSE:
+            kept.append(index)
+    points = points[kept]
     steps = _steps(points)
     lengths = np.linalg.norm(steps, axis=1)
     sharp = (steps[:-1] * steps[1:]).sum(axis=1) < math.cos(CORNER) * lengths[:-1] * lengths[1:] + 1e-15
@@ -61,7 +67,7 @@ def curves_through(poses: Floats, straight: bool = False) -> list[ToolCurve]:
 
 
 def _steps(points: Floats) -> Floats:
-    steps: Floats = np.diff(points, axis=0) * np.repeat([1.0, 2 * TURN_LENGTH], [3, 4])
+    steps: Floats = np.diff(points, axis=0) * _METRIC
     return steps
 
 

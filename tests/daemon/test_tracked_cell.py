@@ -55,6 +55,21 @@ def test_a_job_can_forbid_base_motion(move):
     assert refusal.value.code == ErrorCode.BASE_MUST_MOVE
 
 
+@pytest.mark.parametrize(
+    "move",
+    [
+        {"joints": [0] * 10},
+        {"pose": [500, 0, 600, 0, 0, 0]},
+        {"position": [1000, 100, 600]},
+        {"pose": [900, 0, 620, 0, 0, 180], "through": [[1000, 0, 620, 0, 0, 180]]},
+    ],
+)
+def test_a_job_can_start_a_little_outside_the_ranges(move):
+    start = np.array([1.503, 0, np.pi + 0.002, -1e-4, 0, 0, -1e-4, 0, 0, 0])
+    end = plan(move, start=start).trajectory.end
+    assert pose_error(ROBOT, end, [*move.get("pose", move.get("position", [300, 0, 620]))[:3], 0, 0, 0])[0] < 0.02
+
+
 def test_every_solve_is_in_the_plan_and_planning_repeats_exactly():
     first, second = (plan({"pose": [1400, 700, 500, 0, 0, 45]}, {"joints": [0] * 10}, duration=30) for _ in range(2))
     assert len(first.ik) > 1 and first.ik[-1].position_error < 1e-6
