@@ -86,8 +86,8 @@ def build_scene(
         _require_capsules(robot, table, links)
     own = built_in or CollisionTable()
     stated = own.capsules | table.capsules
-    parts = [(link, "link", place, stated.get(link, ())) for link, place in links.items()]
-    parts += [(name, "tool", links[robot.description.tip], capsules) for name, capsules in tools.items()]
+    parts = [(link, "link", place, list(stated.get(link, ()))) for link, place in links.items()]
+    parts += [(name, "tool", links[robot.description.tip], list(capsules)) for name, capsules in tools.items()]
     count = sum(len(part[3]) for part in parts)
     if count > MAX_CAPSULES:
         raise MotionError(ErrorCode.TOO_LARGE, f"links and tools have {count} capsules; give {MAX_CAPSULES} at most")

@@ -34,7 +34,7 @@ def solve_clear(
         keep, locked: whether the solver keeps the configuration, and the joints that it holds.
     """
     first = solver.solve(pose, q_now)
-    robot = solver.robot
+    robot: Robot = solver.robot
     checker = checker.on(robot)
     if not first.success or checker.is_clear(first.q):
         return first

@@ -127,7 +127,7 @@ class CollisionChecker:
         """(capsules, 2, 3) ends [m] of `scene.capsules` in the base frame."""
         bodies, shapes, pairs, _ = self._tables
         placed = shapes.copy()
-        first_contact(bodies, shapes, pairs[:0], joint_rows(self.robot, [q], "joints")[0], placed)
+        first_contact(bodies, shapes, pairs[:0], self._joints(q), placed)
         rows = placed[: len(self.scene.capsules), None]
         return rows[..., 3:HALF:4] + rows[..., 2:HALF:4] * rows[..., HALF + 2, None] * [[-1.0], [1.0]]
 
@@ -170,6 +170,10 @@ class CollisionChecker:
         self._variants[key] = variant
         return variant
 
+    def _joints(self, q: ArrayLike) -> Floats:
+        joints: Floats = joint_rows(self.robot, as_finite(q, "joints")[None], "joints")[0]
+        return joints
+
     def _touching(self, q: ArrayLike) -> tuple[int, float]:
         bodies, shapes, pairs, _ = self._tables
         # The kernel itself checks a plain array's length and values, since NumPy would take longer than it does.
@@ -177,7 +181,7 @@ class CollisionChecker:
             found = first_contact(bodies, shapes, pairs, q, self._scratch.placed)
             if found[0] != NOT_FINITE:
                 return found
-        return first_contact(bodies, shapes, pairs, joint_rows(self.robot, [q], "joints")[0], self._scratch.placed)
+        return first_contact(bodies, shapes, pairs, self._joints(q), self._scratch.placed)
 
     def _sweep(self, knots: Floats, coefficients: Floats, strays: Floats | None = None) -> _Hit | None:
         tables, dof = self._tables, self.robot.dof

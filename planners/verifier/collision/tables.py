@@ -32,7 +32,9 @@ class Tables(NamedTuple):
 def tabulate(robot: Robot, scene: Scene, self_collision: bool) -> Tables:
     capsules = scene.capsules
     ends = np.searchsorted([capsule.body for capsule in capsules], np.arange(robot.dof + 1), "right")
-    bodies = np.ascontiguousarray(np.column_stack([robot.chain.frames.reshape(-1, 12), [False, *robot.prismatic], ends]))
+    bodies = np.ascontiguousarray(
+        np.column_stack([robot.chain.frames.reshape(-1, 12), [False, *robot.prismatic], ends])
+    )
     rows = [[*shape.pose[:3].flat, *shape.half, shape.padding, _ball(shape)] for shape in (*capsules, *scene.zones)]
     shapes = np.array(rows, np.float64).reshape(-1, distance.SHAPE_COLUMNS)
     with_zones = [
