@@ -1,41 +1,36 @@
 """motiond replay"""
 
 import argparse
-import csv
-from contextlib import ExitStack
 from pathlib import Path
+
+from motiond.models.errors import ErrorCode, MotionError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("log", type=Path, metavar="RUN.mcap")
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument("logs", type=Path, nargs="+", metavar="RUN.mcap", help="run logs, or folders of them")
+    parser.add_argument("--job", action="append", metavar="ID", help="only this job; may be repeated")
+    parser.add_argument("--json", action="store_true", help="print the result as JSON, with each job's tracking error")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="write commanded and measured joints, tick by tick")
-    parser.epilog = "Exits 0 if the setpoints are identical."
+    parser.add_argument("--report", type=Path, metavar="FILE.html", help="write a self-contained report")
+    what_if = parser.add_argument_group("what if", "Run the logged jobs on the simulator, and compare with the log.")
+    what_if.add_argument("--config", "--what-if", type=Path, metavar="CELL.toml", help="under another cell file")
+    what_if.add_argument("--prefer", choices=("balanced", "time", "smooth", "energy"), help="with another preference")
+    parser.epilog = "Exits 0 if the setpoints are identical; a what-if, unless it refuses a job that ran."
 
 
 def run(args: argparse.Namespace) -> int:
-    import msgspec
-
     from motiond.daemon.compilation import compile_progress
-    from motiond.daemon.runlog.reader import LogReader
-    from motiond.daemon.runlog.records import TickRecord
-    from motiond.daemon.runlog.replay import replay
-    from motiond.models import Robot
-    from motiond.models.units import joints_to_user
+    from motiond.daemon.runlog import offline
+    from motiond.daemon.runlog.outputs import check_outputs
+    from motiond.daemon.runlog.summary import Logs
 
-    robot = Robot(LogReader(args.log).header.robot)
-    began: list[float] = []
-
-    def write_row(tick: TickRecord) -> None:
-        if tick.cmd is not None:
-            began.append(tick.time) if not began else None
-            act = joints_to_user(robot, tick.act).tolist() if tick.act else [""] * robot.dof
-            rows.writerow([f"{tick.time - began[0]:.6f}", *joints_to_user(robot, tick.cmd).tolist(), *act])
-
-    with compile_progress(), ExitStack() as stack:
-        if args.csv:
-            rows = csv.writer(stack.enter_context(args.csv.open("w", newline="")))
-            rows.writerow(["t", *(f"{side}_{name}" for side in ("cmd", "act") for name in robot.joint_names)])
-        result = replay(args.log, write_row if args.csv else None)
-    print(msgspec.json.format(msgspec.json.encode(result)).decode() if args.json else result.summary())
-    return 0 if result.identical else 1
+    logs = Logs(args.logs, ids=args.job)
+    check_outputs(logs.files, args.csv, args.report)
+    with compile_progress():
+        if not (args.config or args.prefer):
+            return offline.run_replay(logs, args.json, args.csv, args.report)
+        if args.csv or args.report:
+            raise MotionError(
+                ErrorCode.INVALID_REQUEST, "--csv and --report show what was logged; a what-if has --json"
+            )
+        return offline.run_what_if(logs, args.json, args.config, args.prefer)

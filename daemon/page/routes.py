@@ -2,10 +2,11 @@
 
 import asyncio
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from aiohttp import web
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from motiond.daemon.http.api import refuse, reply
 from motiond.daemon.machine import Machine
@@ -13,29 +14,32 @@ from motiond.daemon.modbus.handshake import Handshake
 from motiond.daemon.modbus.registers import REGISTER_COUNT
 from motiond.daemon.page.assets import asset, content_policy
 from motiond.daemon.page.decoding import RegisterView, decode
+from motiond.daemon.page.errors import ErrorHistory
 from motiond.daemon.page.reports import ReportBuilder
 from motiond.daemon.page.scene import Figure, figure, scene
 from motiond.daemon.status import StatusBoard
 from motiond.daemon.views import StatusView
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.units import joints_to_user
+from motiond.models.schema import parse
 
 RECENT_JOBS = 20
 PUBLIC = {"/": "page.html"} | {f"/page/{name}": name for name in ("page.css", "page.js", "figures.js", "plotly.js")}
+
+_Decimal = Annotated[str, Meta(pattern=r"^[0-9]+(\.[0-9]+)?$")]
 
 
 class Live(Struct):
     status: StatusView
     figure: Figure | None
-    error: list[float] | None  # setpoint less measurement, in degrees or mm; None unless this tick had both
+    errors: list[tuple[float, float, list[float]]]
     master: str | None
     registers: list[RegisterView]
 
 
 class Page:
-    def __init__(self, machine: Machine, board: StatusBoard, handshake: Handshake) -> None:
+    def __init__(self, machine: Machine, board: StatusBoard, handshake: Handshake, errors: ErrorHistory) -> None:
         self._machine, self._board, self._handshake = machine, board, handshake
-        self._reports = ReportBuilder()
+        self._errors, self._reports = errors, ReportBuilder()
         self.routes = [
             *(web.get(path, self._static) for path in PUBLIC),
             web.get("/page/scene", self._scene),
@@ -48,18 +52,20 @@ class Page:
         return web.FileResponse(asset(PUBLIC[request.path]), headers=await _headers())
 
     async def _scene(self, request: web.Request) -> web.Response:
+        if not self._machine.serving:  # the event loop must not wait for the compiler
+            raise MotionError(ErrorCode.NOT_READY, "the daemon is still starting")
         return reply(scene(self._machine.cell))
 
     async def _live(self, request: web.Request) -> web.Response:
         machine, cell = self._machine, self._machine.cell
         joints = machine.sample.joints if machine.sample and machine.serving else None
-        error = machine.sample.tick.error if machine.sample and machine.sample.tick else None
+        after = parse(request.query.get("after", "0"), _Decimal, ErrorCode.INVALID_REQUEST, "after")
         image = self._handshake.read(0, REGISTER_COUNT)
         return reply(
             Live(
                 self._board.view(),
                 figure(cell, np.array(joints)) if joints else None,
-                joints_to_user(cell.robot, error).tolist() if error else None,
+                self._errors.after(float(after)),
                 self._handshake.master,
                 decode(image, cell.robot.dof, cell.file.modbus.word_order == "low-first"),
             )

@@ -1,6 +1,7 @@
 """A cell as shapes to draw, in mm in the robot's base frame."""
 
 import math
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -12,6 +13,9 @@ from motiond.models.units import MM_PER_M
 
 Points = list[list[float]]
 
+_SQUARE = [(-1.0, -1.0), (-1.0, 1.0), (1.0, 1.0), (1.0, -1.0)]
+_CIRCLE = [(math.cos(step * math.pi / 12), math.sin(step * math.pi / 12)) for step in range(24)]
+
 
 class Solid(Struct):
     """The convex hull of the points, grown by the radius."""
@@ -20,6 +24,7 @@ class Solid(Struct):
     points: Points
     radius: float = 0.0
     keep_in: bool = False
+    faint: bool = False  # the robot is seen through it
 
 
 class Figure(Struct):
@@ -32,28 +37,48 @@ class Figure(Struct):
 class Scene(Struct):
     """What stands still."""
 
-    reach: float  # from the first point of the skeleton
+    reach: float  # of the tip, horizontally from the first point of the skeleton
+    top: float
     zones: list[Solid]
 
 
 def scene(cell: Cell) -> Scene:
     robot, arm = cell.robot, _first_arm_joint(cell.robot)
-    links = np.linalg.norm(robot.chain.frames[arm:, :, 3], axis=1).sum()
-    slides = np.maximum(-robot.lower, robot.upper)[arm:][robot.prismatic[arm:]].sum()
-    return Scene(float(links + slides) * MM_PER_M, [])
+    lower, upper = (np.nan_to_num(ends, posinf=np.pi, neginf=-np.pi) for ends in (robot.lower, robot.upper))
+    positions = np.random.default_rng(0).uniform(lower, upper, (500, robot.dof))
+    positions[:, :arm] = 0.0
+    tips = robot.fk(positions)[:, :3, 3] * MM_PER_M
+    reach = 1.1 * max(float(np.hypot(*tips.T[:2]).max()), 100.0)
+    top = 1.1 * max(float(tips[:, 2].max()), reach / 3)
+    return Scene(reach, top, [_zone(zone, 2 * (reach + top)) for zone in cell.collisions.scene.drawing()["zones"]])
 
 
 def figure(cell: Cell, joints: Floats) -> Figure:
-    return Figure(_points(_origins(cell.robot, joints)[_first_arm_joint(cell.robot) :]), [])
+    capsules = [
+        Solid(capsule.name, _points(ends), capsule.padding * MM_PER_M)
+        for capsule, ends in zip(cell.collisions.scene.capsules, cell.collisions.capsule_ends(joints), strict=True)
+    ]
+    return Figure(_points(_origins(cell.robot, joints)[_first_arm_joint(cell.robot) :]), capsules)
+
+
+def _zone(zone: dict[str, Any], extent: float) -> Solid:
+    pose, size, outline = np.array(zone["pose"]), zone["size"], _SQUARE
+    axes, centre = pose[:, :3], pose[:, 3]
+    if zone["shape"] == "cylinder":
+        outline = _CIRCLE
+    elif zone["shape"] == "plane":  # a thin sheet, where it passes the robot
+        size, centre = [extent, extent, 2.0], axes[:, 2] * (axes[:, 2] @ centre)
+    corners = np.array([(x, y, z) for x, y in outline for z in (-1, 1)]) * size / 2
+    points = (corners @ axes.T + centre).round(1).tolist()
+    return Solid(zone["name"], points, faint=zone["keep"] == "in" or zone["shape"] == "plane", keep_in=zone["keep"] == "in")
 
 
 def _origins(robot: Robot, joints: Floats) -> Floats:
     pose, origins = np.eye(4), [np.zeros(3)]
     for frame, slides, value in zip(robot.chain.frames, robot.prismatic, joints, strict=False):
         cos, sin, slide = (1.0, 0.0, value) if slides else (math.cos(value), math.sin(value), 0.0)
-        pose[:3] = pose[:3, :3] @ frame + np.pad(pose[:3, 3:], ((0, 0), (3, 0)))
-        pose = pose @ np.array([[cos, -sin, 0, 0], [sin, cos, 0, 0], [0, 0, 1, slide], [0, 0, 0, 1]])
-        origins.append(pose[:3, 3].copy())
+        pose = pose @ np.vstack([frame, [0, 0, 0, 1]]) @ np.array([[cos, -sin, 0, 0], [sin, cos, 0, 0], [0, 0, 1, slide], [0, 0, 0, 1]])
+        origins.append(pose[:3, 3])
     return np.array([*origins, robot.fk(joints)[:3, 3]])
 
 

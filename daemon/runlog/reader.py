@@ -1,13 +1,14 @@
 """Reads a run log from front to back, as far as it is whole."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import msgspec
 from mcap.exceptions import EndOfFile, McapError
-from mcap.records import Channel, Message
-from mcap.stream_reader import StreamReader
+from mcap.opcode import Opcode
+from mcap.records import Channel, Chunk, Message
+from mcap.stream_reader import StreamReader, breakup_chunk, get_chunk_data_stream
 from zstandard import ZstdError
 
 from motiond.daemon.runlog.records import LOG_FORMAT, TOPICS, CellRecord, Entry
@@ -15,51 +16,102 @@ from motiond.models.errors import ErrorCode, MotionError
 
 MAX_RECORD_BYTES = 256 << 20
 _DECODERS = {topic: msgspec.json.Decoder(kind) for kind, topic in TOPICS.items()}
+_RECORD_HEAD = struct.Struct("<BQH")  # opcode, length and, in a message, its channel
+_LENGTH_ENDS, _MESSAGE_STARTS = 9, 31  # bytes into a record
 
 
-class _Format(msgspec.Struct):
+class _Origin(msgspec.Struct):
     format: int
+    version: str = "unknown"
+
+
+def log_files(paths: Iterable[Path]) -> list[Path]:
+    """The files named, and the logs in each folder or its runs/, oldest first."""
+    files = []
+    for path in paths:
+        folder = path / "runs" if (path / "runs").is_dir() else path
+        found = [file for file in sorted(folder.glob("*.mcap")) if file.stat().st_size] if path.is_dir() else [path]
+        if not found:
+            raise MotionError(ErrorCode.INVALID_FILE, f"{path} holds no run logs (*.mcap); has a job run yet?")
+        files += found
+    return list({file.resolve(): file for file in files}.values())
 
 
 class LogReader:
     """Iterating gives the records after `header`. Then `closed` says whether the file had its proper end."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, on_bytes: Callable[[int], object] | None = None) -> None:
+        """`on_bytes` is told how many more bytes of the file have been read."""
         self.path = path
         self.closed = False
+        self._on_bytes = on_bytes
+        self._version = "unknown"
+        self._topics: dict[int, str] = {}
         self._records = self._read()
         header = next(self._records, None)
         if not isinstance(header, CellRecord):
-            raise self._invalid("it is empty, or not a motiond run log; logs are in runs/ of the state directory")
+            raise self.invalid("it is empty, or not a motiond run log; logs are in runs/ of the state directory")
         self.header = header
 
     def __iter__(self) -> Iterator[Entry]:
         return self._records
 
+    def invalid(self, reason: str) -> MotionError:
+        return MotionError(ErrorCode.INVALID_FILE, f"cannot read {self.path}: {reason}")
+
     def _read(self) -> Iterator[Entry]:
-        topics: dict[int, str] = {}
         with self.path.open("rb") as file:
+            position = 0
             try:
-                for record in StreamReader(file, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES).records:
-                    if isinstance(record, Message) and (topic := topics.get(record.channel_id)) in _DECODERS:
-                        yield self._decode(topic, record.data)
-                    elif isinstance(record, Channel):
-                        topics[record.id] = record.topic
+                for record in StreamReader(file, emit_chunks=True, record_size_limit=MAX_RECORD_BYTES).records:
+                    for channel, data in self._messages(record):
+                        if (topic := self._topics.get(channel)) in _DECODERS:
+                            yield self._decode(topic, data)
+                    if self._on_bytes:
+                        self._on_bytes(file.tell() - position)
+                        position = file.tell()
                 self.closed = True
             except (EndOfFile, struct.error):
                 return
-            except (McapError, ZstdError, ValueError) as error:
+            except (McapError, ZstdError, ValueError, OverflowError) as error:
                 # A power cut can leave zeros or half a chunk at the end; before the end, that is damage.
-                if topics and file.read(1 << 20).strip(b"\0"):
-                    raise self._invalid(f"it is damaged: {error}") from None
+                if self._topics and file.read(1 << 20).strip(b"\0"):
+                    raise self.invalid(f"it is damaged before byte {file.tell()}: {error}") from None
+
+    def _messages(self, record: object) -> list[tuple[int, bytes]]:
+        if isinstance(record, Chunk):
+            return self._unpack(record)
+        if isinstance(record, Channel):
+            self._topics[record.id] = record.topic
+        return [(record.channel_id, record.data)] if isinstance(record, Message) else []
+
+    def _unpack(self, chunk: Chunk) -> list[tuple[int, bytes]]:
+        """A chunk of nothing but messages is cut up here, several times as fast as the library would."""
+        if chunk.uncompressed_size > MAX_RECORD_BYTES:
+            raise ValueError(f"a chunk claims {chunk.uncompressed_size} bytes")
+        stream, size = get_chunk_data_stream(chunk, validate_crc=True)
+        content, start, messages = stream.read(size) if size else b"", 0, []
+        while start < size:
+            opcode, length, channel = _RECORD_HEAD.unpack_from(content, start)
+            if opcode != Opcode.MESSAGE:
+                return [message for record in breakup_chunk(chunk) for message in self._messages(record)]
+            end = start + _LENGTH_ENDS + length
+            messages.append((channel, content[start + _MESSAGE_STARTS : end]))
+            start = end
+        return messages
 
     def _decode(self, topic: str, data: bytes) -> Entry:
         try:
-            if topic == TOPICS[CellRecord] and (found := msgspec.json.decode(data, type=_Format).format) != LOG_FORMAT:
-                raise self._invalid(f"it has log format {found} and this motiond reads {LOG_FORMAT}; upgrade it")
+            if topic == "/cell":
+                origin = msgspec.json.decode(data, type=_Origin)
+                self._version = origin.version
+                if origin.format != LOG_FORMAT:
+                    raise self.invalid(
+                        f"it has log format {origin.format} and this motiond reads {LOG_FORMAT}; upgrade it"
+                    )
             return _DECODERS[topic].decode(data)
-        except msgspec.DecodeError as error:
-            raise self._invalid(f"a record of {topic} is not as motiond writes it: {error}") from None
-
-    def _invalid(self, reason: str) -> MotionError:
-        return MotionError(ErrorCode.INVALID_FILE, f"cannot read {self.path}: {reason}")
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise self.invalid(
+                f"a record of {topic} is not as this motiond writes it ({error}); "
+                f"the log is from version {self._version}"
+            ) from None

@@ -1,136 +1,111 @@
-"""Plans the jobs of a run log again, from the log alone, and compares the setpoints tick by tick."""
+"""Plans the jobs of run logs again, from the logs alone, and compares the setpoints tick by tick."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
+from motiond.daemon.analysis.tracking import TrackingAnalysis
 from motiond.daemon.cell import Cell
-from motiond.daemon.outcomes import Outcome
 from motiond.daemon.planning import JobPlanner, Plan
-from motiond.daemon.runlog.header import logged_cell
-from motiond.daemon.runlog.reader import LogReader
-from motiond.daemon.runlog.records import JobRecord, OutcomeRecord, TickRecord
-from motiond.models.errors import MotionError
-from motiond.models.units import joint_scale, joint_unit
-from motiond.planners.pacing import Pacer
+from motiond.daemon.runlog.comparison import Comparison, tolerance
+from motiond.daemon.runlog.jobs import LoggedJob, Ticks
+from motiond.daemon.runlog.summary import JobSummary, Logs, summarize
 
-BATCH = 4096  # ticks that are compared at once
+MAX_NOTES = 20
 
 
-class JobReplay(Struct):
-    id: str
-    outcome: Outcome | None = None
-    setpoints: int = 0
-    policy_calls: int = 0
-    last_tick: int | None = None
-    difference: str | None = None
+class JobReplay(JobSummary):
+    setpoints: int
+    last_tick: int | None
+    difference: str | None
+
+
+class Observer:
+    """Is shown each job as it is replayed."""
+
+    def take(self, job: LoggedJob, ticks: Ticks) -> None:
+        """One batch of the job's ticks."""
+
+    def end(self, job: LoggedJob, result: JobReplay, plan: Plan | None) -> None:
+        """`plan` is the new one, if it is the same as the logged one."""
 
 
 class Replay(Struct):
-    identical: bool
-    complete: bool  # every job in the log has its end
-    closed: bool  # the file has its end, so the daemon neither died nor is still writing
-    driver: str
-    robot: str
-    setpoints: int
-    first_difference: str | None
+    identical: bool = True
+    complete: bool = True  # every job in the logs has its end
+    closed: bool = True  # every file has its end, so the daemon neither died nor is still writing
+    driver: str = ""
+    robot: str = ""
+    tolerance: float = 0.0  # rad or m; 0 on the kind of processor that wrote the logs
+    job_count: int = 0
+    setpoints: int = 0
+    first_difference: str | None = None
+    notes: list[str] = field(default_factory=list)
     jobs: list[JobReplay] = field(default_factory=list)
 
     def summary(self) -> str:
         verdict = f"not identical: {self.first_difference}" if self.first_difference else "identical"
-        text = f"{len(self.jobs)} jobs and {self.setpoints} setpoints of {self.robot} on {self.driver}, {verdict}"
-        for job in self.jobs:
-            if job.outcome is None:
-                text += f"\nThe log ends in the middle of job {job.id}, after tick {job.last_tick}."
-        return text if self.closed else f"{text}\nThe file is cut short, or still being written."
+        jobs = f"{self.job_count} job{'s' * (self.job_count != 1)}"
+        counts = f"{jobs} and {self.setpoints} setpoints of {self.robot} on {self.driver}"
+        return "\n".join([f"{counts}, {verdict}", *self.notes])
 
 
-class _Comparison:
-    def __init__(self, cell: Cell, planner: JobPlanner, record: JobRecord, result: JobReplay) -> None:
-        assert record.job is not None and record.plan is not None
-        self.result, self._robot = result, cell.robot
-        self._owns_clock = cell.driver.capabilities().owns_clock
-        self._pacer: Pacer | None = None
-        self._time = 0.0
-        self._pending: list[tuple[int, float, list[float]]] = []
-        result.policy_calls = sum(effort.policy_calls for effort in record.plan.ik)
-        try:
-            self._plan: Plan = planner.plan(record.job, np.array(record.plan.start))
-        except MotionError as error:
-            result.difference = f"it is now refused: {error}"
-
-    def take(self, tick: TickRecord) -> None:
-        result = self.result
-        expected, result.last_tick = 0 if result.last_tick is None else result.last_tick + 1, tick.tick
-        result.setpoints += tick.cmd is not None
-        if tick.tick != expected:
-            self._compare()
-            result.difference = result.difference or f"ticks {expected} to {tick.tick - 1} are missing from the log"
-        if tick.cmd is None or result.difference:
-            return
-        if len(tick.cmd) != self._robot.dof:
-            result.difference = f"tick {tick.tick} has {len(tick.cmd)} joints"
-            return
-        if self._owns_clock:
-            self._time = tick.s or 0.0
-        else:
-            self._pacer = self._pacer or Pacer(*self._plan.pacing, tick.rate)
-            self._time = self._pacer.advance(tick.rate)
-        self._pending.append((tick.tick, self._time, tick.cmd))
-        if len(self._pending) == BATCH:
-            self._compare()
-
-    def finish(self) -> None:
-        self._compare()
-        result = self.result
-        done = result.outcome is Outcome.DONE and not result.difference
-        if done and self._time < self._plan.delivery.trajectory.duration:
-            result.difference = f"its setpoints end after tick {result.last_tick}, short of the target"
-
-    def _compare(self) -> None:
-        if not self._pending:
-            return
-        (ticks, times, logged), self._pending = zip(*self._pending, strict=True), []
-        gap = self._plan.delivery.trajectory.sample(times)[0] - logged
-        for row, joint in np.argwhere(gap)[:1]:
-            amount, name = abs(gap[row, joint]) * joint_scale(self._robot)[joint], self._robot.joint_names[joint]
-            unit = joint_unit(self._robot, joint)
-            self.result.difference = f"tick {ticks[row]}: joint {name} differs by {amount:.3g} {unit}"
+def replay(source: Path | Sequence[Path] | Logs, observers: Sequence[Observer] | None = None) -> Replay:
+    """With observers, the jobs go to them and not into the result, so that memory does not grow with the logs."""
+    logs, result = source if isinstance(source, Logs) else Logs(source), Replay()
+    cell: Cell | None = None
+    begun: dict[LoggedJob, tuple[Comparison, TrackingAnalysis]] = {}
+    for job, ticks in logs:
+        if job.cell is not cell:
+            cell, planner = job.cell, JobPlanner(job.cell)
+            result.tolerance = max(result.tolerance, tolerance(job.header))
+        if job not in begun:
+            begun[job] = Comparison(job, planner), TrackingAnalysis(job.cell.robot, job.header.capabilities)
+        comparison, analysis = begun[job]
+        if ticks:
+            comparison.take(ticks)
+            analysis.take(ticks)
+            for observer in observers or ():
+                observer.take(job, ticks)
+            continue
+        del begun[job]
+        comparison.finish()
+        one = JobReplay(
+            *astuple(summarize(job, analysis)), comparison.setpoints, comparison.last_tick, comparison.difference
+        )
+        _count(result, one)
+        for observer in observers or ():
+            observer.end(job, one, None if comparison.replanned else comparison.plan)
+        if observers is None:
+            result.jobs.append(one)
+    return _conclude(result, logs)
 
 
-def replay(path: Path, on_tick: Callable[[TickRecord], None] | None = None) -> Replay:
-    reader = LogReader(path)
-    cell = logged_cell(reader.header)
-    planner = JobPlanner(cell)
-    jobs: dict[str, JobReplay] = {}
-    running: _Comparison | None = None
-    for record in reader:
-        match record:
-            case TickRecord() if running:
-                running.take(record)
-                if on_tick:
-                    on_tick(record)
-            case JobRecord():
-                jobs[record.id] = JobReplay(record.id)
-                if record.job and record.plan:
-                    if running:
-                        running.finish()
-                    running = _Comparison(cell, planner, record, jobs[record.id])
-            case OutcomeRecord() if record.id in jobs:
-                jobs[record.id].outcome = record.outcome
-    if running:
-        running.finish()
-    results = list(jobs.values())
-    difference = next((f"job {job.id}: {job.difference}" for job in results if job.difference), None)
-    return Replay(
-        identical=difference is None,
-        complete=all(job.outcome for job in results),
-        closed=reader.closed,
-        driver=cell.driver.kind,
-        robot=cell.robot.name,
-        setpoints=sum(job.setpoints for job in results),
-        first_difference=difference,
-        jobs=results,
-    )
+def _count(result: Replay, job: JobReplay) -> None:
+    result.job_count += 1
+    result.setpoints += job.setpoints
+    if job.difference and not result.first_difference:
+        result.first_difference = f"job {job.id}: {job.difference}"
+    if job.outcome is None:
+        result.complete = False
+        place = "before its first tick" if job.last_tick is None else f"after tick {job.last_tick}"
+        if len(result.notes) < MAX_NOTES:
+            result.notes.append(f"The log ends in the middle of job {job.id}, {place}.")
+
+
+def _conclude(result: Replay, logs: Logs) -> Replay:
+    if logs.header:
+        result.driver, result.robot = logs.header.cell.driver["kind"], logs.header.robot.name
+    result.notes += logs.flaws[not result.first_difference :][:MAX_NOTES]
+    result.first_difference = result.first_difference or next(iter(logs.flaws), None)
+    result.identical, result.closed = result.first_difference is None, logs.closed
+    result.complete &= not logs.flaws
+    if not logs.closed:
+        result.notes.append("The file is cut short, or still being written.")
+    if result.tolerance:
+        result.notes.append(
+            f"Logged on another kind of processor, so setpoints were compared to within {result.tolerance:g} rad or m."
+        )
+    return result

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from motiond.drivers.interface import Capabilities, Driver, DriverSettings
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.schema import Positive
+from motiond.models.schema import NonNegative, Positive
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -20,6 +20,8 @@ class Settings(DriverSettings, frozen=True, kw_only=True):
     lag: Annotated[float, Meta(ge=0.01, le=1)] = 0.03  # s by which the servos trail a steady motion
     resolution: Positive = 2e-5  # degrees or mm for one encoder count
     start: list[float] | None = None  # degrees or mm, for a new state directory; default: the robot's home
+    disturbance: NonNegative | list[NonNegative] = 0.0  # degrees or mm: amplitude of a vibration during motion
+    disturbance_frequency: Annotated[float, Meta(ge=1, le=25)] = 5.0  # Hz
 
     def capabilities(self) -> Capabilities:
         return Capabilities(
@@ -32,10 +34,11 @@ class Settings(DriverSettings, frozen=True, kw_only=True):
         )
 
     def validate(self, robot: Robot) -> None:
-        if self.start is not None and len(self.start) != robot.dof:
-            raise MotionError(
-                ErrorCode.INVALID_CELL, f"driver.start has {len(self.start)} values; give {robot.dof}, one a joint"
-            )
+        for key, values in (("start", self.start), ("disturbance", self.disturbance)):
+            if isinstance(values, list) and len(values) != robot.dof:
+                raise MotionError(
+                    ErrorCode.INVALID_CELL, f"driver.{key} has {len(values)} values; give {robot.dof}, one a joint"
+                )
 
     def open(self, robot: Robot, directory: Path) -> Driver:
         from motiond.drivers.sim.driver import SimDriver

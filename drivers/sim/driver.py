@@ -1,5 +1,6 @@
 """The simulator's servo model, stepped once a tick."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,9 @@ class SimDriver(Driver):
         self._largest_step = robot.limits[0] * SPEED_RESERVE * TICK
         self._count = joints_from_user(robot, settings.resolution)
         self._target: Floats | None = None
+        self._amplitude = joints_from_user(robot, settings.disturbance)
+        self._phase_step = 2 * math.pi * settings.disturbance_frequency * TICK if self._amplitude.any() else 0.0
+        self._phase = 0.0
 
     def start(self, delivery: Delivery, rate: float) -> None:
         pass
@@ -40,8 +44,9 @@ class SimDriver(Driver):
         if command is not None and problem is None:
             self._target = command.position
             plant.receive(now, command.position)
-        reading = np.round(plant.position / self._count) * self._count + plant.encoder_error
-        return Report(Feedback(now, reading), problem, busy=moving, sent=int(command is not None))
+        position = plant.position + self._vibration(moving)
+        reading = np.round(position / self._count) * self._count + plant.encoder_error
+        return Report(Feedback(now, reading), problem, busy=moving or self._phase > 0, sent=int(command is not None))
 
     def halt(self) -> None:
         self._target = None
@@ -54,6 +59,15 @@ class SimDriver(Driver):
             return None
         code = ErrorCode(int(self._plant.problem[0]))
         return MotionError(code, f"the simulated controller reports {code.name.lower().replace('_', ' ')}")
+
+    def _vibration(self, moving: bool) -> Floats | float:
+        """A sine that starts with the motion, and ends at its first zero after it."""
+        if moving or self._phase:
+            half_wave = self._phase // math.pi
+            self._phase += self._phase_step
+            if not moving and self._phase // math.pi != half_wave:
+                self._phase = 0.0
+        return self._amplitude * math.sin(self._phase) if self._phase else 0.0
 
     def _follow(self) -> bool:
         """Move for one tick, and say whether more than half an encoder count is left to go."""

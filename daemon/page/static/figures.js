@@ -21,7 +21,7 @@ function solidTrace({ name, points, radius }, color, opacity) {
 }
 
 const zoneTraces = (zones) =>
-  zones.map((zone) => (zone.keep_in ? solidTrace(zone, "#1b7f45", 0.07) : solidTrace(zone, "#c0322b", 0.3)));
+  zones.map((zone) => solidTrace(zone, zone.keep_in ? "#1b7f45" : "#c0322b", zone.faint ? 0.06 : 0.3));
 
 const robotTraces = ({ skeleton, capsules }) => [
   { type: "scatter3d", ...coordinates(skeleton), name: "robot", showlegend: false, hoverinfo: "x+y+z",

@@ -4,13 +4,14 @@
 const POLL_PERIOD = 100; // ms
 const DRAW_PERIOD = 100; // ms at least; longer where drawing is slow
 const PATIENCE = 2000; // ms without an answer before the page says so
-const HISTORY = 300; // samples of tracking error, and points of the tool's trail
+const GAP = 500; // ms between two samples, across which no line is drawn
+const HISTORY = 1500; // samples of tracking error, and points of the tool's trail
 
 const element = (id) => document.getElementById(id);
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const fixed = (value, digits) => (value == null ? "" : (Number(value.toFixed(digits)) + 0).toFixed(digits));
 
-let live = null, scene = null, jobsShownFor = null, dragging = false;
+let live = null, scene = null, jobsShownFor = null, dragging = false, lastSample = 0;
 const errors = [], trail = [];
 
 async function ask(path, options = {}) {
@@ -115,10 +116,10 @@ async function showJobs(status) {
   const key = JSON.stringify([status.job, status.last_job, status.queued, status.state]);
   if (key === jobsShownFor) return;
   fill(element("jobs"), [
-    ["Received", "Job and report", "Outcome", "Planned", "Peak error"],
+    ["Received", "Report", "Outcome", "Planned", "Peak error"],
     ...(await read("/page/jobs")).map((job) => [
-      new Date(job.received).toLocaleTimeString(), reportLink(job),
-      (job.outcome ?? "open") + (job.error ? `: ${job.error.name}` : ""),
+      new Date(job.received).toLocaleTimeString("en-GB"), reportLink(job),
+      (job.outcome ?? "open") + (job.error ? `: ${job.error.name.toLowerCase().replaceAll("_", " ")}` : ""),
       job.duration == null ? "" : `${fixed(job.duration, 2)} s`, worstError(job, status),
     ]),
   ]);
@@ -129,21 +130,30 @@ function remember(list, item) {
   if (list.push(item) > HISTORY) list.shift();
 }
 
+function takeErrors(samples) {
+  for (const [instant, age, values] of samples) {
+    const last = errors.at(-1), step = 1000 * (instant - lastSample), unbroken = last && step > 0 && step < GAP;
+    const time = unbroken ? last.time + step : Date.now() - 1000 * age;
+    if (last && !unbroken) remember(errors, { time });
+    remember(errors, { time, values });
+    lastSample = instant;
+  }
+}
+
 async function poll() {
   try {
-    scene ??= await read("/page/scene");
-    live = await read("/page/live");
+    live = await read(`/page/live?after=${lastSample}`);
+    if (live.figure) scene ??= await read("/page/scene");
     element("login").hidden = true;
     showStatus(live.status);
     showRegisters(live);
-    // One empty sample after the last of a job leaves a gap in the lines.
-    if (live.error || (errors.at(-1)?.values && (!live.status.job || live.status.stale)))
-      remember(errors, { time: new Date(), values: live.error });
+    takeErrors(live.errors);
     const tip = live.figure?.skeleton.at(-1);
     if (tip && String(tip) !== String(trail.at(-1))) remember(trail, tip);
     await showJobs(live.status);
   } catch (error) {
     live = scene = jobsShownFor = null;
+    errors.length = lastSample = 0; // the daemon's computer may restart, and its clock with it
     const locked = error.status === 401;
     element("login").hidden = !locked;
     if (locked && sessionStorage.getItem("token")) say("That is not this cell's token.");
@@ -154,24 +164,24 @@ async function poll() {
 }
 
 function drawRobot() {
-  const { figure } = live, [x, y, z] = figure.skeleton[0], reach = scene.reach;
+  const { figure } = live, [x, y] = figure.skeleton[0], { reach, top } = scene;
   // The view keeps its size, and follows a mobile base a step at a time.
   const around = (centre) => [-1, 1].map((side) => 500 * Math.round(centre / 500) + side * reach);
-  const floor = Math.min(z - 0.1 * reach, ...figure.skeleton.map((point) => point[2]));
+  const floor = Math.min(-0.05 * reach, ...figure.skeleton.map((point) => point[2]));
   const path = { type: "scatter3d", mode: "lines", ...coordinates(trail), hoverinfo: "skip",
     line: { width: 4, color: "#e08a00" } };
   return Plotly.react("robot", [...robotTraces(figure), path, ...zoneTraces(scene.zones)], {
     margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: false, uirevision: "kept",
     scene: {
-      xaxis: { range: around(x) }, yaxis: { range: around(y) }, zaxis: { range: [floor, z + reach] },
-      aspectmode: "manual", aspectratio: { x: 2, y: 2, z: (z + reach - floor) / reach },
-      camera: { eye: { x: 1.5, y: -1.9, z: 0.7 }, center: { x: 0, y: 0, z: -0.25 } },
+      xaxis: { range: around(x) }, yaxis: { range: around(y) }, zaxis: { range: [floor, top] },
+      aspectmode: "manual", aspectratio: { x: 2, y: 2, z: (top - floor) / reach },
+      camera: { eye: { x: 1.55, y: -1.55, z: 0.5 }, center: { x: 0.1, y: 0, z: -0.25 } },
     },
   }, PLOT_OPTIONS);
 }
 
 function drawErrors() {
-  const x = errors.map((sample) => sample.time);
+  const x = errors.map((sample) => new Date(sample.time));
   const lines = jointLabels(live.status).map((name, joint) =>
     ({ name: plain(name), mode: "lines", x, y: errors.map((sample) => sample.values?.[joint] ?? null) }));
   return Plotly.react("errors", lines, {
@@ -183,7 +193,7 @@ function drawErrors() {
 // Drawing takes at most a quarter of the time, so the buttons answer on a panel with no graphics card too.
 async function keepDrawing(draw, content) {
   for (let drawn = null; ; ) {
-    const began = performance.now(), wanted = live?.figure && JSON.stringify(content());
+    const began = performance.now(), wanted = scene && live?.figure && JSON.stringify(content());
     if (window.Plotly && wanted && wanted !== drawn && !dragging) {
       await draw().catch(console.error);
       await new Promise(requestAnimationFrame);

@@ -1,0 +1,1 @@
+"""What logged jobs show: tracking error, its spread over repeats, and what another cell would make of them."""

@@ -1,0 +1,103 @@
+"""What `replay` and `runs` write: files that never replace a log, CSV, JSON and progress, all in constant memory."""
+
+import csv
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+import numpy as np
+from tqdm import tqdm
+
+from motiond.daemon.runlog.jobs import LoggedJob, Ticks
+from motiond.daemon.runlog.replay import Observer
+from motiond.daemon.runlog.summary import Logs
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.units import joints_to_user
+
+
+def check_outputs(inputs: Iterable[Path], *outputs: Path | None) -> None:
+    """Refuse, before any work, a file that is an input or a log, is named twice, or has no folder."""
+    taken = list(inputs)
+    for path in filter(None, outputs):
+        clashes = (path.samefile(other) if path.exists() and other.exists() else path == other for other in taken)
+        if path.suffix.lower() == ".mcap" or any(clashes):
+            raise MotionError(
+                ErrorCode.INVALID_FILE, f"writing {path} would replace a log or another file in use; name a new file"
+            )
+        if path.is_dir() or not path.parent.is_dir():
+            raise MotionError(ErrorCode.INVALID_FILE, f"cannot write {path}; name a file in a folder that exists")
+        taken.append(path)
+
+
+@contextmanager
+def written_at_end(path: Path) -> Iterator[IO[str]]:
+    """A failure on the way leaves an earlier file of that name as it was."""
+    folder = None if path.exists() and not path.is_file() else path.resolve().parent  # /tmp may be memory
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=folder) as draft:
+        yield draft
+        draft.seek(0)
+        with path.open("w", encoding="utf-8", newline="") as file:
+            shutil.copyfileobj(draft, file)
+
+
+@contextmanager
+def progress(logs: Logs) -> Iterator[None]:
+    interval = 0.1 if sys.stderr.isatty() else 5
+    with tqdm(total=logs.size, unit="B", unit_scale=True, delay=2, leave=False, mininterval=interval) as bar:
+        logs.on_bytes = bar.update
+        yield
+
+
+class JsonList:
+    """A list that waits on disk, to be printed as one key of a JSON object."""
+
+    def __init__(self, spool: IO[bytes]) -> None:
+        self._spool = spool
+
+    def append(self, item: object) -> None:
+        self._spool.write((b",\n    " if self._spool.tell() else b"\n    ") + msgspec.json.encode(item))
+
+    def print_within(self, fields: dict[str, Any], key: str) -> None:
+        out = sys.stdout.buffer
+        out.write(msgspec.json.format(msgspec.json.encode(fields | {key: []})).removesuffix(b"]\n}"))
+        self._spool.seek(0)
+        shutil.copyfileobj(self._spool, out)
+        out.write(b"\n  ]\n}\n")
+        out.flush()
+
+
+def as_text(cell: object) -> object:
+    """Spreadsheets take a cell that starts with one of these signs for a formula, unless an apostrophe leads."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+class TickCsv(Observer):
+    """A row for each setpoint. `t` counts from the first; `act_` is empty where no new sample came."""
+
+    def __init__(self, file: IO[str]) -> None:
+        self._file = file
+        self._names: list[str] | None = None
+        self._origin: tuple[float, float] | None = None  # the first setpoint's clock offset and time
+
+    def take(self, job: LoggedJob, ticks: Ticks) -> None:
+        robot, ticks = job.cell.robot, ticks.commanded
+        self.begin(robot.joint_names)
+        if len(ticks.time):
+            offset, began = self._origin = self._origin or (job.header.clock_offset, ticks.time[0])
+            times = (ticks.time - began + (job.header.clock_offset - offset)).round(6)
+            rows = np.column_stack([times, joints_to_user(robot, ticks.cmd), joints_to_user(robot, ticks.act)])
+            # The JSON encoder prints floats many times as fast as the CSV writer.
+            text = msgspec.json.encode(rows.tolist()).decode()[2:-2]
+            self._file.write(text.replace("],[", "\r\n").replace("null", "") + "\r\n")
+
+    def begin(self, names: list[str]) -> None:
+        if self._names is None:
+            csv.writer(self._file).writerow(["t", *(f"{side}_{name}" for side in ("cmd", "act") for name in names)])
+        elif names != self._names:
+            raise MotionError(ErrorCode.INVALID_REQUEST, "the logs are of different robots; write a CSV file for each")
+        self._names = names

@@ -1,0 +1,100 @@
+"""Run logs made on a fake clock, by the streamer's own job execution against the simulator."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from motiond.daemon.cell import load_cell
+from motiond.daemon.job import parse_job
+from motiond.daemon.outcomes import Outcome, Problem
+from motiond.daemon.planning import JobPlanner
+from motiond.daemon.process import write_cell
+from motiond.daemon.runlog.header import cell_record
+from motiond.daemon.runlog.reader import LogReader
+from motiond.daemon.runlog.records import EventRecord, JobRecord, OutcomeRecord, PlanRecord
+from motiond.daemon.runlog.writer import _File
+from motiond.daemon.streamer.execution import Execution
+from motiond.daemon.streamer.feedback import FeedbackWatch
+from motiond.daemon.streamer.messages import Run
+from motiond.drivers.sim.plant import Plant
+from motiond.models.errors import MotionError
+from motiond.models.trajectory import TICK
+
+NEW_YEAR = 1_798_761_600.0  # 2027-01-01 in Unix time
+FLUSH_TICKS = 50  # as the daemon's writer does
+
+
+class Recorder:
+    """`with Recorder(path, driver={...}) as cell: cell.run(joints)` writes one log."""
+
+    def __init__(self, path, day=0, **tables):
+        self._folder = tempfile.TemporaryDirectory()
+        directory = Path(self._folder.name)
+        write_cell(directory / "cell.toml", tables)
+        self.cell = load_cell(directory / "cell.toml")
+        header = cell_record(self.cell)
+        header.clock_offset = NEW_YEAR + day * 86400
+        self._file, self._planner = _File(path, header), JobPlanner(self.cell)
+        self._driver, self._watch = self.cell.driver.open(self.cell.robot, directory), FeedbackWatch(self.cell)
+        self.plant = Plant(directory, self.cell.robot.home)
+        self._position, self.now, self._count = self.plant.position.copy(), 100.0, 0
+        self._watch.take(self._driver.tick(self.now, None).feedback)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._file.finish()
+        self._folder.cleanup()
+
+    def run(self, *moves, rates=None, each_tick=None, **keys):
+        """`rates` maps ticks to the rate from then on; `each_tick(number)` may reach into the plant."""
+        self._count += 1
+        moves = [move if isinstance(move, dict) else {"joints": list(move)} for move in moves]
+        job, write = parse_job({"moves": moves, "id": f"job-{self._count}"} | keys), self._file.write
+        try:
+            plan = self._planner.plan(job, self._position)
+        except MotionError as error:
+            write(JobRecord(job.id, "http 127.0.0.1", self.now, job, None, None))
+            write(OutcomeRecord(job.id, self.now, Outcome.REFUSED, Problem.of(error), None, None))
+            return
+        path, start = plan.delivery.trajectory, self._position.tolist()
+        arrays = (array.tolist() for array in (path.knot_times, path.coefficients, path.end))
+        write(JobRecord(job.id, "http 127.0.0.1", self.now, job, None, PlanRecord(start, start, plan.seed, plan.ik, *arrays)))
+        ended = self._stream(plan, rates or {}, each_tick)
+        self._position = np.array(self._position if ended.commanded is None else ended.commanded)
+        if problem := ended.error and Problem.of(ended.error):
+            write(EventRecord(self.now, "fault", problem.message))
+        write(OutcomeRecord(job.id, self.now, ended.outcome, problem, None, ended.tracking))
+
+    def _stream(self, plan, rates, each_tick):
+        run = Run(self._count, plan.delivery, plan.pacing, 1.0, None)
+        execution, tick = Execution(run, self.cell, self._driver, self._watch), 0
+        while True:
+            self.now += TICK
+            if tick in rates:
+                execution.rate = rates[tick]
+                self._file.write(EventRecord(self.now, "controls", f"override {100 * rates[tick]:.0f} %", tick))
+            if each_tick:
+                each_tick(tick)
+            command = execution.command(self.now)
+            report = self._driver.tick(self.now, command)
+            if report.feedback:
+                self._watch.take(report.feedback)
+            self._file.write(execution.record(self.now, tick % 7 * 1.37e-5, command, report))
+            if (tick := tick + 1) % FLUSH_TICKS == 0:
+                self._file._writer.flush()
+            if ended := execution.ending(self.now):
+                return ended
+
+
+def rewrite(source, target, edit=lambda records: records, edit_header=lambda header: None):
+    """Copy a log, with `edit` applied to the list of its records."""
+    reader = LogReader(source)
+    edit_header(reader.header)
+    file = _File(target, reader.header)
+    for record in edit(list(reader)):
+        file.write(record)
+    file.finish()
+    return target

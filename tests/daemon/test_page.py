@@ -1,0 +1,143 @@
+"""The live page and the report, in headless Chromium."""
+
+import http.client
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from motiond.daemon.modbus.registers import JobKind, Register, to_words
+from motiond.daemon.page.decoding import decode
+from motiond.daemon.runlog.offline import run_replay
+from motiond.daemon.runlog.summary import Logs
+from motiond.models.errors import ErrorCode
+from tests.daemon.browser import chromium
+from tests.daemon.harness import Daemon
+from tests.daemon.logs import Recorder
+
+TOKEN = "0123456789abcdef-token"
+MARKUP = "=1+1 <img src=x onerror=alert(1)><!--<script> {#?%&"
+PATIENCE = 120_000  # ms; a report is built at the lowest priority
+
+expect.set_options(timeout=PATIENCE)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def context(browser):
+    """Fails the test on a script error, a dialog, a breach of the content policy, or a request that leaves."""
+    context, trouble = browser.new_context(viewport={"width": 1000, "height": 600}), []
+    context.set_default_timeout(PATIENCE)
+    context.on("weberror", lambda error: trouble.append(error.error))
+    context.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+    context.on("console", lambda message: "Content Security" in message.text and trouble.append(message.text))
+    local = ("http://127.0.0.1:", "blob:", "file:", "data:")
+    context.on("request", lambda sent: (TOKEN in sent.url or not sent.url.startswith(local)) and trouble.append(sent))
+    yield context
+    context.close()
+    assert not trouble
+
+
+@pytest.fixture(scope="module")
+def cell(tmp_path_factory, compiled):
+    tables = {"http": {"token": TOKEN}, "streamer": {"late_tick_limit": 30}, "modbus": {"heartbeat_timeout": 30}}
+    yield (daemon := Daemon(tmp_path_factory.mktemp("cell"), **tables))
+    daemon.stop()
+    assert "Traceback" not in daemon.child.output.read_text()
+
+
+def get(daemon, path, **headers):
+    connection = http.client.HTTPConnection("127.0.0.1", daemon.child.client.port)
+    connection.request("GET", path, headers=headers)
+    response = connection.getresponse()
+    response.read()
+    connection.close()
+    return response
+
+
+def test_only_the_static_shell_is_served_without_the_token_and_never_in_a_frame(cell):
+    shell = get(cell, "/")
+    policy = shell.getheader("Content-Security-Policy")
+    assert shell.status == 200 and shell.getheader("X-Frame-Options") == "DENY"
+    assert "frame-ancestors 'none'" in policy and "default-src 'none'" in policy
+    assert "unsafe" not in policy.partition("script-src")[2].partition(";")[0]
+    for path in ("/page/live", "/page/jobs", "/page/scene", "/page/reports/x", "/page/page.html"):
+        assert get(cell, path).status == 401
+    authorized = {"Authorization": f"Bearer {TOKEN}"}
+    assert get(cell, "/page/reports/x", **authorized).status == 404
+    assert get(cell, "/page/live", **authorized, **{"Sec-Fetch-Site": "cross-site"}).status == 403
+
+
+def test_an_operator_runs_the_cell_from_the_page(cell, context):
+    page = context.new_page()
+    page.goto(f"http://127.0.0.1:{cell.child.client.port}/")
+    state = page.locator("#state")
+    expect(state).to_have_text("locked")
+    page.fill("#token", TOKEN)
+    page.keyboard.press("Enter")
+    expect(state).to_have_text("idle")
+    page.wait_for_selector("#robot canvas")
+
+    job = {"id": MARKUP, "moves": [{"joints": [20, 0, 0, 0, 0, 0]}], "duration": 600}
+    cell.child.client.request("POST", "/jobs", json.dumps(job).encode())
+    expect(state).to_have_text("moving")
+    for button, outcome in (("Hold", "held"), ("Resume", "moving"), ("Abort", "idle")):
+        page.click(f"button:text-is('{button}')")
+        expect(state).to_have_text(outcome)
+    assert cell.wait(MARKUP)["outcome"] == "aborted"
+    page.wait_for_selector("#errors .scatterlayer .trace", state="attached")
+
+    cell.plant.problem[0] = ErrorCode.EMERGENCY_STOP
+    expect(page.locator("#remedy")).to_have_text(ErrorCode.EMERGENCY_STOP.remedy)
+    expect(page.locator("#registers")).to_contain_text("501: emergency stop")
+    page.click("button:text-is('Reset')")
+    expect(page.locator("#answer")).to_contain_text("Reset was refused")
+    cell.plant.problem[0] = 0
+    page.click("button:text-is('Reset')")
+    expect(state).to_have_text("idle")
+
+    expect(page.locator("#jobs a")).to_have_text(MARKUP)
+    with context.expect_page() as opened:
+        page.click("#jobs a")
+    report = opened.value
+    expect(report.locator("article h2").first).to_contain_text(MARKUP)
+    report.wait_for_selector("article .main-svg")
+    assert page.locator("#jobs img").count() == report.locator("img[src=x]").count() == 0
+    report.close()
+
+    cell.stop()
+    expect(state).to_have_text("offline")
+
+
+def test_a_report_opens_from_a_file_and_shows_what_led_to_a_fault(tmp_path, context, compiled):
+    with Recorder(tmp_path / "a.mcap") as recorder:
+        recorder.run([60, 0, 0, 0, 0, 0], rates={30: 0.8}, each_tick=lambda n: recorder.plant.jammed.fill(n > 80))
+        recorder.run({"pose": [5000, 0, 0, 0, 0, 0]}, id=MARKUP)
+    run_replay(Logs(tmp_path / "a.mcap"), False, None, tmp_path / "a.html")
+    page = context.new_page()
+    page.goto((tmp_path / "a.html").as_uri())
+    shown = page.locator("article:visible")
+    expect(shown).to_contain_text(ErrorCode.FOLLOWING_ERROR.remedy)
+    expect(shown.locator("section", has_text="Events")).to_contain_text("override 80 %")
+    for title, lines in (("Joints", 12), ("Total error", 6), ("Tick timing", 2), ("Pareto", 2), ("Profiles", 18)):
+        section = shown.locator("section", has=page.locator("h2", has_text=title))
+        expect(section.locator(".scatterlayer .trace")).to_have_count(lines)
+    expect(shown.locator("#scene canvas")).to_have_count(1)
+    page.select_option("#chooser", index=1)
+    expect(shown.locator("h2").first).to_contain_text(MARKUP)
+
+
+@pytest.mark.parametrize("low_first", [False, True])
+def test_registers_are_decoded_by_name(low_first):
+    image = [0] * 200
+    image[Register.CONTROL], image[Register.JOB_KIND], image[Register.PREFER] = 3, JobKind.POSE, 9
+    image[Register.TARGET : Register.TARGET + 4] = to_words("f", [1100.5, float("nan")], low_first)
+    image[Register.TEST_PATTERN.span] = to_words("I", [0x12345678], low_first)
+    values = {register.name: register.value for register in decode(image, 6, low_first)}
+    assert (values["CONTROL"], values["JOB_KIND"], values["PREFER"]) == ("3: enable, hold", "2: pose", "9: not defined")
+    assert (values["TARGET"], values["TEST_PATTERN"]) == ("1100.5  nan  0  0  0  0", "0x12345678")
