@@ -67,7 +67,9 @@ def main():
         verdict = "met" if (figures <= baseline + ALLOWANCE).all() else "MISSED"
         target = " | " if case == CASES[0] else f"median and 99 % within {ALLOWANCE} ms of no page | {verdict}"
         print(f"| {case} | {len(ticks)} | {median:.3f} | {tail:.3f} | {max(ticks):.2f} | {target} |")
-    print(f"\nReal-time priority: {'yes' if real_time else 'no'}. The daemon's processes peaked at {memory:.0f} MB (PSS).")
+    print(
+        f"\nReal-time priority: {'yes' if real_time else 'no'}. The daemon's processes peaked at {memory:.0f} MB (PSS)."
+    )
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ COMMANDS = {
     "plan": "plan a job or waypoints without moving",
     "export": "write a planned job as CSV or a Yaskawa job file",
     "replay": "plan the jobs of a run log again and compare the setpoints",
+    "runs": "list the logged jobs, with their tracking errors and repeats",
     "emulate": "run a controller emulator",
     "train": "train the IK policy and export it as ONNX",
     "compile": "compile the kernels ahead of the first start",

@@ -50,6 +50,11 @@ class Ledger:
         ticket.ended.set()
         return ticket
 
+    async def recent(self, count: int) -> list[JobView]:
+        """The latest jobs, newest first, those of earlier runs of the daemon included."""
+        stored = [view for view in await self._store.recent(count) if view.id not in self._tickets]
+        return [*(ticket.view for ticket in reversed(self._tickets.values())), *stored][:count]
+
     def open(self, ticket: Ticket, fault: MotionError | None) -> None:
         self._tickets[ticket.view.id] = ticket
         ticket.stored = self._save(ticket, fault)

@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Awaitable, Coroutine
 from contextlib import AsyncExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from motiond.daemon.metrics import Metrics
 from motiond.daemon.modbus.handshake import Handshake
 from motiond.daemon.modbus.server import RtuServer, TcpServer
 from motiond.daemon.notify import notify
+from motiond.daemon.page.errors import ErrorHistory
 from motiond.daemon.page.routes import Page
 from motiond.daemon.planner_thread import PlannerThread
 from motiond.daemon.runlog.header import cell_record
@@ -43,6 +45,7 @@ class Service:
     def __init__(self, cell: Cell, directory: Path, link: StreamerLink) -> None:
         self._cell, self._directory, self._link = cell, directory, link
         self._metrics = Metrics()
+        self._errors = ErrorHistory(cell.robot)
         self._planner = PlannerThread(cell)
         self._tasks: list[asyncio.Task[Any]] = []
 
@@ -59,7 +62,8 @@ class Service:
             machine = Machine(cell, self._link, self._planner, Ledger(cell.robot, store, run_log, self._metrics))
             stack.callback(lambda: [task.cancel() for task in self._tasks])
             addresses = await self._listen(machine, stack)
-            self._start(self._link.run(Setup(cell, self._directory), machine.on_message, machine.on_streamer_lost))
+            on_message = partial(self._on_message, machine)
+            self._start(self._link.run(Setup(cell, self._directory), on_message, machine.on_streamer_lost))
             self._start(self._operate(machine, addresses))
             self._start(told_to_stop.wait())
             ended, _ = await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -69,13 +73,17 @@ class Service:
             await machine.shut_down()
         log.info("stopped")
 
+    def _on_message(self, machine: Machine, message: object) -> None:
+        machine.on_message(message)
+        self._errors.note(message)
+
     def _start(self, work: Coroutine[Any, Any, Any]) -> None:
         self._tasks.append(asyncio.create_task(work))
 
     async def _listen(self, machine: Machine, stack: AsyncExitStack) -> dict[str, Any]:
         file, board = self._cell.file, StatusBoard(machine)
         handshake = Handshake(machine, board)
-        http = HttpServer(file.http, Api(machine, board, self._metrics), Page(machine, board, handshake))
+        http = HttpServer(file.http, Api(machine, board, self._metrics), Page(machine, board, handshake, self._errors))
         stack.push_async_callback(http.close)
         addresses = {
             "modbus": await _bind("modbus", file.modbus.port, TcpServer(file.modbus, handshake).listen(), stack),

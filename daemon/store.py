@@ -54,6 +54,15 @@ class JobStore:
 
         return self._later(find)
 
+    def recent(self, count: int) -> asyncio.Future[list[JobView]]:
+        """The latest jobs, newest first."""
+
+        def recent() -> list[JobView]:
+            rows = self._db.execute("SELECT view FROM jobs ORDER BY number DESC LIMIT ?", (count,))
+            return [msgspec.json.decode(view, type=JobView) for (view,) in rows]
+
+        return self._later(recent)
+
     def save(self, view: JobView, digest: str, fault: Problem | None) -> asyncio.Future[None]:
         """Store a job and, in the same transaction, the fault as it now stands."""
         row = _row(view, digest)

@@ -29,9 +29,9 @@ def job_row(job: JobSummary) -> list[str]:
         f"{job.received:%Y-%m-%d %H:%M:%S}",
         job.outcome or "unfinished",
         number(job.duration, 2),
-        number(tracking and tracking.lag, 1, 1e3),
-        number(tracking and tracking.total.tool_peak, 2),
-        number(tracking and tracking.path.tool_peak, 3),
+        number(tracking.lag if tracking else None, 1, 1e3),
+        number(tracking.total.tool_peak if tracking else None, 2),
+        number(tracking.path.tool_peak if tracking else None, 3),
         job.group or "-",
         job.id + (f"  [{job.error.code} {job.error.name}]" if job.error else ""),
     ]

@@ -72,7 +72,7 @@ class Page:
         )
 
     async def _jobs(self, request: web.Request) -> web.Response:
-        return reply([ticket.view for ticket in reversed(self._machine.ledger._tickets.values())][:RECENT_JOBS])
+        return reply(await self._machine.ledger.recent(RECENT_JOBS))
 
     async def _report(self, request: web.Request) -> web.Response:
         job_id = request.match_info["id"]

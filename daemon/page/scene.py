@@ -50,14 +50,11 @@ def scene(cell: Cell) -> Scene:
     tips = robot.fk(positions)[:, :3, 3] * MM_PER_M
     reach = 1.1 * max(float(np.hypot(*tips.T[:2]).max()), 100.0)
     top = 1.1 * max(float(tips[:, 2].max()), reach / 3)
-    return Scene(reach, top, [_zone(zone, 2 * (reach + top)) for zone in cell.collisions.scene.drawing()["zones"]])
+    return Scene(reach, top, [])
 
 
 def figure(cell: Cell, joints: Floats) -> Figure:
-    capsules = [
-        Solid(capsule.name, _points(ends), capsule.padding * MM_PER_M)
-        for capsule, ends in zip(cell.collisions.scene.capsules, cell.collisions.capsule_ends(joints), strict=True)
-    ]
+    capsules: list[Solid] = []
     return Figure(_points(_origins(cell.robot, joints)[_first_arm_joint(cell.robot) :]), capsules)
 
 
@@ -70,14 +67,20 @@ def _zone(zone: dict[str, Any], extent: float) -> Solid:
         size, centre = [extent, extent, 2.0], axes[:, 2] * (axes[:, 2] @ centre)
     corners = np.array([(x, y, z) for x, y in outline for z in (-1, 1)]) * size / 2
     points = (corners @ axes.T + centre).round(1).tolist()
-    return Solid(zone["name"], points, faint=zone["keep"] == "in" or zone["shape"] == "plane", keep_in=zone["keep"] == "in")
+    return Solid(
+        zone["name"], points, faint=zone["keep"] == "in" or zone["shape"] == "plane", keep_in=zone["keep"] == "in"
+    )
 
 
 def _origins(robot: Robot, joints: Floats) -> Floats:
     pose, origins = np.eye(4), [np.zeros(3)]
     for frame, slides, value in zip(robot.chain.frames, robot.prismatic, joints, strict=False):
         cos, sin, slide = (1.0, 0.0, value) if slides else (math.cos(value), math.sin(value), 0.0)
-        pose = pose @ np.vstack([frame, [0, 0, 0, 1]]) @ np.array([[cos, -sin, 0, 0], [sin, cos, 0, 0], [0, 0, 1, slide], [0, 0, 0, 1]])
+        pose = (
+            pose
+            @ np.vstack([frame, [0, 0, 0, 1]])
+            @ np.array([[cos, -sin, 0, 0], [sin, cos, 0, 0], [0, 0, 1, slide], [0, 0, 0, 1]])
+        )
         origins.append(pose[:3, 3])
     return np.array([*origins, robot.fk(joints)[:3, 3]])
 

@@ -75,7 +75,7 @@ class Collector(Observer):
     def end(self, job: LoggedJob, result: JobReplay, plan: Plan | None) -> None:
         self.listed.append(result)
         self.repeats.add(result)
-        detail = Detail(job, result, plan, self._traces.pop(job, None) or Trace(job))
+        detail = Detail(job, result, plan, self._traces.pop(job, Trace(job)))
         if result.difference and not self._first_difference:
             self._first_difference.append(detail)
         else:

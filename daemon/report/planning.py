@@ -7,8 +7,8 @@ import numpy as np
 from motiond.daemon.analysis.effort import objectives
 from motiond.daemon.report.collector import Detail
 from motiond.daemon.report.figures import Figure, flat_plot, joint_lines
-from motiond.models.limits import LIMIT_NAMES
 from motiond.models.errors import MotionError
+from motiond.models.limits import LIMIT_NAMES
 from motiond.models.units import joints_from_user
 from motiond.planners import plan_front
 
@@ -64,6 +64,13 @@ def pareto(detail: Detail) -> tuple[str, Figure | None]:
     chosen = {"symbol": "star", "size": 16, "color": "#c0322b"}
     data = [
         {"name": "front", "mode": "markers", "x": times, "y": jerks, "marker": members},
-        {"name": "chosen", "mode": "markers", "x": [time], "y": [jerk], "text": f"energy {energy:.4g}", "marker": chosen},
+        {
+            "name": "chosen",
+            "mode": "markers",
+            "x": [time],
+            "y": [jerk],
+            "text": f"energy {energy:.4g}",
+            "marker": chosen,
+        },
     ]
     return f"of move {number + 1}, found anew for this report", flat_plot(data, "duration, s", "jerk")

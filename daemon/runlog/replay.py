@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct, field
-from msgspec.structs import astuple
+from msgspec.structs import asdict
 
 from motiond.daemon.analysis.tracking import TrackingAnalysis
 from motiond.daemon.cell import Cell
@@ -72,8 +72,9 @@ def replay(source: Path | Sequence[Path] | Logs, observers: Sequence[Observer] |
             continue
         del begun[job]
         comparison.finish()
+        facts = asdict(summarize(job, analysis))
         one = JobReplay(
-            *astuple(summarize(job, analysis)), comparison.setpoints, comparison.last_tick, comparison.difference
+            **facts, setpoints=comparison.setpoints, last_tick=comparison.last_tick, difference=comparison.difference
         )
         _count(result, one)
         for observer in observers or ():

@@ -61,7 +61,11 @@ class Recorder:
             return
         path, start = plan.delivery.trajectory, self._position.tolist()
         arrays = (array.tolist() for array in (path.knot_times, path.coefficients, path.end))
-        write(JobRecord(job.id, "http 127.0.0.1", self.now, job, None, PlanRecord(start, start, plan.seed, plan.ik, *arrays)))
+        write(
+            JobRecord(
+                job.id, "http 127.0.0.1", self.now, job, None, PlanRecord(start, start, plan.seed, plan.ik, *arrays)
+            )
+        )
         ended = self._stream(plan, rates or {}, each_tick)
         self._position = np.array(self._position if ended.commanded is None else ended.commanded)
         if problem := ended.error and Problem.of(ended.error):

@@ -161,7 +161,9 @@ def test_a_log_cut_anywhere_is_read_up_to_the_cut(log, tmp_path):
 def test_damage_anywhere_gives_a_refusal_or_what_was_logged(log, tmp_path):
     content, whole = log.read_bytes(), list(LogReader(log))
     for place in np.random.default_rng(0).integers(len(content), size=60):
-        (damaged := tmp_path / "a.mcap").write_bytes(content[:place] + bytes([content[place] ^ 0x55]) + content[place + 1 :])
+        (damaged := tmp_path / "a.mcap").write_bytes(
+            content[:place] + bytes([content[place] ^ 0x55]) + content[place + 1 :]
+        )
         try:
             reader = LogReader(damaged)
             records = list(reader)
