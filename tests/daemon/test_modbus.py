@@ -1,0 +1,328 @@
+"""The Modbus contract, on raw frames where the wire matters."""
+
+import math
+import os
+import pty
+import select
+import socket
+import struct
+import subprocess
+import threading
+import time
+import tty
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from motiond.daemon.modbus.registers import Control, Flag, JobKind, Register, markdown_table, to_floats
+from motiond.daemon.runlog.records import JobRecord
+from motiond.models import ErrorCode
+from tests.daemon.harness import BRISK, until
+from tests.shared import ROOT
+
+NEAR = [2, 1, -1, 0, 3, 0]
+FAR = [170, 30, -20, 60, 40, -100]
+
+
+def frame(request, transaction=1):
+    return struct.pack(">HHHB", transaction, 0, len(request) + 1, 255) + request
+
+
+def write(address, words):
+    return struct.pack(f">BHHB{len(words)}H", 16, address, len(words), 2 * len(words), *words)
+
+
+def read(address, count, function=3):
+    return struct.pack(">BHH", function, address, count)
+
+
+class Wire:
+    def __init__(self, daemon):
+        self.socket = socket.create_connection(daemon.modbus_address, timeout=10)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def reply(self):
+        transaction, _, length = struct.unpack(">HHH", self.socket.recv(6, socket.MSG_WAITALL))
+        return transaction, self.socket.recv(length, socket.MSG_WAITALL)[1:]
+
+    def ask(self, request):
+        self.socket.sendall(frame(request))
+        return self.reply()[1]
+
+    def words(self, address, count, function=3):
+        return list(struct.unpack(f">{count}H", self.ask(read(address, count, function))[2:]))
+
+
+@pytest.fixture
+def plc(daemon):
+    return daemon.plc()
+
+
+@pytest.fixture
+def wire(daemon, plc):
+    """A second connection from the master's address."""
+    wire = Wire(daemon)
+    with wire.socket:
+        yield wire
+
+
+def next_number(plc):
+    return plc.status()[Register.TAKEN] + 1
+
+
+def test_the_manual_has_the_register_table_of_the_code():
+    assert markdown_table() in (ROOT / "docs/plc.md").read_text()
+
+
+def test_one_raw_write_takes_the_target_before_the_number(daemon, plc, wire):
+    number, block = next_number(plc), [0] * 40
+    block[0], block[10:14], block[39] = 1, [0x4121, 0x999A, 0x3F80, 0], number
+    assert wire.ask(write(10, block)) == b"\x10\x00\x0a\x00\x28"
+    until(lambda: wire.words(101, 5) == [1, number, number, 1, 0])
+    assert daemon.status()["joints"] == pytest.approx([10.1, 1, 0, 0, 0, 0], abs=0.01)
+    assert wire.words(110, 1) == wire.words(110, 1, function=4) == [0x4121]
+    assert wire.words(152, 2) == [0x1234, 0x5678]
+
+
+def test_a_pose_job_is_solved_under_the_policy(daemon, plc):
+    pose, number = [1100, 200, 1200, 180, 0, 0], next_number(plc)
+    plc.start_job(number, JobKind.POSE, pose)
+    assert plc.wait_for_end(number)[Register.OUTCOME] == 1
+    measured = to_floats(plc.read(Register.POSE, 12), low_first=False)
+    assert np.abs(measured) == pytest.approx(pose, abs=0.01)
+    record = until(lambda: [job for job in daemon.records(JobRecord) if job.id.startswith(f"plc-{number}-")])[0]
+    assert record.plan.ik[0].method == "rl-de" and record.plan.ik[0].policy_calls > 0
+
+
+def test_mbpoll_triggers_a_job(daemon, plc):
+    def mbpoll(*arguments):
+        command = ["mbpoll", "-m", "tcp", "-p", str(daemon.modbus_address[1]), "-0", "-1", *map(str, arguments)]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+    number = next_number(plc)
+    mbpoll("-r", 10, "127.0.0.1", 1)
+    mbpoll("-r", 20, "-t", "4:float", "-B", "127.0.0.1", "--", *NEAR)
+    mbpoll("-r", 49, "127.0.0.1", number)
+    until(lambda: mbpoll("-r", 103, "-c", 2, "127.0.0.1").split()[-4:] == ["[103]:", str(number), "[104]:", "1"])
+    assert daemon.status()["joints"] == pytest.approx(NEAR, abs=0.01)
+
+
+def test_requests_may_come_in_pieces_or_together(wire):
+    for byte in frame(write(60, [7, 8]), transaction=5):
+        wire.socket.sendall(bytes([byte]))
+        time.sleep(0.002)
+    assert wire.reply() == (5, b"\x10\x00\x3c\x00\x02")
+    wire.socket.sendall(frame(write(61, [9]), transaction=6) + frame(read(60, 2), transaction=7))
+    assert [wire.reply(), wire.reply()] == [(6, b"\x10\x00\x3d\x00\x01"), (7, b"\x03\x04\x00\x07\x00\x09")]
+
+
+@pytest.mark.parametrize(
+    ("request_", "reply"),
+    [
+        (b"\x10\x00\x62\x00\x02\x03\x00\x01\x00", b"\x90\x03"),
+        (b"\x10\x00\x62\x00\x02\x06\x00\x01\x00\x01\x00\x01", b"\x90\x03"),
+        (b"\x10\x00", b"\x90\x03"),
+        (write(98, [1, 1, 1]), b"\x90\x02"),
+        (b"\x06\x00\x65\x00\x01", b"\x86\x02"),
+        (read(199, 2), b"\x83\x02"),
+        (read(0, 126), b"\x83\x03"),
+        (b"\x05\x00\x62\xff\x00", b"\x85\x01"),
+    ],
+)
+def test_a_bad_request_gets_its_exception_and_changes_nothing(wire, request_, reply):
+    assert wire.ask(request_) == reply
+    assert wire.words(98, 2) == [0, 0]
+
+
+def test_frames_in_the_body_of_a_web_pages_request_are_not_applied(plc, wire):
+    wire.socket.sendall(b"POST / HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
+    with suppress(ConnectionError):
+        time.sleep(0.05)
+        wire.socket.sendall(frame(write(70, [1])))
+        assert wire.socket.recv(100) == b""
+    assert plc.read(70, 1) == [0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "target", "register", "code"),
+    [
+        (JobKind.JOINTS, [math.nan, 0], None, ErrorCode.NOT_FINITE),
+        (JobKind.POSE, [math.inf, 0], None, ErrorCode.NOT_FINITE),
+        (JobKind.JOINTS, [0, 155.1], None, ErrorCode.JOINT_LIMIT),
+        (JobKind.POSE, [5000, 0, 500, 180, 0, 0], None, ErrorCode.UNREACHABLE),
+        (9, NEAR, None, ErrorCode.UNKNOWN_JOB_KIND),
+        (JobKind.PROGRAM, [], Register.PROGRAM, ErrorCode.UNKNOWN_NAME),
+        (JobKind.POSE, [900, 0, 900, 180, 0, 0], Register.TOOL, ErrorCode.UNKNOWN_NAME),
+        (JobKind.LINE, [900, 0, 900, 180, 0, 0], None, ErrorCode.INVALID_REQUEST),
+    ],
+)
+def test_a_bad_job_takes_its_number_and_is_refused_with_its_own_code(daemon, plc, kind, target, register, code):
+    number, since = next_number(plc), daemon.plant.received
+    plc.start_job(0, kind, target)
+    plc.write(register or 60, [7])
+    plc.write(Register.SEQUENCE, [number])
+    status = plc.wait_for_end(number)
+    assert [status[Register(address)] for address in (101, 102, 104, 105)] == [1, number, 2, code]
+    assert daemon.plant.received == since
+
+
+def test_numbers_wrap_and_neither_zero_nor_the_old_number_starts_anything(daemon, plc):
+    for number, angle in ((65535, 1), (1, 2)):
+        plc.start_job(number, JobKind.JOINTS, [angle])
+        assert plc.wait_for_end(number)[Register.OUTCOME] == 1
+    plc.start_job(0, JobKind.JOINTS, FAR)
+    plc.start_job(1, JobKind.JOINTS, FAR)
+    daemon.assert_still()
+
+
+def test_a_heartbeat_that_wraps_to_zero_is_no_timeout(daemon):
+    plc = daemon.plc(command=False)
+    plc.write(Register.CONTROL, [Control.ENABLE, 100])
+    number = next_number(plc)
+    plc.start_job(0, JobKind.JOINTS, [60])
+    plc.write(Register.SEQUENCE, [number])
+    for beat in range(65533, 65800):
+        plc.write(Register.PLC_HEARTBEAT, [beat % 65536])
+        time.sleep(0.05)
+        if (status := plc.status())[Register.ENDED] == number:
+            break
+    assert beat > 65540 and status[Register.OUTCOME] == 1
+
+
+def test_a_number_during_a_job_is_turned_away_and_never_starts_later(daemon, plc):
+    number = next_number(plc)
+    plc.start_job(number, JobKind.JOINTS, [30])
+    plc.start_job(number + 1, JobKind.JOINTS, FAR)
+    assert [plc.status()[register] for register in (Register.TAKEN, Register.TURNED_AWAY)] == [number, number + 1]
+    plc.wait_for_end(number)
+    for again in (number + 1, 0, number + 1):
+        plc.start_job(again, JobKind.JOINTS, FAR)
+    daemon.assert_still()
+    assert daemon.status()["joints"] == pytest.approx([30, 0, 0, 0, 0, 0], abs=0.01)
+    plc.start_job(number + 2, JobKind.JOINTS, [31])
+    assert plc.wait_for_end(number + 2)[Register.OUTCOME] == 1
+
+
+def test_half_a_write_starts_nothing(daemon, plc, wire):
+    number = next_number(plc)
+    wire.socket.sendall(frame(write(10, [1, *[0x4121] * 38, number]))[:-1])
+    wire.socket.close()
+    daemon.assert_still()
+    assert next_number(plc) == number
+
+
+def test_joints_and_pose_read_in_mid_move_come_from_one_sample(daemon, plc):
+    daemon.submit(FAR)
+    daemon.wait_for_progress(20)
+    for _ in range(50):
+        words = plc.read(Register.JOINTS, 42)
+        joints, pose = to_floats(words[:12], False), to_floats(words[30:], False)
+        assert daemon.robot.fk(np.radians(joints))[:3, 3] * 1000 == pytest.approx(pose[:3], abs=0.002)
+
+
+def test_a_second_master_reads_but_neither_commands_nor_keeps_the_job_alive(daemon, plc):
+    other, number = daemon.plc("127.0.0.2", command=False), next_number(plc)
+    plc.start_job(number, JobKind.JOINTS, FAR)
+    assert other.write(Register.TARGET, [0x4121]) == 6
+    other.start_job(number + 1, JobKind.JOINTS, NEAR)
+    assert other.status()[Register.TAKEN] == number
+    plc.close()
+    beat = 0
+    while other.status()[Register.ENDED] != number:
+        other.write(Register.PLC_HEARTBEAT, [beat := beat + 1])
+    assert other.status()[Register.ERROR] == ErrorCode.HEARTBEAT_LOST
+
+    daemon.post("/reset")
+    assert other.write(Register.CONTROL, [Control.ENABLE]) == 0  # the first one's control has lapsed
+    assert not other.status()[Register.FLAGS] & Flag.ARMED
+
+
+def test_a_number_written_while_another_master_commanded_does_not_start_later(daemon, plc):
+    other, number = daemon.plc("127.0.0.2", command=False), next_number(plc)
+    other.start_job(number, JobKind.JOINTS, FAR)
+    plc.close()
+    until(lambda: other.start_job(number, JobKind.JOINTS, FAR) or other.status()[Register.TURNED_AWAY] == number)
+    daemon.assert_still()
+
+
+def test_greedy_clients_and_a_heavy_plan_disturb_neither_the_move_nor_an_abort(daemon, plc):
+    stop, since = threading.Event(), daemon.plant.received
+
+    def poll(wire):
+        with wire.socket:
+            while not stop.is_set():
+                wire.words(100, 60)
+
+    deaf = Wire(daemon).socket
+    deaf.setblocking(False)
+    deaf.send(frame(read(100, 100)) * 200_000)
+    pollers = [threading.Thread(target=poll, args=[Wire(daemon)]) for _ in range(10)]
+    with deaf:
+        for poller in pollers:
+            poller.start()
+        try:
+            job, beat = daemon.submit(FAR, duration=8), plc.status()[Register.HEARTBEAT]
+            daemon.submit(*[[step % 2 * 40, step % 7, 0, 0, 0, 0] for step in range(999)])
+            daemon.wait_for_progress(8)
+            assert plc.status()[Register.HEARTBEAT] != beat
+            daemon.post("/abort")
+            assert daemon.wait(job)["outcome"] == "aborted"
+        finally:
+            stop.set()
+    daemon.assert_ramped(since, FAR)
+
+
+def crc(data):
+    value = 0xFFFF
+    for byte in data:
+        value ^= byte
+        for _ in range(8):
+            value = value >> 1 ^ 0xA001 if value & 1 else value >> 1
+    return data + struct.pack("<H", value)
+
+
+def test_rtu_with_the_low_word_first(start):
+    line, device = pty.openpty()
+    tty.setraw(device)
+    modbus = {"word_order": "low-first", "rtu": {"device": os.ttyname(device), "parity": "N", "unit": 3}}
+    daemon = start(limits=BRISK, modbus={**modbus, "heartbeat_timeout": 20})
+
+    def ask(*chunks, wait=10):
+        for chunk in chunks:
+            os.write(line, chunk)
+            time.sleep(0.02)
+        return os.read(line, 300) if select.select([line], [], [], wait)[0] else None
+
+    arming = crc(b"\x03" + write(0, [1, 1, 100, *[0] * 47]))
+    assert ask(arming[:9], arming[9:]) == crc(b"\x03\x10\x00\x00\x00\x32")
+    targets = [10.1, 2, -3, 4, 5, -6]
+    block = [1, *[0] * 9, *struct.unpack("<12H", struct.pack("<6f", *targets)), *[0] * 17, 1]
+    assert block[10:12] == [0x999A, 0x4121]
+    good = crc(b"\x03" + write(10, block))
+    for bad in (good[:-1] + b"?", crc(b"\x04" + write(10, block)), crc(b"\x04\x90\x02"), good[:20]):
+        assert ask(bad, wait=0.05) is None
+    daemon.assert_still()
+    assert ask(good) == crc(b"\x03\x10\x00\x0a\x00\x28")
+    until(lambda: ask(crc(b"\x03" + read(103, 2))) == crc(b"\x03\x03\x04\x00\x01\x00\x01"))
+    words = struct.unpack(">12H", ask(crc(b"\x03" + read(110, 12)))[3:-2])
+    assert struct.unpack("<6f", struct.pack("<12H", *words)) == pytest.approx(targets, abs=0.01)
+    assert ask(crc(b"\x03" + read(152, 2)))[3:-2] == b"\x56\x78\x12\x34"
+
+
+def test_only_listed_masters_connect_and_idle_connections_make_room(start):
+    daemon = start(modbus={"allow": ["127.0.0.1"], "max_connections": 3})
+    with socket.create_connection(daemon.modbus_address, 10, ("127.0.0.2", 0)) as stranger:
+        assert stranger.recv(1) == b""
+    wires = []
+    for _ in range(4):
+        wires.append(Wire(daemon))
+        assert wires[-1].words(101, 1) == [1]
+    with suppress(ConnectionResetError):
+        assert wires[0].socket.recv(1) == b""
+    assert wires[1].words(101, 1) == [1]
+
+    plc = daemon.plc(command=False)
+    plc.start_job(0, JobKind.JOINTS, NEAR)
+    plc.write(Register.SEQUENCE, [1])
+    assert plc.wait_for_end(1)[Register.ERROR] == ErrorCode.NOT_ENABLED
