@@ -26,6 +26,8 @@ def parse(data: object, kind: type[_Parsed], code: ErrorCode, source: str) -> _P
     """Check decoded TOML or JSON against `kind`; `source` says in the refusal where the data came from."""
     try:
         return msgspec.convert(data, kind)
+    except UnicodeEncodeError:
+        raise MotionError(code, f"{source}: a key or value holds half of a Unicode surrogate pair") from None
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$")
         path = path.strip("`.")

@@ -45,7 +45,7 @@ class Route(NamedTuple):
     method: str
     path: str
     handler: Callable[[web.Request], Awaitable[web.Response]]
-    replies: dict[int, object]  # the type of the JSON body by status; `str` for plain text
+    replies: dict[int, object]  # the type of the JSON body by status; a tuple for a choice, `str` for text
     body: type | None = None
 
 
@@ -63,7 +63,7 @@ class Api:
         self._dry_planner = PlannerThread(machine.cell)  # its own, so that a dry run never delays a real job
         self._dry_runs = 0
         self.routes = [
-            Route("POST", "/jobs", self.submit, {200: JobView | DryRunView, 202: JobView}, Job),
+            Route("POST", "/jobs", self.submit, {200: (JobView, DryRunView), 202: JobView}, Job),
             Route("GET", "/jobs/{id}", self.job, {200: JobView}),
             Route("GET", "/status", self.status, {200: StatusView}),
             Route("POST", "/hold", self.hold, {200: StatusView}),

@@ -15,11 +15,14 @@ _JOB_PARAMETERS = [
 
 
 def describe(routes: list[Route]) -> dict[str, Any]:
-    used = [ErrorView, *(kind for route in routes for kind in (route.body, *route.replies.values()) if kind)]
+    bodies = [kind for route in routes for kind in (route.body, *route.replies.values()) if kind]
+    used = [ErrorView, *(choice for kind in bodies for choice in _choices(kind))]
     schemas, components = msgspec.json.schema_components(used, ref_template="#/components/schemas/{name}")
 
     def content(kind: object) -> dict[str, Any]:
-        return {"content": {"text/plain" if kind is str else "application/json": {"schema": schemas[used.index(kind)]}}}
+        first, *others = (schemas[used.index(choice)] for choice in _choices(kind))
+        schema = {"anyOf": [first, *others]} if others else first
+        return {"content": {"text/plain" if kind is str else "application/json": {"schema": schema}}}
 
     paths: dict[str, Any] = {}
     for route in routes:
@@ -38,3 +41,7 @@ def describe(routes: list[Route]) -> dict[str, Any]:
         "components": {"schemas": components, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
         "security": [{}, {"token": []}],
     }
+
+
+def _choices(kind: object) -> tuple[object, ...]:
+    return kind if isinstance(kind, tuple) else (kind,)

@@ -25,8 +25,8 @@ def _become_punctual(priority: int) -> list[str]:
 
 
 def main() -> None:
-    # A signal to the whole process group must not cut a move short: the service orders the stop.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    # A signal to the whole process group (SIGABRT is systemd's watchdog's) must not cut a ramp short.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGABRT):
         signal.signal(number, signal.SIG_IGN)
 
     import structlog

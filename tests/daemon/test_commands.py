@@ -1,0 +1,108 @@
+"""The commands that set up a cell and talk to a daemon, run as a user runs them."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from motiond.daemon.cell import load_cell
+from motiond.daemon.cli import COMMANDS
+from motiond.models import ErrorCode, MotionError
+from tests.shared import ROOT
+
+SMALLEST = '[robot]\nmodel = "hp20d"\n[driver]\nkind = "sim"\n'
+
+
+def motiond(*arguments, cwd=None):
+    command = [Path(sys.executable).with_name("motiond"), *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=cwd)
+    assert "Traceback" not in result.stderr
+    return result
+
+
+def test_the_demo_runs_its_jobs_and_says_where_the_log_is(tmp_path, compiled):
+    result = motiond("demo", "--directory", tmp_path)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.stdout.count("peak tracking error") == 3 and "UNREACHABLE" in result.stdout
+    assert f"Run log: {next(tmp_path.glob('state/runs/*.mcap'))}" in result.stdout
+
+
+def test_neither_init_nor_the_demo_writes_over_a_cell_file(tmp_path):
+    assert motiond("init", "--robot", "iiwa", cwd=tmp_path).returncode == 0
+    written = (tmp_path / "cell.toml").read_text()
+    assert load_cell(tmp_path / "cell.toml").robot.dof == 7
+    assert motiond("init", cwd=tmp_path).returncode == motiond("demo", "--directory", tmp_path).returncode == 1
+    assert (tmp_path / "cell.toml").read_text() == written
+
+
+def test_send_and_status(daemon, tmp_path):
+    (job := tmp_path / "job.json").write_text(json.dumps({"moves": [{"joints": [5, 0, 0, 0, 0, 0]}]}), "utf-8-sig")
+    assert "would take" in motiond("send", job, "--dry-run", "--config", daemon.config).stdout
+    daemon.assert_still(0)
+    sent = motiond("send", job, "--config", daemon.config)
+    assert sent.returncode == 0 and "done: planned in" in sent.stdout
+    status = motiond("status", "--url", f"http://127.0.0.1:{daemon.child.client.port}").stdout.split()
+    assert status[:2] == ["state", "idle"] and float(status[status.index("S") + 1]) == pytest.approx(5, abs=0.01)
+
+    job.write_text(json.dumps({"moves": [{"pose": [1.1, 0.2, 4.9, 180, 0, 0]}, {"pose": [9000, 0, 0, 0, 0, 0]}]}))
+    refused = motiond("send", job, "--config", daemon.config)
+    assert refused.returncode == 1 and "refused: move" in refused.stdout
+
+
+def test_status_without_a_daemon_says_how_to_start_one(tmp_path):
+    (tmp_path / "cell.toml").write_text(SMALLEST + "[http]\nport = 0")
+    result = motiond("status", cwd=tmp_path)
+    assert result.returncode == 1 and "motiond serve" in result.stderr
+
+
+def test_help_and_status_load_no_heavy_library():
+    modules = ", ".join(f"motiond.daemon.commands.{name}" for name in COMMANDS)
+    script = f"import sys, {modules}; print({{'numpy', 'numba', 'aiohttp'}} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-Pc", script], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_a_misspelt_key_stops_start_up_by_name(tmp_path):
+    (tmp_path / "cell.toml").write_text(SMALLEST + "[modbus]\nprot = 1")
+    result = motiond("serve", cwd=tmp_path)
+    assert result.returncode == 1 and "modbus: unknown key 'prot'; did you mean 'port'?" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (SMALLEST + "lagg = 1", "did you mean 'lag'"),
+        (SMALLEST.replace("sim", "simm"), "did you mean 'sim'"),
+        (SMALLEST + '[modbus]\nhost = "0.0.0.0"', "allow"),
+        (SMALLEST + '[modbus]\nallow = ["plc"]', "'plc'"),
+        (SMALLEST + '[http]\nhost = ""', "token"),
+        (SMALLEST + '[http]\ntoken = "short"', "http.token"),
+        (SMALLEST + "[limits]\njerk = nan", "limits.jerk"),
+        (SMALLEST + "[limits]\nacceleration = 0", "limits.acceleration"),
+        (SMALLEST + "[limits]\nvelocity = [1, 2]", "give 6"),
+        (SMALLEST.replace('"sim"', '"motoros"\nhost = "127.0.0.1"'), "acceleration and jerk"),
+        ("format = 2\n" + SMALLEST, "upgrade"),
+        (SMALLEST + "kind", "not valid TOML"),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_a_wrong_cell_file_is_refused_by_name(tmp_path, text, named):
+    (path := tmp_path / "cell.toml").write_text(text)
+    with pytest.raises(MotionError, match=named) as refusal:
+        load_cell(path)
+    assert refusal.value.code is ErrorCode.INVALID_CELL
+
+
+def test_a_cells_limits_replace_the_models_in_degrees(tmp_path):
+    text = SMALLEST + "[limits]\nvelocity = 90\nupper = [90, 90, 90, 90, 90, 180]"
+    (path := tmp_path / "cell.toml").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+    robot = load_cell(path).robot
+    assert robot.limits[:, 0] == pytest.approx([1.5707963, 2, 10])
+    assert robot.upper[[0, 5]] == pytest.approx([1.5707963, 3.1415927])
+
+
+def test_the_manual_lists_every_error_code_with_its_remedy():
+    manual = (ROOT / "docs/errors.md").read_text()
+    rows = [f"| {code.value} | {code.name} | {code.remedy} |" for code in ErrorCode]
+    assert [line for line in manual.splitlines() if line[2:5].isdigit()] == rows
