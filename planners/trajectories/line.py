@@ -17,6 +17,7 @@ from motiond.models.trajectory import Trajectory
 from motiond.planners.trajectories.form import LINE, Form, Measures, shortest_time, stretched
 from motiond.planners.trajectories.request import MIN_DURATION
 
+MAX_SEGMENTS = 7
 _RAMP, _BULGE, _HOLD, _CRUISE = range(4)
 _SHORTEST_RAMP = 2e-3  # as a share of the time spent accelerating; it matters only with little or no jerk limit
 _NEGLIGIBLE = 1e-3  # a hold or cruise gene below this adds no knots
@@ -28,7 +29,7 @@ class Line(Form):
     def __init__(self, start: Floats, goal: Floats, slowness: Floats) -> None:
         self._start, self._goal = start, goal
         self.data, self.genes = np.empty((1, 4)), np.empty((3, 4))
-        self.fastest = _prepare(start, goal, slowness, self.data, self.genes)
+        self.fastest = prepare_line(start, goal, slowness, self.data, self.genes)
 
     def plainer(self, cruise: bool) -> "Line":
         """The form without a hold, and without a cruise unless that is wanted and the fastest shape has one."""
@@ -42,8 +43,8 @@ class Line(Form):
         return plain
 
     def trajectory(self, genes: Floats, duration: float) -> Trajectory:
-        lengths, unit = np.empty(7), np.empty((7, len(self._start), 6))
-        count = _segments(self._start, self._goal, genes, lengths, unit)
+        lengths, unit = np.empty(MAX_SEGMENTS), np.empty((MAX_SEGMENTS, len(self._start), 6))
+        count = line_segments(self._start, self._goal, genes, lengths, unit)
         return stretched(lengths[:count], unit[:count], self._goal, duration)
 
 
@@ -87,7 +88,7 @@ def measure_line(data: Floats, genes: Floats) -> Measures:
 
 
 @kernel
-def _prepare(start: Floats, goal: Floats, slowness: Floats, data: Floats, genes: Floats) -> float:
+def prepare_line(start: Floats, goal: Floats, slowness: Floats, data: Floats, genes: Floats) -> float:
     """Reduce the move to one of unit length, centre the genes on its time-optimal profile and return that time."""
     by_speed = by_acceleration = travel = 1e-100
     by_jerk = MIN_DURATION**3 / 32.0
@@ -119,7 +120,7 @@ def _prepare(start: Floats, goal: Floats, slowness: Floats, data: Floats, genes:
 
 
 @kernel
-def _segments(start: Floats, goal: Floats, genes: Floats, lengths: Floats, unit: Floats) -> int:
+def line_segments(start: Floats, goal: Floats, genes: Floats, lengths: Floats, unit: Floats) -> int:
     ramp, bulge, hold, cruise = _phases(genes)
     distance, level = _totals(ramp, bulge, hold, cruise)[1], 1.0 - bulge
     fall = 1.0 if cruise > 0.0 else 2.0  # without a cruise, the two halves of the quintic are one segment
@@ -133,7 +134,7 @@ def _segments(start: Floats, goal: Floats, genes: Floats, lengths: Floats, unit:
         (ramp, -level, level / ramp, 0.0, 0.0),
     )
     count, position, speed = 0, 0.0, 0.0
-    for phase in range(7):
+    for phase in range(MAX_SEGMENTS):
         h, a0, a1, a2, a3 = phases[phase]
         if h > 0.0:
             hh = h * h

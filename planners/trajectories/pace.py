@@ -20,10 +20,12 @@ from motiond.planners.trajectories.route import BEND, SLOPE, STEP, Route
 
 X, W, Z = range(3)  # x, w and w' in the table of B-spline weights
 _SIMPSON = (1 / 6, 4 / 6, 1 / 6)
-_KEEP = 0.15  # share of a slack or a multiplier that one step must leave
+_KEEP = 0.3  # share of a slack or a multiplier that one step must leave
+_MAX_MULTIPLIER = 10.0  # far above any that is right; a limit that is badly passed at first would inflate its own
 
 # Newton steps, the first barrier weight and its factor from step to step. More steps gain under 0.1 % of the time.
-_FASTEST, _GENTLEST = (9, 0.03, 0.62), (4, 0.01, 0.6)
+_FASTEST, _GENTLEST = (9, 0.03, 0.65), (4, 0.01, 0.6)
+_EXTRA_STEPS, _NEAR_ENOUGH = 20, 1.1  # steps go on while a limit is still passed by this factor
 
 Triple = tuple[float, float, float]
 
@@ -145,6 +147,7 @@ def _barrier(value: float, slowness: float, state: Triple, mu: float, last_mu: f
         inverse = 1.0 / ((1.0 - old) * (1.0 + old))
         above = max((last_mu + above * (share - old)) * (1.0 + old) * inverse, _KEEP * above)
         below = max((last_mu - below * (share - old)) * (1.0 - old) * inverse, _KEEP * below)
+    above, below = min(above, _MAX_MULTIPLIER), min(below, _MAX_MULTIPLIER)
     inverse = 1.0 / ((1.0 - held) * (1.0 + held))
     stiffness = (above * (1.0 + held) + below * (1.0 - held)) * inverse
     force = 2.0 * mu * held * inverse + stiffness * (share - held)
@@ -173,11 +176,11 @@ def _newton(
     pieces, joints = len(lengths), slopes.shape[2]
     jerk_price = acceleration_price = target = last_mu = 0.0
     priced = smoothness + thrift > 0.0
-    for step in range(steps + priced):
+    for step in range(steps + (1 if priced else _EXTRA_STEPS)):
         for row in range(pieces + 2):
             for column in range(4):
                 system[row, column] = 0.0
-        total = jerk_squared = acceleration_squared = 0.0
+        total = jerk_squared = acceleration_squared = worst = 0.0
         for piece in range(pieces):
             for place in range(3):
                 x = w = z = 0.0
@@ -211,6 +214,7 @@ def _newton(
                     gx, gw = gx + force * q2, gw + force * q1
                     hxx, hxw, hww = hxx + stiffness * q2 * q2, hxw + stiffness * q2 * q1, hww + stiffness * q1 * q1
                     jerks, accelerations = jerks + jerk * jerk, accelerations + acceleration * acceleration
+                    worst = max(worst, abs(jerk) * slowness[2, joint], abs(acceleration) * slowness[1, joint])
                     steepest = max(steepest, abs(q1) * slowness[0, joint])
                 if place < 2:
                     force, stiffness = _limit(x, steepest * steepest, duals, piece, place, 2 * joints, mu, last_mu)
@@ -231,7 +235,9 @@ def _newton(
             acceleration_price = thrift * cubed / (3.0 * acceleration_squared)
         if step > 0 or not priced:  # the first pass only found the prices
             _step(system, paces)
-            last_mu, mu = mu, mu * shrink
+            last_mu, mu = mu, mu * shrink if step < steps - 1 else mu
+        if step >= steps - 1 and worst < _NEAR_ENOUGH and not priced:
+            break
 
 
 @subkernel

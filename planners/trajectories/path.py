@@ -1,68 +1,49 @@
 """Motion through any number of waypoints: cubic ends and quintics between, with continuous acceleration.
 
 The route fixes where the joints go, and paces how fast. The form's shapes are blends of the fastest paces with
-gentler ones. Measuring a shape costs as much as the route is long, so the blends lie on a lattice and each is
-measured once; the two genes are the lattice's coordinates.
+gentler ones.
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.models.jit import kernel, subkernel
-from motiond.models.trajectory import Trajectory
-from motiond.planners.ik.lanes import WIDTH, load, spread, sqrt
 from motiond.planners.trajectories import peaks
-from motiond.planners.trajectories.form import ROUNDING, TABLE, Form, shortest_time, stretched
+from motiond.planners.trajectories.form import ROUNDING
 from motiond.planners.trajectories.pace import Pacer, W, X
-from motiond.planners.trajectories.request import MIN_DURATION, Request
+from motiond.planners.trajectories.request import Request
 from motiond.planners.trajectories.route import BEND, CEILING, FLOOR, POSITION, SLOPE, STEP, lay_route
+from motiond.planners.trajectories.table import Table
 
 
-class Path(Form):
-    """At first the form holds the fastest shape alone; `soften` adds the others."""
-
-    kind = TABLE
-
+class Path(Table):
     def __init__(self, request: Request, corridor: Floats) -> None:
-        self._goal = request.points[-1]
         self._route = lay_route(request.points, corridor, request.slowness)
         self._pacer = Pacer(self._route, request.slowness)
-        pieces, joints = len(self._route.lengths), request.robot.dof
-        self._slowness = np.zeros((3, peaks.padded(joints)))
-        self._slowness[:, :joints] = request.slowness
-        self._lengths, self._unit = np.empty(pieces), np.zeros((6, pieces, peaks.padded(joints)))
+        pieces = len(self._route.lengths)
+        self._lengths, self._unit = np.empty(pieces), np.zeros((6, pieces, peaks.padded(request.robot.dof)))
         self._paces = [self._pacer.fastest()]
-        self.data, self.genes = np.ones((1, 5)), np.zeros((3, 2))
-        _measure(*self._shape(0), self._slowness, self.data[0])
-        self.fastest = float(self.data[0, 0])
+        super().__init__(request)
 
-    def soften(self, stretches: Sequence[float], smoothnesses: Sequence[float], blends: int) -> None:
-        """For each smoothness, add a row of shapes that leads from the fastest to the gentlest at each stretch."""
-        fastest, width = self._paces[0], 1 + blends * len(stretches)
+    def soften(self, longest: float, smoothness: float | None) -> None:
+        fastest, span = self._paces[0], min(longest / self.fastest, 3.0)
+        if smoothness is None:
+            stretches, smoothnesses, blends = [span**0.1, span**0.35, span**0.9], [1.0, 0.5, 0.05], 5
+        else:
+            stretches, smoothnesses, blends = [span**0.83], [smoothness], 3
         self._paces = []
-        for smoothness in smoothnesses:
+        for weight in smoothnesses:
             self._paces.append(fastest)
             for stretch in stretches:
-                quicker, gentler = self._paces[-1], self._pacer.gentlest(fastest, stretch, smoothness)
+                quicker, gentler = self._paces[-1], self._pacer.gentlest(fastest, stretch, weight)
                 self._paces += [quicker + (gentler - quicker) * (blend / blends) for blend in range(1, blends + 1)]
-        self.data = self.data[:1].repeat(len(self._paces), axis=0)
-        self.data[:, 4] = width
-        for row in range(len(self._paces)):
-            if row % width:
-                _measure(*self._shape(row), self._slowness, self.data[row])
-        self.genes = np.array([[-0.4, -0.4], [0.0, 0.0], [width - 0.6, len(smoothnesses) - 0.6]])
+        self._tabulate(1 + blends * len(stretches), len(smoothnesses))
 
     def waypoint_lengths(self) -> Floats:
         """The time [s] from each waypoint to the next in the fastest shape."""
         return np.add.reduceat(self._shape(0)[0], self._route.firsts)
-
-    def trajectory(self, genes: Floats, duration: float) -> Trajectory:
-        row = round(genes[0]) + round(self.data[0, 4]) * round(genes[1])
-        lengths, unit = self._shape(row)
-        return stretched(lengths, unit[:, :, : len(self._goal)].transpose(1, 2, 0).copy(), self._goal, duration)
 
     def _shape(self, row: int) -> tuple[Floats, Floats]:
         _build(self._route.lengths, self._route.nodes, self._pacer.weights, self._paces[row], self._lengths, self._unit)
@@ -130,28 +111,3 @@ def _build(spans: Floats, nodes: Floats, weights: Floats, paces: Floats, lengths
                 unit[power + 1, piece, joint] = quintic[power]
             if piece < last:
                 unit[1, node, joint], unit[2, node, joint] = velocity, acceleration
-
-
-@kernel
-def _measure(lengths: Floats, unit: Floats, slowness: Floats, out: Floats) -> None:
-    total = 0.0
-    for length in lengths:
-        total += length
-    time, impact, energy = MIN_DURATION, 0.0, 0.0
-    c1, c2, c3, c4, c5 = unit[1], unit[2], unit[3], unit[4], unit[5]
-    for joint in range(0, unit.shape[2], WIDTH):
-        jerk_squared = acceleration_squared = spread(0.0)
-        for piece in range(len(lengths)):
-            quintic = load(c1, piece, joint), load(c2, piece, joint), load(c3, piece, joint), load(c4, piece, joint), load(c5, piece, joint)
-            rate = total / lengths[piece]
-            cube = rate * rate * rate
-            bend, twist = peaks.peak_bend_and_twist(quintic)
-            acceleration = peaks.largest(bend * load(slowness, 1, joint)) * rate * rate
-            time = shortest_time(time, acceleration, peaks.largest(twist * load(slowness, 2, joint)) * cube)
-            time = peaks.raised_to_slope(time, quintic, twist, load(slowness, 0, joint) * rate)
-            twists, bends = peaks.squares(quintic)
-            jerk_squared += twists * (cube * rate * rate)
-            acceleration_squared += bends * cube
-        impact += peaks.total(sqrt(jerk_squared))
-        energy += peaks.total(sqrt(acceleration_squared))
-    out[0], out[1], out[2], out[3] = time, impact, energy, 0.0

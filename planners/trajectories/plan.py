@@ -1,6 +1,7 @@
 """`plan_move` and `plan_front`: which form a motion takes, and what the optimiser looks for in it."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +29,8 @@ from motiond.planners.trajectories.request import (
     checked_number,
     slowness_of,
 )
+from motiond.planners.trajectories.stops import Stops, stopping_time
+from motiond.planners.trajectories.table import Table
 from motiond.planners.verifier import verify
 
 __all__ = ["METHODS", "PREFERENCES", "Front", "plan_front", "plan_line", "plan_move", "warm_up"]
@@ -42,6 +45,7 @@ _SMOOTHNESS = {Aim.JERK: 1.0, Aim.FRONT: 0.5, Aim.ENERGY: 0.05}
 _LIVE = Settings(population=16, generations=16)
 _SCOUT, _THOROUGH = Settings(10, 12), Settings(30, 20)  # for the fastest 3-5-3 of a move, and of a front
 _PUBLISHED_HANDICAP = 1.6  # the published 3-5-3 is kept while it takes at most this many times as long as added knots
+_CURVE_HANDICAP = 1.05  # likewise a curve through the waypoints, against stopping at each
 _GENETIC_WORK = 100_000  # waypoints times generations
 
 
@@ -92,9 +96,8 @@ def plan_move(
     if prefer == "time" and duration is None:
         return form.trajectory(form.genes[1], form.fastest)
     shortest, longest = _durations(form, prefer, duration)
-    if isinstance(form, Path):
-        stretch = 1.0 + 0.8 * (min(longest / form.fastest, 3.0) - 1.0)
-        form.soften([stretch], [_SMOOTHNESS[_AIMS[prefer]]], blends=3)
+    if isinstance(form, Table):
+        form.soften(longest, _SMOOTHNESS[_AIMS[prefer]])
     return _best([form], _AIMS[prefer], shortest, longest, seed)
 
 
@@ -153,9 +156,8 @@ def plan_front(
     )
     check_fits(form.fastest, longest)
     end = longest or min(SPAN * form.fastest, MAX_DURATION)
-    if isinstance(form, Path):
-        span = min(end / form.fastest, 3.0)
-        form.soften([span**0.1, span**0.35, span**0.9], list(_SMOOTHNESS.values()), blends=5)
+    if isinstance(form, Table):
+        form.soften(end, None)
     archive = search(form, Aim.FRONT, 0.0, end, settings, seed)
     end = longest or min(end, SPAN * archive.shortest.min())  # the search may have found a faster shape still
     objectives, shapes = spread_evenly(archive, end, settings.population)
@@ -169,6 +171,7 @@ def warm_up() -> None:
     points = np.linspace(robot.home, robot.home + 0.1, 4)
     plan_move(robot, points[:2])
     plan_move(robot, points, bounded=False)
+    plan_move(robot, points[:3])
     verify(robot, plan_move(robot, points[:3], method="ga-cubic"))
 
 
@@ -207,12 +210,17 @@ def _via_form(request: Request, seed: int, hurry: bool, duration: float | None, 
     """The published 3-5-3 for four waypoints if it keeps the corridor and is quick enough, else added knots."""
     corridor = request.corridor()
     if len(request.points) != 4:
-        return Path(request, corridor)
+        return _added_knots(request, corridor)
     if not request.bounded and (published := fastest_published(request, corridor, np.inf, effort, seed)):
         return published
-    path = Path(request, corridor)
+    path = _added_knots(request, corridor)
     allowed = min(path.fastest * (1.0 if hurry else _PUBLISHED_HANDICAP), duration or MAX_DURATION)
     return fastest_published(request, corridor, max(allowed, path.fastest), effort, seed) or path
+
+
+def _added_knots(request: Request, corridor: Floats) -> Table:
+    path = Path(request, corridor)
+    return path if path.fastest <= _CURVE_HANDICAP * stopping_time(request) else Stops(request)
 
 
 def fastest_published(
@@ -231,10 +239,10 @@ def fastest_published(
 def _plan_spline(request: Request, prefer: str, seed: int, duration: float | None) -> Trajectory:
     """The genetic algorithm seeks the least time alone; any other wish stretches its result."""
     corridor, points = request.corridor(), request.points
-    if len(points) == 2:
-        guess = np.array([Line(points[0], points[1], request.slowness).fastest])
+    if len(points) > 2 and (path := Path(request, corridor)).fastest <= 1.5 * stopping_time(request):
+        guess = path.waypoint_lengths()
     else:
-        guess = Path(request, corridor).waypoint_lengths()
+        guess = np.array([Line(start, goal, request.slowness).fastest for start, goal in pairwise(points)])
     check_fits(guess.sum())
     spline = lay_spline(request, corridor)
     genes, fastest, _ = evolve(

@@ -73,7 +73,7 @@ def _lead_in(points: Floats, chord: int, slowness: Floats, sizes: Floats) -> flo
         acceleration = max(acceleration, slope * slowness[1, joint])
         jerk = max(jerk, slope * slowness[2, joint])
     time = min(jerk / acceleration, math.sqrt(jerk / speed))
-    return min(max(time * time * time / (6.0 * jerk), sizes[1, chord] / 128.0), sizes[1, chord] / 2.0)
+    return min(max(time * time * time / (6.0 * jerk), sizes[1, chord] / 128.0), sizes[1, chord] / 4.0)
 
 
 @kernel
