@@ -19,6 +19,17 @@ _POWERS = np.array([3, 2])  # of the duration, by which jerk and energy fall
 _STRESS = np.array([2.0, 1.0, 1.0])  # members lie closer in time, which is what people choose by
 
 
+def objectives_of(trajectory: Trajectory) -> Floats:
+    """The (3,) time, jerk and energy of any trajectory, as in `Front.objectives`."""
+    if not trajectory.duration:
+        return np.zeros(3)
+    nodes, weights = np.polynomial.legendre.leggauss(trajectory.coefficients.shape[2])  # exact for the squares
+    halves = np.diff(trajectory.knot_times)[:, None] / 2
+    _, _, accelerations, jerks = trajectory.sample(trajectory.knot_times[:-1, None] + halves * (nodes + 1))
+    shares = (halves * weights).ravel() / trajectory.duration
+    return np.array([trajectory.duration, *(np.sqrt(shares @ rate**2).sum() for rate in (jerks, accelerations))])
+
+
 def ideal_distances(objectives: Floats) -> Floats:
     """The distance of each of (k, 3) members from the ideal point, with each objective scaled from 0 to 1."""
     above = objectives - objectives.min(axis=0)

@@ -151,7 +151,9 @@ def raised_to_slope(peak: float, c: Quintic, peak_twist: Lanes, scale: Lanes) ->
     if not bits(unsure):
         return peak
     one, two, three = _slope_turns(c, unsure)
-    return max(peak, largest(greatest(size(slope(c, one)), greatest(size(slope(c, two)), size(slope(c, three)))) * scale))
+    return max(
+        peak, largest(greatest(size(slope(c, one)), greatest(size(slope(c, two)), size(slope(c, three)))) * scale)
+    )
 
 
 @subkernel

@@ -58,7 +58,9 @@ def measure_published(data: Floats, genes: Floats, longest: float) -> Measures:
         stretch = shortest_time(stretch, acceleration, peaks.largest(jerk * load(data, _SLOWNESS + 2, joint)))
         if stretch * time > longest:  # no use in finding roots
             return stretch * time, 1.0, 1.0, _TOO_SLOW
-        excess += peaks.excess(quintic, bend, load(data, _FLOOR, joint) - ROUNDING, load(data, _CEILING, joint) + ROUNDING)
+        excess += peaks.excess(
+            quintic, bend, load(data, _FLOOR, joint) - ROUNDING, load(data, _CEILING, joint) + ROUNDING
+        )
         if excess == 0.0:
             stretch = peaks.raised_to_slope(stretch, quintic, twist, load(data, _SLOWNESS, joint))
             jerk_squared, acceleration_squared = peaks.squares(quintic)

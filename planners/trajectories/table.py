@@ -63,7 +63,13 @@ def _measure(lengths: Floats, unit: Floats, slowness: Floats, out: Floats) -> No
     for joint in range(0, unit.shape[2], WIDTH):
         jerk_squared = acceleration_squared = spread(0.0)
         for piece in range(len(lengths)):
-            quintic = load(c1, piece, joint), load(c2, piece, joint), load(c3, piece, joint), load(c4, piece, joint), load(c5, piece, joint)
+            quintic = (
+                load(c1, piece, joint),
+                load(c2, piece, joint),
+                load(c3, piece, joint),
+                load(c4, piece, joint),
+                load(c5, piece, joint),
+            )
             rate = total / lengths[piece]
             cube = rate * rate * rate
             bend, twist = peaks.peak_bend_and_twist(quintic)
