@@ -1,3 +1,4 @@
+from .ik.clear import solve_clear as solve_clear
 from .ik.solver import IkResult as IkResult
 from .ik.solver import IkSolver as IkSolver
 from .mobile import TrackedPlanner as TrackedPlanner
@@ -5,3 +6,5 @@ from .trajectories.plan import Front as Front
 from .trajectories.plan import plan_front as plan_front
 from .trajectories.plan import plan_move as plan_move
 from .verifier import verify as verify
+from .verifier.collision import CollisionChecker as CollisionChecker
+from .verifier.collision import Contact as Contact

@@ -8,11 +8,14 @@ from tests.daemon.harness import BRISK, Daemon
 
 
 @pytest.fixture(scope="session")
-def compiled():
+def compiled(tmp_path_factory, worker_id):
     """Fill the kernel cache once, rather than in each of the daemons that start side by side."""
-    with open(__file__) as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        subprocess.run([sys.executable, "-P", "-m", "motiond.daemon", "compile", "--robot", "hp20d"], check=True)
+    folder = tmp_path_factory.getbasetemp()
+    with ((folder if worker_id == "master" else folder.parent) / "compiled").open("a+") as mark:
+        fcntl.flock(mark, fcntl.LOCK_EX)
+        if mark.seek(0, 2) == 0:
+            subprocess.run([sys.executable, "-P", "-m", "motiond.daemon", "compile", "--robot", "hp20d"], check=True)
+            mark.write("done")
 
 
 @pytest.fixture

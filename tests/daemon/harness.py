@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import time
 from contextlib import closing
 from pathlib import Path
@@ -17,6 +18,7 @@ from motiond.drivers.sim.plant import Plant
 from motiond.models.trajectory import TICK
 
 BRISK = {"acceleration": 400, "jerk": 4000}  # keeps the moves of tests short
+MEDDLING = {**os.environ, "PYTHONPATH": str(Path(__file__).with_name("meddling"))}
 
 
 def until(condition, timeout=30.0):
@@ -35,9 +37,9 @@ def alive(pid):
         return False
 
 
-def limit_shares(setpoints, limits):
+def limit_shares(setpoints, limits, ends_at_rest=True):
     """Peak velocity, acceleration and jerk over their limits, by differences, with the rest before and after."""
-    padded = np.pad(np.asarray(setpoints), ((3, 3), (0, 0)), mode="edge")
+    padded = np.pad(np.asarray(setpoints), ((3, 3 * ends_at_rest), (0, 0)), mode="edge")
     return [(np.abs(np.diff(padded, order, axis=0)) / TICK**order / limits[order - 1]).max() for order in (1, 2, 3)]
 
 

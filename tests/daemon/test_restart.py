@@ -15,7 +15,7 @@ from motiond.daemon.modbus.registers import JobKind, Register
 from motiond.daemon.runlog.records import OutcomeRecord, TickRecord
 from motiond.daemon.runlog.replay import replay
 from motiond.models import ErrorCode
-from tests.daemon.harness import BRISK, alive, until
+from tests.daemon.harness import BRISK, MEDDLING, alive, until
 
 NEAR = [2, 1, -1, 0, 3, 0]
 FAR = [170, 30, -20, 60, 40, -100]
@@ -164,7 +164,23 @@ def test_a_full_disk_leaves_the_move_alone_and_refuses_the_next_job(start):
     assert result["id"] in [record.id for record in daemon.records(OutcomeRecord)]
 
 
-def test_a_stalled_or_missing_controller_leaves_modbus_answering_and_is_found_later(start):
+def test_a_stepped_clock_and_a_stalled_disk_change_no_setpoint_and_lose_no_record(start):
+    daemon = start(limits=BRISK, environment=MEDDLING)
+    plc, before = daemon.plc(), daemon.run([0] * 6)
+    plc.start_job(1, JobKind.JOINTS, FAR)
+    daemon.wait_for_progress(10)
+    for pid in (daemon.process.pid, daemon.streamer_pid):
+        os.kill(pid, signal.SIGUSR1)
+    daemon.process.send_signal(signal.SIGUSR2)
+    assert plc.wait_for_end(1)[Register.OUTCOME] == 1
+    assert daemon.run(FAR)["received"] < before["received"]
+    assert np.diff(daemon.plant.setpoints()[0]).max() < 0.11
+    daemon.stop()
+    result = replay(daemon.logs()[0])
+    assert (result.identical, result.complete, result.setpoints) == (True, True, daemon.plant.received)
+
+
+def test_a_missing_controller_leaves_modbus_answering_and_is_found_later(start):
     daemon = start()
     daemon.stop()
     daemon.plant.silent[0] = 1

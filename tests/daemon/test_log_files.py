@@ -1,0 +1,25 @@
+import time
+
+import numpy as np
+
+from motiond.daemon.cell import simulated_cell
+from motiond.daemon.runlog.header import cell_record
+from motiond.daemon.runlog.reader import LogReader
+from motiond.daemon.runlog.records import EventRecord
+from motiond.daemon.runlog.writer import RunLog
+
+
+def test_logs_rotate_and_the_oldest_go_to_keep_the_budget(tmp_path):
+    (tmp_path / "kept.mcap").write_text("not ours to delete")
+    log, rng = RunLog(tmp_path, cell_record(simulated_cell("hp20d")), budget=1_000_000), np.random.default_rng(0)
+    for number in range(100):
+        log.write(EventRecord(time.monotonic(), str(number), rng.bytes(20_000).hex()))
+        log.flush()
+        time.sleep(0.01)
+        log.rotate_if_due()
+    log.close()
+    files = sorted(tmp_path.glob("0*.mcap"))
+    numbers = [int(record.kind) for path in files for record in LogReader(path)]
+    assert numbers == list(range(numbers[0], 100)) and numbers[0] > 0
+    assert sum(path.stat().st_size for path in files[:-1]) < 1_000_000
+    assert log.lost == 0 and (tmp_path / "kept.mcap").exists()
