@@ -18,6 +18,7 @@ from motiond.planners.ik.method import Method, sealed
 from motiond.planners.ik.problem import PROBLEM, TURN, pose_problem, report
 from motiond.planners.ik.refine import polish_row
 from motiond.planners.ik.rl_de_kernels import solve_by_restarts
+from motiond.planners.ik.start_book import start_book
 from motiond.planners.ik.task import (
     AXIS,
     DONE,
@@ -119,7 +120,8 @@ class ClosedForm(Method):
         own, nearest = self.tasks, sealed(_nearest, *example)
         # Compile the rare ways too, so that no later pose waits for the compiler.
         sealed(polish_row, *example)
-        sealed(solve_by_restarts, *example)
+        self._book = start_book(tasks)
+        sealed(solve_by_restarts, tasks, self._book, *example[1:])
         sealed(_every_branch, *example[:3], np.eye(4), np.zeros(BRANCHES, np.bool_))
 
         def solve(pose: Floats, q_now: Floats, row: Floats) -> int:
@@ -141,7 +143,7 @@ class ClosedForm(Method):
         trials, wanted = self.polished_branches(pose, q_now, settle=True)
         if not trials[:, SUCCESS].any() and (trials[wanted, POSITION_ERROR] < self._near_miss).any():
             trials, wanted = np.vstack([trials, row]), np.append(wanted, True)
-            solve_by_restarts(self.tasks, pose, q_now, trials[-1])
+            solve_by_restarts(self.tasks, self._book, pose, q_now, trials[-1])
         travel = np.square(trials[:, Q:] - q_now).sum(axis=1)
         miss = np.where(wanted, np.hypot(trials[:, POSITION_ERROR], trials[:, ORIENTATION_ERROR]), np.inf)
         evaluations = row[EVALUATIONS] + trials[:, EVALUATIONS].sum()

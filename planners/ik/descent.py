@@ -20,14 +20,23 @@ from motiond.planners.ik.problem import TURN, Problem, offer
 from motiond.planners.ik.sweep import JOINTS, OFFSET, TIP, TOOL_AXIS, TWIST, sweep
 from motiond.planners.ik.task import AXIS, POSITION, Task
 
-DAMPING = 0.02  # times the squared error, so that it fades as Newton's method takes over
-MAX_STEP = 1.0  # rad or m
+DAMPING = 0.03  # times the squared error, so that it fades as Newton's method takes over
+MAX_STEP = 1.5  # rad or m
 LEVER = 0.3  # of the robot's size: the distance that weighs as much as one radian
 PATIENCE = 10  # steps that every start gets; after them only those that are closing in go on
 MAX_STEPS = 60
 MARGIN = 0.98  # of the tolerances, so that the rounding of the final check cannot undo a success
 
 ALL_LANES = (1 << WIDTH) - 1
+
+
+@subkernel
+def into_box(task: Task, problem: Problem, joint: int, values: Lanes, wrap: bool) -> Lanes:
+    """Clamp a joint's values to the problem's box; with `wrap`, after the whole turns that bring them nearest."""
+    low, high = problem.low[joint], problem.high[joint]
+    if wrap and not task.prismatic[joint]:
+        values -= TURN * rint((values - 0.5 * (low + high)) * (1.0 / TURN))
+    return least(greatest(values, low), high)
 
 
 @subkernel
@@ -110,11 +119,7 @@ def _step(
         longest = greatest(greatest(part[joint], 0.0 - part[joint]), longest)
     scale = MAX_STEP / longest
     for joint in range(task.dof):
-        low, high = problem.low[joint], problem.high[joint]
-        moved = q[joint] + part[joint] * scale
-        if wrap and not task.prismatic[joint]:
-            moved -= TURN * rint((moved - 0.5 * (low + high)) * (1.0 / TURN))
-        work[JOINTS + 6 * joint] = least(greatest(moved, low), high)
+        work[JOINTS + 6 * joint] = into_box(task, problem, joint, q[joint] + part[joint] * scale, wrap)
 
 
 @subkernel
@@ -128,7 +133,7 @@ def descend(
         damping: relative to the squared error.
         steps: the most to take.
         slides: in this many first steps, lanes also slide along the solutions toward the start.
-        any_lane: stop when any lane has arrived, unless lane 0 is about to.
+        any_lane: stop when any lane has arrived, unless lane 0 began near the goal and is about to.
     """
     work, push = stack_lanes(JOINTS + 6 * task.dof), stack_lanes(task.dof)
     for joint in range(task.dof):
@@ -143,17 +148,19 @@ def descend(
     last_stretch = 100.0 * (near + lever * lever * turn)
     unit = task.size * task.size
     before = spread(math.inf)
-    step = 0
+    step = favoured = 0
     while True:
         distance, chord = sweep(task, problem, q, work)
         miss = distance + lever * lever * chord
         arrived = (distance <= near) & (chord <= turn)
         solved = bits(arrived)
+        if step == 0:
+            favoured = bits(miss < 0.02 * unit) & 1
         if step >= slides:
             closing = bits((miss < 0.8 * before) & (miss < 1e-3 * unit)) & ~solved
             if solved == ALL_LANES or step >= steps or (step >= slides + PATIENCE and not closing):
                 return solved, miss
-            if any_lane and solved and (solved & 1 or not closing & 1):
+            if any_lane and solved and not closing & favoured:
                 return solved, miss
         weight = where(miss < last_stretch, last_lever, lever)
         error = distance + weight * weight * chord

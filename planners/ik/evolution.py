@@ -1,67 +1,30 @@
-"""The differential evolution of RL-DE, one generation a call, and what the policy sees of it."""
+"""The differential evolution of RL-DE, one generation a call."""
 
 import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from motiond.models.description import MAX_JOINTS
 from motiond.models.jit import subkernel
 from motiond.planners.ik.chance import uniform
 from motiond.planners.ik.lanes import WIDTH, bits, lane, load, stack_lanes
-from motiond.planners.ik.policy import OBSERVATIONS
-from motiond.planners.ik.problem import PROBLEM, allowed, offer
+from motiond.planners.ik.observation import forget, observe
+from motiond.planners.ik.population import MAX_GENERATIONS, PADDED, POPULATION, Search, disagreement
+from motiond.planners.ik.problem import allowed, offer
 from motiond.planners.ik.sweep import JOINTS, sweep
-from motiond.planners.ik.task import ANY_CONFIGURATION, AXIS, POSE, Task
+from motiond.planners.ik.task import ANY_CONFIGURATION, POSE, Task
 
-POPULATION = 50
-MAX_GENERATIONS = 1000
 ELITES = 10  # carried from one point of a path to the next
 FIRST_CONTROL = (0.5, 0.9)  # F and CR of the first generation
 TRAVEL_WEIGHT = 0.05  # the paper's beta
 MAX_STALL = 20
 
-# The travel term has chosen the solution long before the pose error is 1e-10, and from then on only slows the search.
-_TRAVEL_UNTIL_ERROR, _TRAVEL_UNTIL_GENERATION = 1e-3, 200
+# Generation l mutates the best individual with probability (l / MAX_GENERATIONS) ** _EAGERNESS.
+_EAGERNESS = 0.1
 
-_PADDED = -(-POPULATION // WIDTH) * WIDTH
-
-Search = Any  # a record of type SEARCH
-Searches = NDArray[np.void]
-
-# Joints are the outer axis, so that neighbouring individuals load as lanes.
-_GROUP = np.dtype(
-    [
-        ("q", np.float64, (MAX_JOINTS, _PADDED)),
-        ("error", np.float64, _PADDED),  # the paper's f1
-        ("fitness", np.float64, (1, _PADDED)),
-    ],
-    align=True,
-)
-SEARCH = np.dtype(
-    [
-        ("problem", PROBLEM),
-        ("people", _GROUP),
-        ("trials", _GROUP),
-        ("rank", np.int64, POPULATION),  # 0 is the fittest
-        ("stall", np.int64, POPULATION),
-        ("leader", np.int64),
-        ("generation", np.int64),
-        ("travel_weight", np.float64),
-        ("exploit", np.bool_),  # whether the next generation mutates the best individual or random ones
-        ("second_order", np.bool_),
-        ("scale", np.float64),  # the last F
-        ("crossover", np.float64),
-        ("level", np.float64),  # the mean log fitness of the better half
-        ("progress", np.float64),  # running means of its fall,
-        ("wins", np.float64),  # and of the share of trials that win
-        ("leader_stall", np.int64),
-        ("observation", np.float32, OBSERVATIONS),
-        ("action", np.float32, 2),
-    ],
-    align=True,
-)
+# When half the population agrees this closely on a fitness, it has found a minimum. If travel counts, the solution is
+# chosen then, and that term would only slow the last digits. If not, the minimum is local, and nobody would leave it.
+_AGREEMENT = 0.02
 
 
 @subkernel
@@ -101,14 +64,14 @@ def _weigh(task: Task, search: Search, group: Any, count: int) -> None:
             for joint in range(task.dof):
                 step = group.q[joint, who] - search.problem.start[joint]
                 travel += step * step
-        group.fitness[0, who] = group.error[who] + search.travel_weight * math.sqrt(travel) + 1e-300
+        group.fitness[who] = group.error[who] + search.travel_weight * math.sqrt(travel) + 1e-300
 
 
 @subkernel
 def _copy(task: Task, source: Any, index: int, group: Any, place: int) -> None:
     for joint in range(task.dof):
         group.q[joint, place] = source.q[joint, index]
-    group.error[place], group.fitness[0, place] = source.error[index], source.fitness[0, index]
+    group.error[place], group.fitness[place] = source.error[index], source.fitness[index]
 
 
 @subkernel
@@ -117,8 +80,8 @@ def _rank(search: Search) -> None:
     taken = 0
     for who in range(POPULATION):
         rank = 0
-        for other in range(_PADDED):
-            rank += fitness[0, other] < fitness[0, who]
+        for other in range(PADDED):
+            rank += fitness[other] < fitness[who]
         while taken >> rank & 1:  # equals rank by their place
             rank += 1
         taken |= 1 << rank
@@ -156,23 +119,23 @@ def populate(task: Task, search: Search, skip: int, carry: bool) -> None:
             point -= math.floor(point)
             people.q[joint, who] = problem.low[joint] + point * (problem.high[joint] - problem.low[joint])
         people.q[joint, POPULATION - 1] = problem.best[joint]
-    for who in range(_PADDED):
-        people.fitness[0, who] = math.inf
+    for who in range(PADDED):
+        people.fitness[who] = math.inf
     search.travel_weight = TRAVEL_WEIGHT if task.nearest else 0.0
-    _evaluate(task, search, people, POPULATION + 0 * skip)
+    _evaluate(task, search, people, np.int64(POPULATION))
     _rank(search)
     if carry:
-        _evaluate(task, search, elites, ELITES + 0 * skip)
+        _evaluate(task, search, elites, np.int64(ELITES))
         for who in range(POPULATION):
             if search.rank[who] >= POPULATION - ELITES:
                 _copy(task, elites, POPULATION - 1 - search.rank[who], people, who)
         _rank(search)
     for who in range(POPULATION):
         search.stall[who] = 0
-    search.generation = search.leader_stall = 0
+    search.generation = search.restarts = 0
     search.exploit = search.second_order = False
     search.scale, search.crossover = FIRST_CONTROL
-    search.level, search.progress, search.wins = math.nan, 0.0, 0.3
+    forget(search)
 
 
 @subkernel
@@ -210,68 +173,35 @@ def _breed(task: Task, search: Search) -> None:
 
 
 @subkernel
-def _supervise(task: Task, search: Search) -> None:
-    """Redraw half the joints of each individual that has stalled in the worse half."""
+def offer_leader(task: Task, search: Search) -> None:
+    """Offer the fittest individual as the closest miss."""
+    for joint in range(task.dof):
+        search.problem.candidate[joint] = search.people.q[joint, search.leader]
+    offer(task, search.problem, False, search.people.error[search.leader])
+
+
+@subkernel
+def _supervise(task: Task, search: Search, trapped: bool) -> None:
+    """Redraw half the joints of each individual that has stalled in the worse half, or all of a trapped population."""
     problem, people, redrawn = search.problem, search.people, search.trials
-    count = 0
+    share = 1.0 if trapped else 0.5
+    count = chosen = 0
     for who in range(POPULATION):
-        if search.stall[who] > MAX_STALL and search.rank[who] >= POPULATION // 2:
+        if trapped or (search.stall[who] > MAX_STALL and search.rank[who] >= POPULATION // 2):
             for joint in range(task.dof):
                 problem.random, draw = uniform(problem.random)
                 low, high = problem.low[joint], problem.high[joint]
-                redrawn.q[joint, count] = low + 2.0 * draw * (high - low) if draw < 0.5 else people.q[joint, who]
-            count += 1
+                redrawn.q[joint, count] = low + draw / share * (high - low) if draw < share else people.q[joint, who]
+            count, chosen = count + 1, chosen | 1 << who
     if count:
         _evaluate(task, search, redrawn, count)
         count = 0
         for who in range(POPULATION):
-            if search.stall[who] > MAX_STALL and search.rank[who] >= POPULATION // 2:
+            if chosen >> who & 1:
                 _copy(task, redrawn, count, people, who)
                 search.stall[who] = 0
                 count += 1
         _rank(search)
-
-
-@subkernel
-def _observe(task: Task, search: Search, moved: float, changed: float) -> None:
-    """Write the policy's input, each number of about unit size. `policy.OBSERVED` names them."""
-    people, leader, seen = search.people, search.leader, search.observation
-    best = people.fitness[0, leader]
-    spread = median = level = 0.0
-    stalled = 0
-    for who in range(POPULATION):
-        stalled += search.stall[who]
-        if search.rank[who] < POPULATION // 2:
-            level += math.log(people.fitness[0, who]) * (2.0 / POPULATION)
-            median = max(median, people.fitness[0, who])
-            for joint in range(task.dof):
-                step = people.q[joint, who] - people.q[joint, leader]
-                spread += step * step * (2.0 / POPULATION)
-    fall = 0.0 if math.isnan(search.level) else search.level - level
-    search.level = level
-    search.progress += 0.1 * (fall - search.progress)
-    error = math.log(people.error[leader] + 1e-15)
-    diversity = 0.5 * math.log(spread + 1e-30)
-    free = 0
-    for joint in range(task.dof):
-        free += search.problem.low[joint] < search.problem.high[joint]
-    seen[0] = math.log(moved + 1e-30) / 20.0
-    seen[1] = math.sqrt(changed) * 4.0
-    seen[2] = error / 10.0
-    seen[3] = diversity / 10.0
-    seen[4] = min(max(diversity - error, -9.0), 9.0) / 3.0
-    seen[5] = max(math.log(median / best - 1.0 + 1e-9), -9.0) / 3.0
-    seen[6] = min(search.progress * 10.0, 4.0)
-    seen[7] = search.wins * 4.0
-    seen[8] = math.log(1.0 + search.leader_stall) / 3.0
-    seen[9] = min(stalled / (10.0 * POPULATION), 4.0)
-    seen[10] = search.scale * 2.0 - 1.0
-    seen[11] = search.crossover * 2.0 - 1.0
-    seen[12] = search.second_order
-    seen[13] = search.exploit
-    seen[14] = search.generation * 2.0 / MAX_GENERATIONS
-    seen[15] = min(free - (6 if task.target == POSE else 5 if task.target == AXIS else 3), 8) / 4.0
-    seen[16] = search.travel_weight > 0.0
 
 
 @subkernel
@@ -282,13 +212,12 @@ def advance(task: Task, search: Search, scale: float, crossover: float) -> None:
         search.second_order = scale > search.scale
     search.scale, search.crossover = scale, crossover
     _breed(task, search)
-    _evaluate(task, search, trials, POPULATION + 0 * task.dof)
+    _evaluate(task, search, trials, np.int64(POPULATION))
 
-    best = people.fitness[0, search.leader]
     moved = changed = 0.0  # the paper's PC and FC, squared
     wins = 0
     for who in range(POPULATION):
-        old, new = people.fitness[0, who], trials.fitness[0, who]
+        old, new = people.fitness[who], trials.fitness[who]
         search.stall[who] = 0 if new < old else search.stall[who] + 1
         if new <= old:
             wins += 1
@@ -299,17 +228,19 @@ def advance(task: Task, search: Search, scale: float, crossover: float) -> None:
                 )
                 moved += step * step / POPULATION
             _copy(task, trials, who, people, who)
-    search.wins += 0.2 * (wins / POPULATION - search.wins)
     search.generation += 1
     _rank(search)
-    search.leader_stall = 0 if people.fitness[0, search.leader] < 0.99 * best else search.leader_stall + 1
-    if search.travel_weight > 0.0 and (
-        people.error[search.leader] < _TRAVEL_UNTIL_ERROR or search.generation >= _TRAVEL_UNTIL_GENERATION
-    ):
-        search.travel_weight, search.level = 0.0, math.nan
-        _weigh(task, search, people, POPULATION + 0 * task.dof)
+    trapped = not task.refine and disagreement(search) < _AGREEMENT
+    if trapped and search.travel_weight > 0.0:
+        search.travel_weight, trapped = 0.0, False
+        _weigh(task, search, people, np.int64(POPULATION))
         _rank(search)
-    _supervise(task, search)
+    if trapped:
+        offer_leader(task, search)
+        search.travel_weight = TRAVEL_WEIGHT if task.nearest else 0.0
+        search.restarts += 1
+        forget(search)
+    _supervise(task, search, trapped)
     problem.random, draw = uniform(problem.random)
-    search.exploit = draw <= (search.generation + 1) / MAX_GENERATIONS
-    _observe(task, search, moved, changed)
+    search.exploit = draw <= ((search.generation + 1) / MAX_GENERATIONS) ** _EAGERNESS
+    observe(task, search, moved, changed, wins / POPULATION)

@@ -15,8 +15,6 @@ from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
 
-import motiond.models.jit  # noqa: F401  # naming it makes this file part of the kernel cache's key
-
 WIDTH = 8
 
 Lanes = Any

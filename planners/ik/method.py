@@ -1,5 +1,6 @@
 """How an IK method plugs into `IkSolver`."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,8 @@ import numba
 
 from motiond.models.arrays import Floats
 from motiond.planners.ik.task import SUCCESS, Q, Tasks
+
+_SEALING = threading.Lock()
 
 
 class Method:
@@ -43,7 +46,8 @@ class Method:
 def sealed(kernel: Callable[..., int], *example: object) -> Callable[..., int]:
     """Compile `kernel` for arguments like `example`; from then on other types raise TypeError and never compile."""
     dispatcher: Any = kernel
-    if not dispatcher.signatures:
-        dispatcher.compile(tuple(map(numba.typeof, example)))
+    with _SEALING:
+        if not dispatcher.signatures:
+            dispatcher.compile(tuple(map(numba.typeof, example)))
         dispatcher.disable_compile()
     return kernel

@@ -16,21 +16,29 @@ from motiond.models.errors import ErrorCode, MotionError
 OBSERVED = (
     "population change",
     "fitness change",
-    "best error",
-    "diversity",
-    "diversity over error",
-    "fitness spread",
-    "progress",
-    "winning trials",
-    "stall of the best",
-    "mean stall",
     "last F",
     "last CR",
     "second order",
     "exploiting",
     "generation",
+    "age",
+    "free joints",
     "redundancy",
     "travel counts",
+    "best error",
+    "diversity",
+    "diversity over error",
+    "outliers",
+    "lead of the best",
+    "fitness spread",
+    "progress",
+    "mean progress",
+    "gain of the best",
+    "mean gain of the best",
+    "wins",
+    "mean wins",
+    "stall of the best",
+    "mean stall",
 )
 OBSERVATIONS = len(OBSERVED)
 MAX_BYTES = 16_000_000
@@ -73,7 +81,7 @@ def open_policy(model: bytes) -> Any:
         session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"], enable_fallback=0)
         probes = np.random.default_rng(0).uniform(-2, 2, (16, 1, OBSERVATIONS)).astype(np.float32)
         name = session.get_inputs()[0].name
-        actions = np.array([session.run(None, {name: probe}) for probe in probes])
+        actions = np.array([session.run(None, {name: probe}) for probe in (*probes, probes[0])])
     except Exception as error:  # onnxruntime's errors have no base class of their own
         reason = " ".join(str(error).rpartition(" : ")[2].split())[:200]
         raise _refusal(f"is no ONNX model that takes float32 (1, {OBSERVATIONS}): {reason}") from None
@@ -81,6 +89,8 @@ def open_policy(model: bytes) -> Any:
         raise _refusal(f"returns {actions.dtype} of shape {actions.shape[1:]}, not one float32 (1, 2) of F and CR")
     if not np.isfinite(actions).all():
         raise _refusal("returns NaN or infinity")
+    if (actions[0] != actions[-1]).any():
+        raise _refusal("answers the same input differently, so no run could be replayed")
     return session
 
 

@@ -1,11 +1,10 @@
-"""The uses of damped least squares: restarts, following a path, the closest miss, and leaving joints unmoved."""
+"""The last polish of an answer: the closest miss, the last digits, and leaving joints unmoved."""
 
 import math
 
 from motiond.models.arrays import Floats
 from motiond.models.jit import kernel, subkernel
-from motiond.planners.ik.chance import uniform
-from motiond.planners.ik.descent import DAMPING, MAX_STEPS, descend, offer_lanes
+from motiond.planners.ik.descent import DAMPING, descend, offer_lanes
 from motiond.planners.ik.lanes import WIDTH, Buffer, lane, spread, stack_lanes, stack_record, with_lane
 from motiond.planners.ik.problem import PROBLEM, Problem, allowed, pose_problem, report
 from motiond.planners.ik.task import EVALUATIONS, REACHING, Q, Task, Tasks
@@ -20,26 +19,6 @@ def spread_best(task: Task, problem: Problem, q: Buffer, free: Buffer) -> None:
     for joint in range(task.dof):
         q[joint] = spread(problem.best[joint])
         free[joint] = spread(1.0 if problem.low[joint] < problem.high[joint] else 0.0)
-
-
-@subkernel
-def restart(task: Task, problem: Problem, rounds: int) -> None:
-    """Descend from the best answer and from random starts, eight at a time, until one arrives."""
-    q, free = stack_lanes(task.dof), stack_lanes(task.dof)
-    spread_best(task, problem, q, free)
-    random = problem.random
-    for attempt in range(rounds):
-        for joint in range(task.dof):
-            for index in range(0 if attempt else 1, WIDTH):
-                random, draw = uniform(random)
-                q[joint] = with_lane(
-                    q[joint], index, problem.low[joint] + draw * (problem.high[joint] - problem.low[joint])
-                )
-        solved, miss = descend(task, problem, q, free, spread(DAMPING), MAX_STEPS, 0, True)
-        offer_lanes(task, problem, q, solved, miss)
-        if problem.travel < math.inf:
-            break
-    problem.random = random
 
 
 @subkernel
@@ -59,15 +38,46 @@ def close_in(task: Task, problem: Problem) -> None:
 
 
 @subkernel
+def _adopt(task: Task, problem: Problem, q: Buffer, index: int) -> bool:
+    """Make a solved lane the best solution, if it is further from the start by no more than the tolerance explains."""
+    travel = 0.0
+    for joint in range(task.dof):
+        problem.candidate[joint] = lane(q[joint], index)
+        step = problem.candidate[joint] - problem.start[joint]
+        travel += step * step
+    if math.sqrt(travel) > math.sqrt(problem.travel) + _noise(task) or not allowed(task, problem, True):
+        return False
+    problem.travel = travel
+    for joint in range(task.dof):
+        problem.best[joint] = problem.candidate[joint]
+    return True
+
+
+@subkernel
+def _noise(task: Task) -> float:
+    """How far [rad or m] joints may lie apart and yet meet the same pose within the tolerances."""
+    return float(min(30.0 * max(task.tolerance, task.angle_tolerance), 1e-3))
+
+
+@subkernel
+def sharpen(task: Task, problem: Problem) -> None:
+    """Take one more step, since the solution of least travel tends to lie at the very edge of the tolerance."""
+    q, free = stack_lanes(task.dof), stack_lanes(task.dof)
+    spread_best(task, problem, q, free)
+    solved, _ = descend(task, problem, q, free, spread(DAMPING), 4, 1, False)
+    if solved & 1:
+        _adopt(task, problem, q, 0)
+
+
+@subkernel
 def settle(task: Task, problem: Problem, always: bool) -> None:
     """Put joints of the best solution back on their start, exactly, as long as it stays a solution no further away.
 
     Each lane holds one more joint. Unless `always`, nothing is tried when no joint has moved only a little.
     """
     q, free = stack_lanes(task.dof), stack_lanes(task.dof)
-    noise = min(30.0 * max(task.tolerance, task.angle_tolerance), 1e-3)
     for _ in range(task.dof):
-        tried = 0  # a bit for each joint that a lane holds
+        tried = holding = 0  # a bit for each joint that a lane holds, and the number of those lanes
         for index in range(WIDTH):
             chosen, shortest = -1, math.inf
             for joint in range(task.dof):
@@ -80,32 +90,21 @@ def settle(task: Task, problem: Problem, always: bool) -> None:
                 ):
                     chosen, shortest = joint, moved
             if index == 0:
-                if chosen < 0 or (shortest > 30.0 * noise and not always):
+                if chosen < 0 or (shortest > 30.0 * _noise(task) and not always):
                     return
                 always = True
                 for joint in range(task.dof):
                     q[joint] = spread(problem.best[joint])
                     free[joint] = spread(0.0 if problem.best[joint] == problem.start[joint] else 1.0)
             if chosen >= 0:
-                tried |= 1 << chosen
+                tried, holding = tried | 1 << chosen, holding + 1
                 q[chosen] = with_lane(q[chosen], index, problem.start[chosen])
                 free[chosen] = with_lane(free[chosen], index, 0.0)
         solved, _miss = descend(task, problem, q, free, spread(DAMPING), 6, 0, False)
-        longest = (math.sqrt(problem.travel) + noise) ** 2
-        improved = False
-        for index in range(WIDTH):
-            travel, held = 0.0, False
-            for joint in range(task.dof):
-                value, start = lane(q[joint], index), problem.start[joint]
-                problem.candidate[joint] = value
-                travel += (value - start) * (value - start)
-                held |= value == start and problem.best[joint] != start
-            if solved >> index & 1 and held and travel <= longest and allowed(task, problem, True):
-                for joint in range(task.dof):
-                    problem.best[joint] = problem.candidate[joint]
-                problem.travel, improved = travel, True
-                break
-        if not improved:
+        index = 0
+        while index < holding and not (solved >> index & 1 and _adopt(task, problem, q, index)):
+            index += 1
+        if index == holding:
             return
 
 
@@ -114,7 +113,8 @@ def conclude(task: Task, problem: Problem, pose: Floats, row: Floats) -> bool:
     """Give the best answer its last polish, and report it."""
     if problem.travel == math.inf:
         close_in(task, problem)
-    if problem.travel < math.inf:
+    if 0.0 < problem.travel < math.inf:
+        sharpen(task, problem)
         settle(task, problem, task.nearest)
     return report(task, problem, pose, row)
 

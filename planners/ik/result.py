@@ -4,7 +4,7 @@ from typing import Any
 
 from motiond.models.arrays import Floats
 from motiond.planners.ik import task
-from motiond.planners.ik.configuration import NAMES
+from motiond.planners.ik.configuration import names_of
 
 
 def _column(index: int, kind: type, doc: str) -> Any:
@@ -41,7 +41,7 @@ class IkResult:
         if self._rows.ndim == 2:
             return [IkResult(row).reaching for row in self._rows]
         mask = 0 if self.success else int(self._rows[task.REACHING])
-        return tuple(name for bit, name in enumerate(NAMES) if mask >> bit & 1)
+        return tuple(names_of(mask))
 
     def __repr__(self) -> str:
         fields = ("success", "q", "position_error", "orientation_error", "evaluations", "generations", "policy_calls")

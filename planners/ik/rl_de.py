@@ -9,14 +9,17 @@ import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.planners.ik import rl_de_kernels as kernels
-from motiond.planners.ik.evolution import FIRST_CONTROL, MAX_GENERATIONS, SEARCH
+from motiond.planners.ik.evolution import FIRST_CONTROL
 from motiond.planners.ik.method import Method, sealed
 from motiond.planners.ik.policy import bind_policy, open_policy
+from motiond.planners.ik.population import MAX_GENERATIONS, SEARCH
 from motiond.planners.ik.rl_de_kernels import UNSOLVED
+from motiond.planners.ik.start_book import start_book
 from motiond.planners.ik.task import DONE, EVALUATIONS, GENERATIONS, POLICY_CALLS, SUCCESS, Q, Tasks
 
-# With refinement the search runs in rounds: a new population, a few generations, then descent from the fittest.
-ROUND_GENERATIONS = 4
+# With refinement the search runs in rounds: a new population, descent from its fittest while they still lie in many
+# basins, a few generations, and descent from the fittest that those have bred.
+REFINED_BEFORE, ROUND_GENERATIONS, REFINED_AFTER = 32, 4, 8
 MAX_ROUNDS = 12
 CONFIRMING_ROUNDS = 1  # that must find nothing nearer before `nearest` mode ends
 
@@ -40,7 +43,8 @@ class RlDe(Method):
         self._workspace = _Workspace()
         pose, vector = np.eye(4), np.zeros(1)
         if self._restarts_first:
-            self._restart = sealed(kernels.solve_by_restarts, tasks, pose, vector, vector)
+            self._book = start_book(tasks)
+            self._restart = sealed(kernels.solve_by_restarts, tasks, self._book, pose, vector, vector)
             self.solve = self._restart_then_search
         else:
             self.solve = self._search
@@ -49,7 +53,7 @@ class RlDe(Method):
         if not self._restarts_first:
             super().solve_many(poses, starts, rows)
             return
-        kernels.solve_many_by_restarts(self.tasks, poses, starts, rows)
+        kernels.solve_many_by_restarts(self.tasks, self._book, poses, starts, rows)
         for index in np.flatnonzero(rows[:, SUCCESS] == 0):
             self._search_on(poses[index], starts[index], rows[index])
 
@@ -66,7 +70,7 @@ class RlDe(Method):
             index, evolved = index + 1, evolved or bool(rows[index, GENERATIONS])
 
     def _restart_then_search(self, pose: Floats, q_now: Floats, row: Floats) -> int:
-        status = self._restart(self.tasks, pose, q_now, row)
+        status = self._restart(self.tasks, self._book, pose, q_now, row)
         return self._search_on(pose, q_now, row) if status == UNSOLVED else status
 
     def _search_on(
@@ -87,8 +91,9 @@ class RlDe(Method):
             travel, confirmed = math.inf, 0
             for attempt in range(MAX_ROUNDS):
                 kernels.new_population(tasks, searches, attempt, carry and not attempt)
+                kernels.refine_population(tasks, searches, REFINED_BEFORE)
                 self._evolve(ROUND_GENERATIONS, row)
-                travel, longer = kernels.refine_population(tasks, searches), travel
+                travel, longer = kernels.refine_population(tasks, searches, REFINED_AFTER), travel
                 confirmed = confirmed + 1 if travel > 0.999 * longer else 0
                 if travel < math.inf and (confirmed == CONFIRMING_ROUNDS or not self._nearest):
                     break

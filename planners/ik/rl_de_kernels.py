@@ -6,11 +6,13 @@ from motiond.models.arrays import Floats
 from motiond.models.jit import kernel, subkernel
 from motiond.planners.ik.chance import uniform
 from motiond.planners.ik.descent import DAMPING, MAX_STEPS, descend, offer_lanes
-from motiond.planners.ik.evolution import POPULATION, Searches, advance, populate
+from motiond.planners.ik.evolution import advance, offer_leader, populate
 from motiond.planners.ik.lanes import WIDTH, lane, spread, stack_lanes, stack_record, with_lane
 from motiond.planners.ik.path import JUMP, reach
-from motiond.planners.ik.problem import PROBLEM, Problem, offer, pose_problem, report
-from motiond.planners.ik.refine import SLIDES, conclude, restart, settle, spread_best
+from motiond.planners.ik.population import POPULATION, Searches
+from motiond.planners.ik.problem import PROBLEM, Problem, pose_problem, report
+from motiond.planners.ik.refine import SLIDES, conclude, settle, spread_best
+from motiond.planners.ik.start_book import look_up
 from motiond.planners.ik.task import (
     ANY_CONFIGURATION,
     DONE,
@@ -26,7 +28,6 @@ from motiond.planners.ik.task import (
 UNSOLVED = 2  # a third status, beside DONE and MALFORMED
 
 RESTARTS = 64  # of eight starts each, before `first` mode turns to the evolution
-REFINED = 32  # individuals that each round refines
 
 
 @subkernel
@@ -39,21 +40,34 @@ def _start(task: Task, problem: Problem, pose: Floats, q_now: Floats, furthest: 
 
 
 @kernel
-def solve_by_restarts(tasks: Tasks, pose: Floats, q_now: Floats, row: Floats) -> int:
-    """Damped least squares alone, from `q_now` and from random starts."""
+def solve_by_restarts(tasks: Tasks, book: Floats, pose: Floats, q_now: Floats, row: Floats) -> int:
+    """Damped least squares alone, eight starts at a time: `q_now` and seven from the book, then random ones."""
     task, problem = tasks[0], stack_record(PROBLEM)
     if _start(task, problem, pose, q_now, math.inf, row) == MALFORMED:
         return MALFORMED
-    restart(task, problem, RESTARTS)
-    if problem.travel < math.inf:
-        settle(task, problem, False)
+    q, free = stack_lanes(task.dof), stack_lanes(task.dof)
+    spread_best(task, problem, q, free)
+    look_up(task, problem, book, q)
+    for joint in range(task.dof):
+        q[joint] = with_lane(q[joint], 0, problem.best[joint])
+    for _ in range(RESTARTS):
+        solved, miss = descend(task, problem, q, free, spread(DAMPING), MAX_STEPS, 0, True)
+        offer_lanes(task, problem, q, solved, miss)
+        if problem.travel < math.inf:
+            settle(task, problem, False)
+            break
+        for joint in range(task.dof):
+            for index in range(WIDTH):
+                problem.random, draw = uniform(problem.random)
+                value = problem.low[joint] + draw * (problem.high[joint] - problem.low[joint])
+                q[joint] = with_lane(q[joint], index, value)
     return DONE if report(task, problem, pose, row) else UNSOLVED
 
 
 @kernel
-def solve_many_by_restarts(tasks: Tasks, poses: Floats, starts: Floats, rows: Floats) -> None:
+def solve_many_by_restarts(tasks: Tasks, book: Floats, poses: Floats, starts: Floats, rows: Floats) -> None:
     for index in range(len(poses)):
-        solve_by_restarts(tasks, poses[index], starts[index], rows[index])
+        solve_by_restarts(tasks, book, poses[index], starts[index], rows[index])
 
 
 @kernel
@@ -115,14 +129,14 @@ def next_generation(tasks: Tasks, searches: Searches, scale: float, crossover: f
 
 
 @kernel
-def refine_population(tasks: Tasks, searches: Searches) -> float:
-    """Descend from the fittest individuals; return the least travel of a solution so far, or infinity."""
+def refine_population(tasks: Tasks, searches: Searches, count: int) -> float:
+    """Descend from `count` of the fittest; return the least travel of a solution so far, or infinity."""
     task, search = tasks[0], searches[0]
     problem, dof = search.problem, task.dof
     q, free, nearest = stack_lanes(dof), stack_lanes(dof), stack_lanes(dof)
     spread_best(task, problem, nearest, free)
     shortest = spread(math.inf)
-    for first in range(0, REFINED, WIDTH):
+    for first in range(0, count, WIDTH):
         spread_best(task, problem, q, free)
         for who in range(POPULATION):
             index = search.rank[who] + 1 - first  # the very first lane keeps the best answer, at first q_now
@@ -152,7 +166,5 @@ def finish(tasks: Tasks, searches: Searches, pose: Floats, row: Floats) -> None:
     if task.refine:
         conclude(task, problem, pose, row)
         return
-    for joint in range(task.dof):
-        problem.candidate[joint] = search.people.q[joint, search.leader]
-    offer(task, problem, False, 0.0)
+    offer_leader(task, search)
     report(task, problem, pose, row)

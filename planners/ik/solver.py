@@ -2,20 +2,20 @@
 
 import math
 import numbers
-import os
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from motiond.models.arrays import as_floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot import Robot
 from motiond.models.schema import unknown_name
 from motiond.planners.ik import configuration as configurations
 from motiond.planners.ik.checks import checked_input
 from motiond.planners.ik.method import Method
+from motiond.planners.ik.parallel import in_parts
 from motiond.planners.ik.path import end_at_first_break
 from motiond.planners.ik.policy import PolicySource, open_policy, policy_hash, read_policy
 from motiond.planners.ik.result import IkResult as IkResult
@@ -24,8 +24,6 @@ from motiond.planners.ik.task import DONE, KEEP_CONFIGURATION, TARGETS, Q, Tasks
 METHODS = ("rl-de", "bee-colony", "analytic")
 MODES = ("nearest", "first")
 MIN_TOLERANCE = 1e-14  # below it, rounding decides
-
-_POSES_PER_THREAD = 64  # fewer do not repay starting one
 
 
 class IkSolver:
@@ -81,9 +79,7 @@ class IkSolver:
             nearest=MODES[_choice("mode", mode, MODES)] == "nearest",
             refine=refine,
             seed=seed,
-            locked=[
-                _choice("joint", name, robot.joint_names) for name in ([locked] if isinstance(locked, str) else locked)
-            ],
+            locked=_joints(robot, locked),
         )
         _restrict_configuration(robot, self._tasks, configuration)
         model = read_policy(policy)
@@ -116,16 +112,7 @@ class IkSolver:
             raise _invalid(f"threads is {threads!r:.80}; give a whole number from 1 up")
         targets, starts = checked_input(self.robot, self._tasks, poses, q_now, many=True)
         rows = np.empty((len(targets), self._width))
-        count = min(threads or len(os.sched_getaffinity(0)), len(rows) // _POSES_PER_THREAD) or 1
-        parts = [slice(len(rows) * part // count, len(rows) * (part + 1) // count) for part in range(count)]
-
-        def solve_part(part: slice) -> None:
-            self._method.solve_many(targets[part], starts[part], rows[part])
-
-        with ThreadPoolExecutor(count) as pool:
-            others = pool.map(solve_part, parts[1:])
-            solve_part(parts[0])
-            list(others)
+        in_parts(lambda part: self._method.solve_many(targets[part], starts[part], rows[part]), len(rows), threads)
         return IkResult(rows)
 
     def solve_path(self, poses: ArrayLike, q_now: ArrayLike | None = None) -> IkResult:
@@ -133,7 +120,7 @@ class IkSolver:
 
         The path fails from the first pose on that has no solution, or only one that a joint would have to jump to.
         """
-        if np.ndim(q_now) > 1:
+        if q_now is not None and as_floats(q_now, "q_now").ndim > 1:
             raise _invalid(f"a path has one start; pass q_now of shape ({self.robot.dof},)")
         targets, starts = checked_input(self.robot, self._tasks, poses, q_now, many=True)
         rows = np.zeros((len(targets), self._width))
@@ -175,6 +162,12 @@ def _choice(what: str, name: str, known: Sequence[str]) -> int:
     if name not in known:
         raise MotionError(ErrorCode.UNKNOWN_NAME, unknown_name(what, str(name), known))
     return known.index(name)
+
+
+def _joints(robot: Robot, names: Iterable[str]) -> list[int]:
+    if not isinstance(names, Iterable):
+        raise _invalid(f"locked is {names!r:.80}; give a list of joint names")
+    return [_choice("joint", name, robot.joint_names) for name in ([names] if isinstance(names, str) else names)]
 
 
 def _tolerance(name: str, value: float) -> float:

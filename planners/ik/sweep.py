@@ -17,6 +17,18 @@ _COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in reversed(range(11)))
 
 
 @subkernel
+def _cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
+    turns = rint(angle * (1.0 / TURN))
+    half = (angle - turns * TURN - turns * _TURN_REST) * 0.5
+    square = half * half
+    cos, sin = spread(_COSINE[0]), spread(_SINE[0])
+    for power in range(1, len(_SINE)):
+        cos, sin = cos * square + _COSINE[power], sin * square + _SINE[power]
+    sin *= half
+    return 1.0 - 2.0 * sin * sin, 2.0 * sin * cos
+
+
+@subkernel
 def sweep(task: Task, problem: Problem, q: Buffer, out: Buffer) -> tuple[Lanes, Lanes]:
     """Return the squared distance to the goal, and the squared chord (2 sin(angle / 2))^2 of the turn to it.
 
@@ -27,19 +39,12 @@ def sweep(task: Task, problem: Problem, q: Buffer, out: Buffer) -> tuple[Lanes, 
     for row in range(3):
         for column in range(4):
             pose[4 * row + column] = spread(frames[0, row, column])
+    for joint in range(task.dof):  # a loop of its own lets the processor overlap the joints' long chains
+        out[JOINTS + 6 * joint], out[JOINTS + 6 * joint + 1] = _cos_sin(q[joint])
     for joint in range(task.dof):
-        cos, sin, slide = spread(1.0), spread(0.0), spread(0.0)
+        cos, sin, slide = out[JOINTS + 6 * joint], out[JOINTS + 6 * joint + 1], spread(0.0)
         if task.prismatic[joint]:
-            slide = q[joint]
-        else:
-            turns = rint(q[joint] * (1.0 / TURN))
-            half = (q[joint] - turns * TURN - turns * _TURN_REST) * 0.5
-            square = half * half
-            cos, sin = spread(_COSINE[0]), spread(_SINE[0])
-            for power in range(1, len(_SINE)):
-                cos, sin = cos * square + _COSINE[power], sin * square + _SINE[power]
-            sin *= half
-            cos, sin = 1.0 - 2.0 * sin * sin, 2.0 * sin * cos
+            cos, sin, slide = spread(1.0), spread(0.0), q[joint]
         for row in range(3):
             x = pose[4 * row] * cos + pose[4 * row + 1] * sin
             y = pose[4 * row + 1] * cos - pose[4 * row] * sin

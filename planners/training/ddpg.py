@@ -1,7 +1,7 @@
 """DDPG: an actor that chooses F and CR, and a critic that learns what each choice is worth."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -9,22 +9,24 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from motiond.planners.ik.policy import OBSERVATIONS, Singles
-from motiond.planners.training.episodes import Episodes
+from motiond.models.arrays import Floats
+from motiond.planners.ik.evolution import FIRST_CONTROL
+from motiond.planners.ik.policy import OBSERVATIONS, OBSERVED, Singles
+from motiond.planners.training.episodes import DISCOUNT, PAPER_OBSERVATIONS, Episodes, Step
 
 Layers = list[tuple[Any, Any]]  # weights (inputs, outputs) and biases
 
 EVOLUTIONS = 64  # side by side
-WIDTH = 32
-CRITIC_WIDTH = 64
-DISCOUNT = 0.99
-LOOKAHEAD = 8  # generations of real reward before the critic's estimate takes over
-NOISE = 0.1
-BATCH = 256
-REPLAY = 500_000
-TRACKING = 0.01  # the share by which target networks follow, each update
-ACTOR_RATE, CRITIC_RATE = 3e-4, 1e-3
 ROUND_GENERATIONS, ROUND_UPDATES = 100, 100
+ACTOR_WIDTH, CRITIC_WIDTH = 32, 64
+ACTOR_RATE, CRITIC_RATE = 5e-4, 1e-3
+BATCH, REPLAY = 256, 500_000
+LOOKAHEAD = 4  # generations of real reward before the critic's estimate takes over
+TRACKING = 0.03  # the share by which the target networks follow, each update
+
+# Noise on F also shuffles the order of mutation, so some evolutions explore widely and some hardly at all.
+_NOISE = np.linspace(0.01, 0.15, EVOLUTIONS)[:, None]
+_LAST_F = OBSERVED.index("last F")
 
 
 class _Agent(NamedTuple):
@@ -34,15 +36,6 @@ class _Agent(NamedTuple):
     slow_critic: Layers
     actor_moments: Any
     critic_moments: Any
-
-
-class Round(NamedTuple):
-    """The state of training after a round."""
-
-    actor: Layers
-    generations: int  # so far, of all evolutions together
-    spent: list[int]  # the evaluations of each episode that ended in this round, with exploration noise
-    critic_loss: float
 
 
 def _network(rng: np.random.Generator, *sizes: int) -> Layers:
@@ -66,7 +59,10 @@ def act(actor: Layers, observations: Any) -> Any:
 
 
 def _value(critic: Layers, observations: Any, actions: Any) -> Any:
-    return _forward(critic, jnp.concatenate([observations, 6.0 * (actions - jnp.array([0.5, 0.8]))], axis=1))[:, 0]
+    # Whether F rises decides the order of mutation: a step that the network would otherwise have to find by itself.
+    rise = jnp.tanh((actions[:, :1] - 0.25 * (observations[:, _LAST_F, None] + 2.0)) / 0.03)
+    centred = 6.0 * (actions - jnp.array(FIRST_CONTROL))
+    return _forward(critic, jnp.concatenate([observations, centred, rise], axis=1))[:, 0]
 
 
 _adam = optax.scale_by_adam()
@@ -78,8 +74,8 @@ def _descend(layers: Layers, gradient: Layers, moments: Any, rate: Any) -> tuple
 
 
 @jax.jit
-def _learn(agent: _Agent, batches: Any, pace: float) -> tuple[_Agent, Any]:
-    def update(agent: _Agent, batch: Any) -> tuple[_Agent, Any]:
+def _learn(agent: _Agent, batches: Any, pace: float) -> _Agent:
+    def update(agent: _Agent, batch: Any) -> tuple[_Agent, None]:
         seen, later, action, rest = jnp.split(batch, [OBSERVATIONS, 2 * OBSERVATIONS, 2 * OBSERVATIONS + 2], axis=1)
         worth = rest[:, 0] + rest[:, 1] * _value(agent.slow_critic, later, act(agent.slow_actor, later))
 
@@ -92,57 +88,65 @@ def _learn(agent: _Agent, batches: Any, pace: float) -> tuple[_Agent, Any]:
             saturation = jnp.mean(jax.nn.relu(jnp.abs(logits) - 5.0) ** 2)
             return 0.01 * saturation - jnp.mean(_value(agent.critic, seen, jax.nn.sigmoid(logits)))
 
-        loss, gradient = jax.value_and_grad(critic_loss)(agent.critic)
+        gradient = jax.grad(critic_loss)(agent.critic)
         critic, critic_moments = _descend(agent.critic, gradient, agent.critic_moments, pace * CRITIC_RATE)
         gradient = jax.grad(actor_loss)(agent.actor)
         actor, actor_moments = _descend(agent.actor, gradient, agent.actor_moments, pace * ACTOR_RATE)
         slow_actor = optax.incremental_update(actor, agent.slow_actor, TRACKING)
         slow_critic = optax.incremental_update(critic, agent.slow_critic, TRACKING)
-        return _Agent(actor, critic, slow_actor, slow_critic, actor_moments, critic_moments), loss
+        return _Agent(actor, critic, slow_actor, slow_critic, actor_moments, critic_moments), None
 
-    return jax.lax.scan(update, agent, batches)
+    return jax.lax.scan(update, agent, batches)[0]
 
 
-def _transitions(recent: deque[tuple[Singles, Any, Any]], paper: bool) -> Singles:
+def _transitions(recent: Sequence[tuple[Singles, Floats, Step]]) -> Floats:
     """Rows of observation, later observation, action, discounted reward between them, and the later one's discount."""
     seen, action, _ = recent[0]
     later, reward, discount, running = seen, np.zeros(len(seen)), np.ones(len(seen)), np.ones(len(seen), bool)
     for _, _, step in recent:
         reward += running * discount * step.reward
         later = np.where(running[:, None], step.observation, later)
-        # The paper's episode is worth nothing once solved. Ours counts as going on, or finishing would cost reward.
-        discount *= np.where(running, DISCOUNT * (1.0 - paper * step.solved), 1.0)
+        discount *= np.where(running, DISCOUNT * (1.0 - step.solved), 1.0)
         running &= step.ended == 0
-    return np.column_stack([seen, later, action, reward, discount]).astype(np.float32)
+    return np.column_stack([seen, later, action, reward, discount])
 
 
-def train(seed: int, rounds: int, paper: bool = False) -> Iterator[Round]:
-    """Train an actor, and yield it after each round of evolving and learning.
+class Training:
+    """An agent that learns in `rounds` rounds. With `paper`, it has the paper's two observations and its reward."""
 
-    With `paper`, the agent has the paper's two observations and its reward.
-    """
-    rng = np.random.default_rng(seed)
-    episodes = Episodes(rng, EVOLUTIONS, paper)
-    actor = _network(rng, OBSERVATIONS, WIDTH, WIDTH, 2)
-    actor[-1] = (actor[-1][0], jnp.array([0.0, 2.2]))  # starts as the fixed F = 0.5, CR = 0.9
-    if paper:
-        actor[0] = (actor[0][0].at[2:].set(0.0), actor[0][1])
-    critic = _network(rng, OBSERVATIONS + 2, CRITIC_WIDTH, CRITIC_WIDTH, 1)
-    agent = _Agent(actor, critic, actor, critic, _adam.init(actor), _adam.init(critic))
-    replay, stored = np.empty((REPLAY // EVOLUTIONS, EVOLUTIONS, 2 * OBSERVATIONS + 4), np.float32), 0
-    recent: deque[tuple[Singles, Any, Any]] = deque(maxlen=LOOKAHEAD)
-    for index in range(rounds):
-        pace = min(1.0, 2.0 * (1.0 - index / rounds))
+    def __init__(self, seed: int, rounds: int, paper: bool = False) -> None:
+        self.rounds, self.rounds_done = rounds, 0
+        self._rng = np.random.default_rng(seed)
+        self._episodes = Episodes(self._rng, EVOLUTIONS, paper)
+        actor = _network(self._rng, OBSERVATIONS, ACTOR_WIDTH, ACTOR_WIDTH, 2)
+        actor[-1] = (actor[-1][0], jax.scipy.special.logit(jnp.array(FIRST_CONTROL)))
+        if paper:
+            actor[0] = (actor[0][0].at[PAPER_OBSERVATIONS:].set(0.0), actor[0][1])
+        critic = _network(self._rng, OBSERVATIONS + 3, CRITIC_WIDTH, CRITIC_WIDTH, 1)
+        self._agent = _Agent(actor, critic, actor, critic, _adam.init(actor), _adam.init(critic))
+        self._replay = np.empty((REPLAY // EVOLUTIONS, EVOLUTIONS, 2 * OBSERVATIONS + 4), np.float32)
+        self._stored = 0
+        self._recent: deque[tuple[Singles, Floats, Step]] = deque(maxlen=LOOKAHEAD)
+
+    @property
+    def actor(self) -> Layers:
+        """The target actor, which averages the latest ones."""
+        return self._agent.slow_actor
+
+    def run_round(self) -> list[int]:
+        """Evolve with noise, then learn. Return the evaluations of each episode that ended."""
+        rng, episodes, replay = self._rng, self._episodes, self._replay
+        pace = min(1.0, 2.0 * (1.0 - self.rounds_done / self.rounds))  # learning fades out over the second half
         episodes.spent.clear()
         for _ in range(ROUND_GENERATIONS):
             seen = episodes.observe()
-            noise = rng.normal(0.0, NOISE * (0.5 + 0.5 * pace), (EVOLUTIONS, 2))
-            action = (np.asarray(act(agent.actor, seen)) + noise).clip(0.0, 1.0)
-            recent.append((seen, action, episodes.step(action)))
-            if len(recent) == LOOKAHEAD:
-                replay[stored % len(replay)] = _transitions(recent, paper)
-                stored += 1
-        known = replay[:stored].reshape(-1, replay.shape[2])
-        agent, losses = _learn(agent, known[rng.integers(len(known), size=(ROUND_UPDATES, BATCH))], pace)
-        generations = (index + 1) * ROUND_GENERATIONS * EVOLUTIONS
-        yield Round(agent.slow_actor, generations, list(episodes.spent), float(losses.mean()))
+            noise = _NOISE * (0.5 + 0.5 * pace) * rng.normal(size=(EVOLUTIONS, 2))
+            action = (np.asarray(act(self._agent.actor, seen)) + noise).clip(0.0, 1.0)
+            self._recent.append((seen, action, episodes.step(action)))
+            if len(self._recent) == LOOKAHEAD:
+                replay[self._stored % len(replay)] = _transitions(self._recent)
+                self._stored += 1
+        known = replay[: self._stored].reshape(-1, replay.shape[2])
+        self._agent = _learn(self._agent, known[rng.integers(len(known), size=(ROUND_UPDATES, BATCH))], pace)
+        self.rounds_done += 1
+        return list(episodes.spent)

@@ -1,20 +1,27 @@
 """The agent's environment: many evolutions side by side, each on its own random robot and pose."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from motiond.models.arrays import Floats
-from motiond.models.jit import kernel
-from motiond.planners.ik.evolution import FIRST_CONTROL, MAX_GENERATIONS, SEARCH, Searches
+from motiond.models.jit import kernel, subkernel
+from motiond.planners.ik.evolution import FIRST_CONTROL
 from motiond.planners.ik.policy import Singles
+from motiond.planners.ik.population import MAX_GENERATIONS, SEARCH, Search, Searches
 from motiond.planners.ik.rl_de_kernels import begin, new_population, next_generation
-from motiond.planners.ik.task import POSE, TARGETS, Q, Tasks, make_task
+from motiond.planners.ik.task import POSE, TARGETS, Q, Task, Tasks, make_task
 from motiond.planners.training.chains import random_chain, random_joints
 
 ROBOTS = 256
+DISCOUNT = 0.995
+GENERATION_COST = 0.25  # about the fall of the log error in a good generation, which keeps values near zero
+TRAVEL_COST = 2.0  # for each rad in `nearest` mode, or the policy would hurry to any solution
+_LOG_TOLERANCE = math.log(1e-10)
+PAPER_OBSERVATIONS = 2
 _PAPER_LEVELS, _PAPER_FACTORS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6), np.array([2, 4, 6, 8, 12, 16, 20])
-_LEVEL, _BEST, _SOLVED, _GENERATION = range(4)
+_LEVEL, _BEST, _TRAVEL, _GENERATION, _SOLVED = range(5)
 
 
 class Step(NamedTuple):
@@ -26,17 +33,22 @@ class Step(NamedTuple):
     ended: Floats
 
 
+@subkernel
+def _measure(task: Task, search: Search, out: Floats) -> None:
+    travel = 0.0
+    for joint in range(task.dof if task.nearest else 0):
+        step = search.people.q[joint, search.leader] - search.problem.start[joint]
+        travel += step * step
+    out[_LEVEL], out[_BEST] = search.history.level, search.people.fitness[search.leader]
+    out[_TRAVEL], out[_GENERATION] = math.sqrt(travel), search.generation
+
+
 @kernel
 def _advance_all(tasks: Tasks, searches: Searches, actions: Floats, before: Floats, after: Floats) -> None:
     for index in range(len(searches)):
-        search = searches[index]
-        before[index, _LEVEL], before[index, _BEST] = search.level, search.people.fitness[0, search.leader]
-        weight = search.travel_weight
-        solved = next_generation(tasks[index:], searches[index:], actions[index, 0], actions[index, 1])
-        after[index, _LEVEL], after[index, _BEST] = search.level, search.people.fitness[0, search.leader]
-        after[index, _SOLVED], after[index, _GENERATION] = solved, search.generation
-        if search.travel_weight != weight:  # the fitness is another function now, so its fall is no progress
-            before[index, _LEVEL], before[index, _BEST] = after[index, _LEVEL], after[index, _BEST]
+        _measure(tasks[index], searches[index], before[index])
+        after[index, _SOLVED] = next_generation(tasks[index:], searches[index:], actions[index, 0], actions[index, 1])
+        _measure(tasks[index], searches[index], after[index])
 
 
 class Episodes:
@@ -58,19 +70,23 @@ class Episodes:
     def observe(self) -> Singles:
         seen: Singles = self._searches["observation"].copy()
         if self._paper:
-            seen[:, 2:] = 0.0
+            seen[:, PAPER_OBSERVATIONS:] = 0.0
         return seen
 
     def step(self, actions: Floats) -> Step:
         """Run a generation of each evolution with its row of `actions` (count, 2), F and CR."""
-        before, after = np.empty((2, len(actions), 4))
+        before, after = np.empty((2, len(actions), 5))
         _advance_all(self._tasks, self._searches, actions, before, after)
+        solved = after[:, _SOLVED]
         if self._paper:
             level = 1.0 - after[:, _BEST] / before[:, _BEST]
             reward = _PAPER_FACTORS[np.digitize(level, _PAPER_LEVELS)] * level
         else:
-            reward = before[:, _LEVEL] - after[:, _LEVEL]
-        solved = after[:, _SOLVED]
+            # Only the costs decide which policy is best. The rest is potential-based shaping: it pays for progress at
+            # once, and takes it back when the population is redrawn.
+            to_go = (1.0 - solved) * (after[:, _LEVEL] - _LOG_TOLERANCE)
+            reward = before[:, _LEVEL] - _LOG_TOLERANCE - DISCOUNT * to_go - GENERATION_COST
+            reward += TRAVEL_COST * (before[:, _TRAVEL] - after[:, _TRAVEL])
         step = Step(self.observe(), reward, solved, np.maximum(solved, after[:, _GENERATION] >= MAX_GENERATIONS))
         for index in np.flatnonzero(step.ended):
             self.spent.append(int(self._searches["problem"]["evaluations"][index]))
