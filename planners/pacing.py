@@ -91,14 +91,15 @@ def _roll_out(
 
 @kernel
 def _find_ramp(
-    knots: Floats, coefficients: Floats, end: Floats, limits: Floats, times: Floats, target: float,
+    knots: Floats, coefficients: Floats, end: Floats, limits: Floats, times: Floats, target: float, attempts: int,
     state: Floats, recent: Floats,
-) -> int:  # fmt: skip
-    for attempt in range(EFFORTS):
+) -> tuple[int, int]:  # fmt: skip
+    """Return the length of the steepest legal ramp, or 0, and how many steeper ones failed."""
+    for attempt in range(attempts):
         count = _roll_out(knots, coefficients, end, limits, times, target, 0.5**attempt, state, recent)
         if count:
-            return count
-    return 0
+            return count, attempt
+    return 0, attempts
 
 
 class Pacer:
@@ -111,7 +112,7 @@ class Pacer:
         self._times = np.empty(MAX_RAMP_TICKS)
         self._recent = (-3 * rate * TICK, -2 * rate * TICK, -rate * TICK)
         self._ramp: list[float] = [0.0]  # the times still to come, latest first
-        self._final_rate = rate
+        self._final_rate, self._steeper = rate, 0
         self._anchor, self._steady_ticks = 0.0, 0
 
     @property
@@ -125,7 +126,10 @@ class Pacer:
 
     def advance(self, rate: float) -> float:
         """Return the next tick's trajectory time, heading for `rate`."""
-        if rate != self._final_rate and not self._adopt(rate) and not self._ramp:
+        if rate == self._final_rate:
+            if self._ramp and self._steeper:  # a ramp that had to be gentle in a bend can be steeper after it
+                self._adopt(rate, self._steeper, len(self._ramp))
+        elif not self._adopt(rate) and not self._ramp:
             self._adopt((rate + self._final_rate) / 2)  # half the way may be possible where all of it is not yet
         if self._ramp:
             time = self._ramp.pop()
@@ -135,10 +139,11 @@ class Pacer:
         self._recent = (self._recent[1], self._recent[2], time)
         return time
 
-    def _adopt(self, rate: float) -> bool:
+    def _adopt(self, rate: float, attempts: int = EFFORTS, shorter_than: int = MAX_RAMP_TICKS) -> bool:
         self._times[:3] = self._recent
-        count = _find_ramp(*self._path, self._times, float(rate), *self._scratch)
+        count, failed = _find_ramp(*self._path, self._times[: shorter_than + 2], float(rate), attempts, *self._scratch)
         if count:
+            self._steeper = failed
             self._ramp = self._times[count - 1 : 2 : -1].tolist()
             self._final_rate, self._anchor, self._steady_ticks = rate, self._ramp[0], 0
         return count > 0

@@ -28,7 +28,8 @@ class HttpServer:
             return await _answer(request, handler) if rejection is None else rejection
 
         app = web.Application(middlewares=[guard], client_max_size=MAX_JOB_BYTES + 1)
-        app.add_routes([web.route(route.method, route.path, route.handler) for route in api.routes])
+        for route in api.routes:  # aiohttp's own pattern would not match an id in braces
+            app.add_routes([web.route(route.method, route.path.replace("{id}", "{id:[^/]+}"), route.handler)])
         app.add_routes([web.get("/openapi.json", self._openapi), *page.routes])
         # aiohttp logs a traceback for each malformed request, which is the client's affair.
         quiet = logging.getLogger("motiond.http")

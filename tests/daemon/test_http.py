@@ -96,6 +96,11 @@ def test_a_jobs_duration_is_met_or_refused_with_the_shortest(daemon):
     daemon.post("/jobs", {"moves": moves, "duration": float(error["message"].split()[-2]), "dry_run": True})
 
 
+@pytest.mark.parametrize("job_id", ["{4F2504E0-4F89}", "a b?c#d%2F&é", "<b>=1+1"])
+def test_any_id_that_is_taken_can_be_looked_up(daemon, job_id):
+    assert daemon.run([0] * 6, id=job_id)["id"] == job_id
+
+
 def test_the_queue_is_bounded(daemon):
     daemon.post("/hold")
     assert [daemon.http("POST", "/jobs", JOB)[0] for _ in range(18)] == [202] * 17 + [429]
