@@ -198,7 +198,7 @@ class CollisionChecker:
         if hit.pair == UNPROVED:
             return MotionError(
                 ErrorCode.TOO_LARGE,
-                f"the motion grazes a zone or a link for too long to be proved clear past {hit.time:.3f} s; "
+                f"the motion is too long, or grazes too much, to be proved clear past {hit.time:.3f} s; "
                 "split the job, or leave more room",
             )
         mover, other = self._shapes_of(hit.pair)

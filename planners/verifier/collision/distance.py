@@ -142,7 +142,7 @@ def clearance(placed: Floats, mover: int, other: int, kind: int, widening: float
     centre = _into(placed, other, x - placed[other, 3], y - placed[other, 7], z - placed[other, 11])
     axis = _into(placed, other, placed[mover, 2] * length, placed[mover, 6] * length, placed[mover, 10] * length)
     half = placed[other, HALF], placed[other, HALF + 1], placed[other, HALF + 2]
-    boxed = kind == BOX or kind == INSIDE_BOX
+    boxed = kind in (BOX, INSIDE_BOX)
     if kind == PLANE:
         distance = centre[2] - abs(axis[2])
     elif kind >= INSIDE_BOX:
