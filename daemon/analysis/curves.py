@@ -1,4 +1,4 @@
-"""Logged setpoints as a curve: where it is at a time, how far it trails, and how far points lie from it."""
+"""Logged setpoints as a curve: where it is at a time, and by how much measurements trail it."""
 
 import numpy as np
 
@@ -52,28 +52,3 @@ def best_shift(curve: Polyline, times: Floats, points: Floats, guess: float) -> 
         if abs(step) < 1e-4:
             break
     return shift, weight
-
-
-def nearest(path: Floats, lengths: Floats, points: Floats, guess: Floats) -> tuple[Floats, Floats]:
-    """Each point's offset from the path, whatever the time, and the arc length at which that lies.
-
-    The search slides along the path from `guess`, so that a path which crosses itself is not matched to its wrong
-    pass. Where it stops short, as it may in a sharp corner, the offset is too large and never too small.
-    """
-    curve, end = Polyline(lengths, path), lengths[-1] * (1 - 1e-15)
-    along = guess.clip(0.0, end)
-    expected, tangents = curve.at(along)
-    offsets = points - expected
-    squares = np.einsum("ij,ij->i", offsets, offsets)
-    for _ in range(8):
-        trial = np.minimum(np.maximum(along + np.einsum("ij,ij->i", offsets, tangents), 0.0), end)
-        if np.abs(trial - along).max() < 1e-7:
-            break
-        expected, trial_tangents = curve.at(trial)
-        trial_offsets = points - expected
-        trial_squares = np.einsum("ij,ij->i", trial_offsets, trial_offsets)
-        better = trial_squares < squares
-        along, squares = np.where(better, trial, along), np.minimum(trial_squares, squares)
-        offsets = np.where(better[:, None], trial_offsets, offsets)
-        tangents = np.where(better[:, None], trial_tangents, tangents / 2)
-    return offsets, along

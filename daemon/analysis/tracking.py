@@ -6,10 +6,11 @@ Only real measurements count. Where feedback is missing, nothing is filled in.
 import numpy as np
 from msgspec import Struct
 
-from motiond.daemon.analysis.curves import MAX_LAG, Polyline, arc_lengths, best_shift, nearest, norms
+from motiond.daemon.analysis.curves import MAX_LAG, Polyline, arc_lengths, best_shift, norms
 from motiond.daemon.runlog.jobs import Ticks
 from motiond.drivers.interface import Capabilities
 from motiond.models.arrays import Floats
+from motiond.models.nearest import nearest
 from motiond.models.robot import Robot
 from motiond.models.trajectory import TICK
 from motiond.models.units import MM_PER_M, joint_scale

@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 
-from motiond.daemon.analysis.curves import arc_lengths, nearest
+from motiond.daemon.analysis.curves import arc_lengths
 from motiond.daemon.analysis.effort import objectives
 from motiond.daemon.runlog.offline import run_replay
 from motiond.daemon.runlog.reader import LogReader
 from motiond.daemon.runlog.records import TickRecord
 from motiond.daemon.runlog.replay import replay
 from motiond.daemon.runlog.summary import Logs
+from motiond.models.nearest import nearest
 from motiond.models.trajectory import Trajectory
 from tests.daemon.logs import Recorder, rewrite
 
