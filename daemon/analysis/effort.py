@@ -3,10 +3,10 @@
 import numpy as np
 from msgspec import Struct
 
-from motiond.models.arrays import Floats
 from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import joint_scale, joint_unit
+from motiond.planners.trajectories.front import objectives_of
 from motiond.planners.verifier.extremes import extremes
 
 
@@ -21,18 +21,6 @@ class Effort(Struct):
     range_margin_unit: str
 
 
-def objectives(trajectory: Trajectory, begin: float = 0.0, end: float = np.inf) -> Floats:
-    """Time, jerk and energy between two knots. Gauss quadrature of this order is exact for the polynomials."""
-    knots = trajectory.knot_times[(trajectory.knot_times >= begin) & (trajectory.knot_times <= end)]
-    if len(knots) < 2:
-        return np.zeros(3)
-    nodes, weights = np.polynomial.legendre.leggauss(trajectory.coefficients.shape[2])
-    halves, duration = np.diff(knots)[:, None] / 2, knots[-1] - knots[0]
-    _, _, acceleration, jerk = trajectory.sample(knots[:-1, None] + halves * (nodes + 1))
-    shares = (halves * weights).ravel() / duration
-    return np.array([duration, np.sqrt(shares @ jerk**2).sum(), np.sqrt(shares @ acceleration**2).sum()])
-
-
 def effort(robot: Robot, trajectory: Trajectory) -> Effort:
     if trajectory.duration:
         lowest, _, highest, _ = extremes(trajectory.knot_times, trajectory.coefficients, 4)
@@ -41,7 +29,7 @@ def effort(robot: Robot, trajectory: Trajectory) -> Effort:
     velocity, acceleration, jerk = 100 - 100 * (np.maximum(-lowest, highest)[1:] / robot.limits).max(axis=1)
     room = np.minimum(lowest[0] - robot.lower, robot.upper - highest[0]) * joint_scale(robot)
     joint = int(room.argmin())
-    duration, total_jerk, energy = objectives(trajectory).tolist()
+    duration, total_jerk, energy = objectives_of(trajectory).tolist()
     least_room = float(room[joint]) if np.isfinite(room[joint]) else None
     margins = float(velocity), float(acceleration), float(jerk), least_room, joint_unit(robot, joint)
     return Effort(duration, total_jerk, energy, *margins)

@@ -111,10 +111,10 @@ def _figures(detail: Detail) -> Iterable[str]:
         yield _section("Total error", f"setpoint less measurement{thinned}", _plot(figures.errors(False)))
         note = f"setpoints delayed, and interpolated to the samples' times{thinned}"
         yield _section("Error without lag", note, _plot(figures.errors(True)))
-        yield _section("Tick timing and override", thinned[2:], _plot(figures.timing()))
+        yield _section("Tick timing and override", thinned[2:], _plot(figures.timing()), wide=True)
     if detail.result.duration and detail.job.record.job:
         note, front = planning.pareto(detail)
-        yield _section("Pareto front", note, _plot(front) if front else "")
+        yield _section("Pareto front", note, _plot(front) if front else "", wide=True)
         yield _section("Profiles", "as planned, against the limits", _plot(planning.profiles(detail)), wide=True)
 
 

@@ -124,7 +124,7 @@ def test_a_report_opens_from_a_file_and_shows_what_led_to_a_fault(tmp_path, cont
     shown = page.locator("article:visible")
     expect(shown).to_contain_text(ErrorCode.FOLLOWING_ERROR.remedy)
     expect(shown.locator("section", has_text="Events")).to_contain_text("override 80 %")
-    for title, lines in (("Joints", 12), ("Total error", 6), ("Tick timing", 2), ("Pareto", 2), ("Profiles", 18)):
+    for title, lines in (("Joints", 12), ("Total error", 6), ("Tick timing", 2), ("Pareto", 6), ("Profiles", 24)):
         section = shown.locator("section", has=page.locator("h2", has_text=title))
         expect(section.locator(".scatterlayer .trace")).to_have_count(lines)
     expect(shown.locator("#scene canvas")).to_have_count(1)

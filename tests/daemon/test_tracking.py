@@ -2,14 +2,12 @@ import numpy as np
 import pytest
 
 from motiond.daemon.analysis.curves import arc_lengths
-from motiond.daemon.analysis.effort import objectives
 from motiond.daemon.runlog.offline import run_replay
 from motiond.daemon.runlog.reader import LogReader
 from motiond.daemon.runlog.records import TickRecord
 from motiond.daemon.runlog.replay import replay
 from motiond.daemon.runlog.summary import Logs
 from motiond.models.nearest import nearest
-from motiond.models.trajectory import Trajectory
 from tests.daemon.logs import Recorder, rewrite
 
 pytestmark = pytest.mark.usefixtures("compiled")
@@ -101,8 +99,3 @@ def test_distance_to_a_circle_is_found_from_a_poor_guess():
     points = radii[:, None] * np.column_stack([np.cos(at), np.sin(at)])
     offsets, _ = nearest(path, arc_lengths(path), points, at + random.uniform(-0.4, 0.4, 200))
     np.testing.assert_allclose(np.linalg.norm(offsets, axis=1), np.abs(radii - 1), atol=1e-5)
-
-
-def test_objectives_of_a_cubic():
-    """q = t³ for 2 s: the jerk is 6, and the acceleration 6 t has an RMS of 12 / √3."""
-    np.testing.assert_allclose(objectives(Trajectory([0, 2], [[[0, 0, 0, 1]]], [8])), [2, 6, 12 / np.sqrt(3)])
