@@ -1,6 +1,6 @@
 """One job planned again, and its setpoints compared with the logged ones."""
 
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 
 import numpy as np
@@ -19,7 +19,8 @@ from motiond.planners.pacing import Pacer
 # Processors differ in fused multiply-add and in their sines; an encoder count is about 1e-5 rad.
 OTHER_PROCESSOR_TOLERANCE = 1e-7  # rad or m
 
-_processor = cache(get_host_cpu_name)
+_processor, _version = cache(get_host_cpu_name), cache(version)
+_policy_hash = lru_cache(1)(lambda policy: policy_hash(read_policy(policy)))
 
 
 def tolerance(header: CellRecord) -> float:
@@ -29,8 +30,8 @@ def tolerance(header: CellRecord) -> float:
 def changes_since(header: CellRecord) -> list[str]:
     """What is not as it was when the log was written, of all that a plan depends on."""
     then_and_now = {
-        "motiond": (header.version, version("motiond")),
-        "policy": (header.policy_hash, policy_hash(read_policy(header.policy))),
+        "motiond": (header.version, _version("motiond")),
+        "policy": (header.policy_hash, _policy_hash(header.policy)),
         "processor": (header.processor, _processor()),
     }
     return [f"{name} {then} then, {now} now" for name, (then, now) in then_and_now.items() if then != now]

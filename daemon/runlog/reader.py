@@ -2,13 +2,16 @@
 
 import struct
 from collections.abc import Callable, Iterable, Iterator
+from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
+from mcap.data_stream import ReadDataStream
 from mcap.exceptions import EndOfFile, McapError
 from mcap.opcode import Opcode
 from mcap.records import Channel, Chunk, Message
-from mcap.stream_reader import StreamReader, breakup_chunk, get_chunk_data_stream
+from mcap.stream_reader import breakup_chunk, get_chunk_data_stream, read_magic
 from zstandard import ZstdError
 
 from motiond.daemon.runlog.records import LOG_FORMAT, TOPICS, CellRecord, Entry
@@ -16,6 +19,7 @@ from motiond.models.errors import ErrorCode, MotionError
 
 MAX_RECORD_BYTES = 256 << 20
 _DECODERS = {topic: msgspec.json.Decoder(kind) for kind, topic in TOPICS.items()}
+_OPCODES = {*Opcode, *range(0x80, 0x100)}  # the upper half is left to other programs
 _RECORD_HEAD = struct.Struct("<BQH")  # opcode, length and, in a message, its channel
 _LENGTH_ENDS, _MESSAGE_STARTS = 9, 31  # bytes into a record
 
@@ -35,6 +39,26 @@ def log_files(paths: Iterable[Path]) -> list[Path]:
             raise MotionError(ErrorCode.INVALID_FILE, f"{path} holds no run logs (*.mcap); has a job run yet?")
         files += found
     return list({file.resolve(): file for file in files}.values())
+
+
+def _records(file: BinaryIO) -> Iterator[Chunk | Channel | Message]:
+    """The records up to the end of the data. The library's own loop would spend most of its time on the indexes."""
+    read_magic(ReadDataStream(file))
+    while True:
+        opcode, length = struct.unpack("<BQ", file.read(_LENGTH_ENDS))
+        if opcode == Opcode.DATA_END:
+            return
+        if opcode not in _OPCODES or length > MAX_RECORD_BYTES:
+            raise ValueError(f"a record of kind {opcode} and {length} bytes")
+        content = ReadDataStream(BytesIO(body := file.read(length)))
+        if len(body) < length:
+            raise EndOfFile
+        if opcode == Opcode.CHUNK:
+            yield Chunk.read(content)
+        elif opcode == Opcode.CHANNEL:
+            yield Channel.read(content)
+        elif opcode == Opcode.MESSAGE:
+            yield Message.read(content, length)
 
 
 class LogReader:
@@ -63,7 +87,7 @@ class LogReader:
         with self.path.open("rb") as file:
             position = 0
             try:
-                for record in StreamReader(file, emit_chunks=True, record_size_limit=MAX_RECORD_BYTES).records:
+                for record in _records(file):
                     for channel, data in self._messages(record):
                         if (topic := self._topics.get(channel)) in _DECODERS:
                             yield self._decode(topic, data)

@@ -89,7 +89,7 @@ def test_an_operator_runs_the_cell_from_the_page(cell, context):
     for button, outcome in (("Hold", "held"), ("Resume", "moving"), ("Abort", "idle")):
         page.click(f"button:text-is('{button}')")
         expect(state).to_have_text(outcome)
-    assert cell.wait(MARKUP)["outcome"] == "aborted"
+    expect(page.locator("#jobs")).to_contain_text("aborted")
     page.wait_for_selector("#errors .scatterlayer .trace", state="attached")
 
     cell.plant.problem[0] = ErrorCode.EMERGENCY_STOP

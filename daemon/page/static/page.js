@@ -119,7 +119,7 @@ async function showJobs(status) {
     ["Received", "Report", "Outcome", "Planned", "Peak error"],
     ...(await read("/page/jobs")).map((job) => [
       new Date(job.received).toLocaleTimeString("en-GB"), reportLink(job),
-      (job.outcome ?? "open") + (job.error ? `: ${job.error.name.toLowerCase().replaceAll("_", " ")}` : ""),
+      (job.outcome ?? "open") + (job.error && job.error.name !== "ABORTED" ? `: ${job.error.name.toLowerCase().replaceAll("_", " ")}` : ""),
       job.duration == null ? "" : `${fixed(job.duration, 2)} s`, worstError(job, status),
     ]),
   ]);
