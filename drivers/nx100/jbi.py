@@ -6,12 +6,22 @@ import time
 from motiond.drivers.nx100.course import Step
 from motiond.models.errors import ErrorCode, MotionError
 
+MAX_STEPS = 9998  # line numbers end at 9999
+
+
+def require_fit(steps: int) -> None:
+    if steps > MAX_STEPS:
+        raise MotionError(
+            ErrorCode.TOO_LARGE, f"the job needs {steps} steps; split it at {MAX_STEPS}, the most that an NX100 numbers"
+        )
+
 
 def job_text(name: str, steps: list[Step], tool: int, comment: str) -> bytes:
     if not re.fullmatch(r"[A-Z][A-Z0-9]{0,7}", name):
         raise MotionError(
             ErrorCode.INVALID_REQUEST, f"{name[:40]!r} is no job name; use a letter and up to 7 more letters or digits"
         )
+    require_fit(len(steps))
     positions: list[str] = []
     instructions = []
     for step in steps:

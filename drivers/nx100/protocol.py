@@ -35,6 +35,10 @@ _REFUSALS = {
 }
 
 
+def is_our_name(job: str) -> bool:
+    return job == RING_JOB or bool(SCRATCH_JOB.fullmatch(job))
+
+
 class Refusal(MotionError):
     """The controller said no, so the command did not run."""
 
@@ -144,8 +148,7 @@ class Host:
         return [code for code in (*alarms, error) if code]
 
     def has_our_job(self) -> bool:
-        name = self.ask("RJSEQ")[0]
-        return name == RING_JOB or bool(SCRATCH_JOB.fullmatch(name))
+        return is_our_name(self.ask("RJSEQ")[0])
 
     def stop(self, read_pulses: Callable[[], list[int]]) -> None:
         """Brake, wait until the arm stands, and lift the hold again, which starts nothing."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from motiond.drivers.interface import Delivery
 from motiond.drivers.nx100.course import Course
+from motiond.drivers.nx100.jbi import require_fit
 from motiond.drivers.nx100.settings import Settings
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
@@ -20,7 +21,6 @@ from motiond.models.robot import Robot
 from motiond.models.trajectory import TICK, Trajectory
 from motiond.models.units import MM_PER_M
 
-MAX_STEPS = 9998  # line numbers end at 9999
 MAX_DURATION = 1800.0  # s
 _LONGEST_SEGMENT = 1.0  # s
 _AT_REST = 1e-7  # rad/s
@@ -75,11 +75,8 @@ def _slowed(trajectory: Trajectory, factor: float) -> Trajectory:
 def _delivery(settings: Settings, robot: Robot, trajectory: Trajectory, pieces: list[_Piece]) -> Delivery:
     axes = settings.axis_map(robot)
     times = np.concatenate([[0.0], *(piece.times[1:] for piece in pieces)])
-    if settings.route == "job" and len(times) > MAX_STEPS:
-        raise MotionError(
-            ErrorCode.TOO_LARGE,
-            f"the job needs {len(times)} points; split it at {MAX_STEPS}, the most an NX100 numbers",
-        )
+    if settings.route == "job":
+        require_fit(len(times))
     points = np.concatenate([[trajectory.start], *(piece.points[1:] for piece in pieces)])
     low, high = np.sort(axes.from_joints(np.array([robot.lower, robot.upper])), axis=0)
     pulses = np.clip(np.rint(axes.from_joints(points)), np.ceil(low), np.floor(high))

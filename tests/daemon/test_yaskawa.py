@@ -63,7 +63,8 @@ def alarm_in_mid_move(daemon, emulator, plc):
     emulator.set(alarm=4107)
     error = fault_of(daemon, job_id)
     assert (error["code"], error["controller_code"]) == (ErrorCode.CONTROLLER_ALARM, 4107)
-    assert plc.status()[Register.ERROR] == ErrorCode.CONTROLLER_ALARM
+    status = plc.status()
+    assert (status[Register.ERROR], status[Register.CONTROLLER_ERROR]) == (ErrorCode.CONTROLLER_ALARM, 4107)
     daemon.http("POST", "/reset")
     assert (daemon.status()["state"], emulator.alarm) == ("fault", 4107)
 
