@@ -21,38 +21,27 @@ from tqdm import tqdm
 from benchmarks.ik_peers import print_table, verdict
 from motiond.daemon.cell import load_cell
 from motiond.daemon.job import parse_job
-from motiond.daemon.planning import JobPlanner
+from motiond.daemon.planning import JobPlanner, Plan
 from motiond.daemon.process import DaemonProcess, write_cell
 from motiond.drivers.nx100.emulator import Options
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import pose_from_user, pose_to_user
 from motiond.planners import IkSolver
-from tests.drivers.yaskawa import ROBOT, emulated, path_error, rig
+from tests.drivers.yaskawa import ROBOT, emulated, path_error, punctual, rig
 
 LIMITS = {"acceleration": 114.6, "jerk": 573.0}  # the project's defaults, 2 rad/s² and 10 rad/s³
 
 
 class Run(NamedTuple):
-    vias: int
-    planned: float  # s
-    slowed: float  # s, as the driver prepared it
-    began: float  # when the job was sent
-    moved: float  # when the arm first moved
-    mm: float
-    view: dict
+    job: dict
+    plan: Plan
+    view: dict  # the daemon's account
+    delay: float  # s from the request until the arm moved
+    joints: np.ndarray  # the arm's true path
 
-
-@contextlib.contextmanager
-def running_cell(kind, options):
-    """A daemon on an emulator, whose threads get real-time priority so that load does not distort ground truth."""
-    with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        emulator = stack.enter_context(emulated(kind, **options))
-        write_cell(folder / "cell.toml", {"driver": emulator.driver_table, "limits": LIMITS})
-        daemon = DaemonProcess(folder / "cell.toml")
-        stack.callback(daemon.stop)
-        daemon.connect()
-        yield emulator, daemon
+    @property
+    def mm(self):
+        return path_error(self.plan.trajectory, self.joints)
 
 
 def random_joints(chance, count):
@@ -60,23 +49,42 @@ def random_joints(chance, count):
     return np.degrees(ROBOT.lower + (ROBOT.upper - ROBOT.lower) * chance.uniform(0.2, 0.8, (count, 6))).tolist()
 
 
-def random_moves(emulator, daemon):
-    """Run moves for ever: every other one straight to its target, the rest through one or two via points."""
-    chance, start = np.random.default_rng(2027), ROBOT.home
-    planner = JobPlanner(load_cell(daemon.config))
-    for number in itertools.count():
+def random_moves(config, count):
+    """Jobs and their plans: every other one straight to its target, the rest through one or two via points."""
+    chance, start, planner = np.random.default_rng(2027), ROBOT.home, JobPlanner(load_cell(config))
+    for number in range(count):
         *vias, goal = random_joints(chance, 1 + (0, 1, 0, 2)[number % 4])
         job = {"id": f"move-{number}", "moves": [{"joints": goal, "via": vias}]}
-        plan = planner.plan(parse_job(job), start)
+        yield job, (plan := planner.plan(parse_job(job), start))
+        start = plan.trajectory.end
+
+
+@contextlib.contextmanager
+def running_cell(kind, count, **options):
+    """Yield an emulator, a daemon on it, and an iterator that runs the moves.
+
+    This process is the controller. So it plans beforehand, judges afterwards, and has real-time priority in between.
+    """
+
+    def run(job, plan):
         began = time.monotonic()
         view = daemon.client.request("POST", "/jobs", json.dumps(job).encode())
         while view["outcome"] is None:
             view = daemon.client.job(job["id"], wait=20)
         assert view["outcome"] == "done", view
         times, joints = emulator.take_motion()
-        durations = plan.trajectory.duration, plan.delivery.trajectory.duration
-        yield Run(len(vias), *durations, began, times[0], path_error(plan.trajectory, joints), view)
-        start = plan.trajectory.end
+        return Run(job, plan, view, times[0] - began, joints)
+
+    with tempfile.TemporaryDirectory() as folder, emulated(kind, **options) as emulator:
+        write_cell(config := Path(folder, "cell.toml"), {"driver": emulator.driver_table, "limits": LIMITS})
+        moves = list(random_moves(config, count))
+        daemon = DaemonProcess(config)
+        try:
+            with punctual():
+                daemon.connect()
+                yield emulator, daemon, itertools.starmap(run, moves)
+        finally:
+            daemon.stop()
 
 
 def spread(values, digits=2):
@@ -84,13 +92,18 @@ def spread(values, digits=2):
 
 
 def nx100(route, moves):
-    with running_cell("nx100", {"route": route}) as (emulator, daemon):
-        runs = list(tqdm(itertools.islice(random_moves(emulator, daemon), moves), route, moves))
+    with running_cell("nx100", moves, route=route) as (emulator, _, running):
+        runs = list(tqdm(running, route, moves))
     assert len(emulator.runs) == moves
-    planned, slowed, mm = (np.array([getattr(run, key) for run in runs]) for key in ("planned", "slowed", "mm"))
+    planned, slowed, mm, vias = np.transpose(
+        [
+            (r.plan.trajectory.duration, r.plan.delivery.trajectory.duration, r.mm, len(r.job["moves"][0]["via"]))
+            for r in runs
+        ]
+    )
     late = 100 * np.abs(np.diff(emulator.runs)[:, 0] / planned - 1)
     most_mm, rows = {"job": 2, "ring": 5}[route], []
-    for name, chosen in (("no vias", [not run.vias for run in runs]), ("with vias", [run.vias > 0 for run in runs])):
+    for name, chosen in (("no vias", vias == 0), ("with vias", vias > 0)):
         timed = ("≤ 5", verdict(late[chosen].max() <= 5)) if route == "job" else ("report", "")
         rows += [
             [f"path error, {name}, mm", spread(mm[chosen]), f"≤ {most_mm}", verdict(mm[chosen].max() <= most_mm)],
@@ -99,7 +112,7 @@ def nx100(route, moves):
     facts = {
         "planned duration, s": spread(planned, 1),
         "moves slowed for the tolerance": f"{(slowed > planned).sum()}, by up to {(slowed / planned).max() - 1:.0%}",
-        "from request to motion, s": spread([run.moved - run.began for run in runs]),
+        "from request to motion, s": spread([run.delay for run in runs]),
         "points a second, logged": spread([run.view["setpoint_rate"] for run in runs], 1),
         "positions a second, logged": spread([run.view["feedback_rate"] for run in runs], 1),
         "brakings for want of a point": str(emulator.starved),
@@ -147,25 +160,24 @@ def ring_speeds():
 
 
 def motoros(minutes):
-    finished, plans = threading.Event(), []
+    finished, plans, chance = threading.Event(), [], np.random.default_rng(1)
+    poses = pose_to_user(ROBOT.fk(np.radians(random_joints(chance, 20)))).tolist()
+    moves = [{"pose": pose, "via": random_joints(chance, 2), "configuration": "any"} for pose in poses]
 
     def plan_flat_out(daemon):
-        chance = np.random.default_rng(1)
         while not finished.is_set():
-            poses = pose_to_user(ROBOT.fk(np.radians(random_joints(chance, 20)))).tolist()
-            moves = [{"pose": pose, "via": random_joints(chance, 2), "configuration": "any"} for pose in poses]
-            job = json.dumps({"moves": moves, "dry_run": True}).encode()
+            job = json.dumps({"moves": moves, "dry_run": True, "seed": len(plans)}).encode()
             plans.append(daemon.client.request("POST", "/jobs", job)["planning_time"])
 
-    with running_cell("motoros", {}) as (emulator, daemon), ThreadPoolExecutor(1) as pool:
+    with running_cell("motoros", int(20 * minutes) + 1) as (emulator, daemon, running), ThreadPoolExecutor(1) as pool:
         load, began, runs, rates, missing = pool.submit(plan_flat_out, daemon), time.monotonic(), [], [], 0
         try:
-            for run in tqdm(random_moves(emulator, daemon), "motoros"):
+            for run in tqdm(running, "motoros"):
                 _, _, *points = emulator.points  # the start, and the standing point that makes the lead
                 emulator.points.clear()
                 runs.append(run)
                 rates.append((len(points) - 1) / (points[-1].arrival - points[0].arrival))
-                missing += max(int(run.planned * 100) - len(points), 0)
+                missing += max(int(run.plan.trajectory.duration * 100) - len(points), 0)
                 if time.monotonic() > began + 60 * minutes:
                     break
         finally:
@@ -180,10 +192,10 @@ def motoros(minutes):
     ]
     facts = {
         "least motion left in the queue, ms": f"{emulator.shortest_queue * 1000:.0f}",
-        "time in motion, s": f"{sum(run.planned for run in runs):.0f}",
+        "time in motion, s": f"{sum(run.plan.trajectory.duration for run in runs):.0f}",
         "planning load": f"{len(plans)} dry runs of 20 moves, {sum(plans):.0f} s of planning",
         "path error, mm, median / worst": spread([run.mm for run in runs]),
-        "from request to motion, s, median / worst": spread([run.moved - run.began for run in runs]),
+        "from request to motion, s, median / worst": spread([run.delay for run in runs]),
         "positions a second, logged, median / worst": spread([run.view["feedback_rate"] for run in runs], 1),
     }
     rows += [[name, figure, "", ""] for name, figure in facts.items()]
