@@ -1,15 +1,15 @@
 """Single moves of a robot on a fixed base."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
+from motiond.daemon.cell import Cell
 from motiond.daemon.cell_file import Prefer
 from motiond.daemon.job import Move
 from motiond.daemon.targets import Targets
 from motiond.models.arrays import Floats
-from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory
 from motiond.planners import plan_move
+from motiond.planners.paths.tracing import ArmTracer, Tracer
 
 
 class Timing(NamedTuple):
@@ -21,22 +21,40 @@ class Timing(NamedTuple):
     seed: int
 
 
-class ArmMoves:
-    def __init__(self, robot: Robot, targets: Targets) -> None:
-        self._robot = robot
-        self._targets = targets
+class MovePlanner(Protocol):
+    """Plans single moves for one kind of robot."""
 
     def plan(self, move: Move, start: Floats, timing: Timing) -> Trajectory:
-        if move.follows_tool_path:
-            raise MotionError(ErrorCode.UNSUPPORTED, "tool paths are not available on this robot; send a joint move")
+        """Plan one joint move from rest to rest, and confirm that it ends at the move's target."""
+
+    def entry(self, first: Move, poses: Floats, start: Floats, seed: int) -> Floats:
+        """The joints from which to follow a curve through (m, 4, 4) poses; `first` is a move to the first of them."""
+
+    def tracer(self, tool: str | None) -> Tracer: ...
+
+    def pacing(self, trajectory: Trajectory) -> tuple[Trajectory, Floats]:
+        """What holds and stops must keep within limits, and the (3, m) limits: the joints first, then any more."""
+
+
+class ArmMoves:
+    def __init__(self, cell: Cell, targets: Targets) -> None:
+        self._cell, self._robot, self._targets = cell, cell.robot, targets
+        self._tracers: dict[str | None, Tracer] = {}
+
+    def plan(self, move: Move, start: Floats, timing: Timing) -> Trajectory:
         waypoints = [start]
         for via in move.via:
             waypoints.append(self._targets.joints(via, waypoints[-1]))
         waypoints.append(self._targets.goal(move, waypoints[-1], timing.seed))
         return plan_move(self._robot, waypoints, **timing._asdict())
 
-    def verify(self, trajectory: Trajectory) -> None:
-        """An arm has only its joint limits."""
+    def entry(self, first: Move, poses: Floats, start: Floats, seed: int) -> Floats:
+        return self._targets.goal(first, start, seed)
+
+    def tracer(self, tool: str | None) -> Tracer:
+        if tool not in self._tracers:
+            self._tracers[tool] = ArmTracer(self._cell.tip(tool), self._cell.policy)
+        return self._tracers[tool]
 
     def pacing(self, trajectory: Trajectory) -> tuple[Trajectory, Floats]:
         return trajectory, self._robot.limits

@@ -1,21 +1,26 @@
 """A cell file resolved into the robot, the driver's settings and the policy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import asdict, replace
 
 from motiond.daemon.cell_file import CellFile, LimitsTable, RobotTable, read_cell_file
+from motiond.daemon.library import Library, load_library
 from motiond.drivers.interface import DriverSettings
 from motiond.drivers.registry import driver_settings
 from motiond.models.arrays import Floats
+from motiond.models.description import Joint
 from motiond.models.dh_table import describe_dh
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.loading import BUILT_IN, load_description, load_robot
 from motiond.models.robot import Robot
-from motiond.models.units import joints_from_user
+from motiond.models.shapes import tool_capsules
+from motiond.models.units import DEGREES_PER_RAD, MM_PER_M, joints_from_user, pose_from_user
 from motiond.planners.ik.policy import read_policy
+from motiond.planners.verifier.collision import CollisionChecker
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,34 @@ class Cell:
     robot: Robot  # with the cell's limits in place of the model's
     driver: DriverSettings
     policy: bytes | None = None  # a user's own ONNX file
+    path: Path | None = None  # of the cell file; a run log's cell has none, and its jobs need no programs
+    _tips: dict[str, Robot] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @cached_property
+    def library(self) -> Library:
+        """The frames, points and programs as they stood when the cell was loaded."""
+        return load_library(self.file, self.robot, self.path)
+
+    @cached_property
+    def collisions(self) -> CollisionChecker:
+        file = self.file
+        tools = {name: tool_capsules(tool.capsules, tool.pose[:3]) for name, tool in file.tools.items()}
+        return CollisionChecker(self.robot, file.zones, file.collision, tools=tools, frames=self.library.frames)
+
+    def tool_pose(self, tool: str | None) -> Floats:
+        """(4, 4) from the robot's own tip."""
+        return np.eye(4) if tool is None else pose_from_user(self.file.tools[tool].pose)
+
+    def tip(self, tool: str | None) -> Robot:
+        """The robot whose tip is that tool's centre point."""
+        if tool is None:
+            return self.robot
+        if tool not in self._tips:
+            x, y, z, rx, ry, rz = self.file.tools[tool].pose
+            xyz = x / MM_PER_M, y / MM_PER_M, z / MM_PER_M
+            mount = Joint(tool, "fixed", tool, xyz, (rx / DEGREES_PER_RAD, ry / DEGREES_PER_RAD, rz / DEGREES_PER_RAD))
+            self._tips[tool] = Robot(replace(self.robot.description, joints=(*self.robot.description.joints, mount)))
+        return self._tips[tool]
 
 
 def load_cell(path: Path, validate: bool = True) -> Cell:
@@ -44,7 +77,9 @@ def load_cell(path: Path, validate: bool = True) -> Cell:
     if validate:
         driver.validate(robot)
     policy = read_policy(path.parent / file.planning.policy) if file.planning.policy else None
-    return Cell(file, robot, driver, policy)
+    cell = Cell(file, robot, driver, policy, path)
+    _ = cell.library, cell.collisions  # a bad point, program or zone stops the start-up
+    return cell
 
 
 def simulated_cell(model: str, base: str | None = None, tip: str | None = None) -> Cell:

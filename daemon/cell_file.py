@@ -7,10 +7,22 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
+from motiond.daemon.work_tables import (
+    FrameTable,
+    JogTable,
+    Name,
+    OutputTable,
+    PointTable,
+    ProgramNumber,
+    Tolerance,
+    ToolTable,
+    require_distinct,
+)
 from motiond.models.dh_table import DhTable
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.mobile import Tracks
 from motiond.models.schema import PerJoint, Port, Positive, Record, parse
+from motiond.models.shapes import CollisionTable, Zones
 
 CELL_FORMAT = 1
 MAX_CELL_BYTES = 1 << 20
@@ -55,6 +67,7 @@ class PlanningTable(Record, frozen=True):
     ik: Literal["rl-de", "analytic", "bee-colony"] = "rl-de"
     policy: str | None = None
     seed: Seed = 0
+    path_tolerance: Tolerance = 0.1
 
     def __post_init__(self) -> None:
         if self.policy and self.ik != "rl-de":
@@ -125,28 +138,56 @@ class CellFile(Record, frozen=True):
     http: HttpTable = HttpTable()
     storage: StorageTable = StorageTable()
     streamer: StreamerTable = StreamerTable()
+    tools: dict[Name, ToolTable] = field(default_factory=dict)
+    frames: dict[Name, FrameTable] = field(default_factory=dict)
+    points: dict[Name, PointTable] = field(default_factory=dict)
+    programs: dict[ProgramNumber, str] = field(default_factory=dict)
+    outputs: dict[Name, OutputTable] = field(default_factory=dict)
+    jog: JogTable = JogTable()
+    zones: Zones = field(default_factory=dict)
+    collision: CollisionTable = CollisionTable()
 
     def __post_init__(self) -> None:
         if self.format != CELL_FORMAT:
             raise ValueError(f"this motiond reads cell format {CELL_FORMAT}, not {self.format}; upgrade it")
+        require_distinct("tools", "number", self.tools)
+        require_distinct("frames", "number", self.frames)
+        require_distinct("outputs", "bit", self.outputs)
 
 
 def read_cell_file(path: Path) -> CellFile:
+    return parse_cell_file(read_cell_text(path), path)
+
+
+def read_cell_text(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_CELL_BYTES + 1)
-        if len(content) > MAX_CELL_BYTES:
-            raise MotionError(ErrorCode.TOO_LARGE, f"{path}: a cell file may have {MAX_CELL_BYTES >> 20} MiB at most")
-        tables = tomllib.loads(content.decode("utf-8-sig"))
+        return read_text(path, ErrorCode.INVALID_CELL, MAX_CELL_BYTES)
     except FileNotFoundError:
         raise MotionError(
             ErrorCode.INVALID_CELL, f"{path} does not exist; name another with --config, or run `motiond init`"
         ) from None
+
+
+def parse_cell_file(text: str, path: Path) -> CellFile:
+    return parse(decode_toml(text, path, ErrorCode.INVALID_CELL), CellFile, ErrorCode.INVALID_CELL, str(path))
+
+
+def read_text(path: Path, code: ErrorCode, most: int) -> str:
+    with path.open("rb") as file:
+        content = file.read(most + 1)
+    if len(content) > most:
+        raise MotionError(ErrorCode.TOO_LARGE, f"{path} may have {most >> 20} MiB at most")
+    try:
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise MotionError(ErrorCode.INVALID_CELL, f"{path} is not UTF-8 text; save it as UTF-8") from None
+        raise MotionError(code, f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def decode_toml(text: str, path: Path, code: ErrorCode) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise MotionError(ErrorCode.INVALID_CELL, f"{path} is not valid TOML: {error}") from None
-    return parse(tables, CellFile, ErrorCode.INVALID_CELL, str(path))
+        raise MotionError(code, f"{path} is not valid TOML: {error}") from None
 
 
 def state_directory(file: CellFile, path: Path) -> Path:

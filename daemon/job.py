@@ -7,9 +7,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field, to_builtins
 
-from motiond.daemon.cell_file import Prefer, Seed
+from motiond.daemon.cell_file import Prefer, Seed, decode_toml, read_text
+from motiond.daemon.work_tables import Tolerance
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.schema import Positive, Record, parse
+from motiond.models.schema import NonNegative, Positive, Record, parse
 
 MAX_JOB_BYTES = 2 << 20
 MAX_MOVES = 1000
@@ -19,33 +20,89 @@ JobId = Annotated[str, Meta(description="Names the job; the same id never runs t
 Joints = Annotated[list[float], Meta(description="Degrees or mm, in the robot's joint order.")]
 Pose = Annotated[list[float], Meta(min_length=6, max_length=6, description="x y z rx ry rz, with R = Rz Ry Rx.")]
 Point = Annotated[list[float], Meta(min_length=3, max_length=3, description="x y z, in any orientation.")]
+Outputs = Annotated[dict[str, bool], Meta(description="The new state of outputs, by their names in the cell file.")]
+_Bounds = Annotated[list[NonNegative], Meta(min_length=6, max_length=6)]
+
+
+class Switch(Record, frozen=True):
+    """Outputs that switch `at` this many mm of the tool's path after a move's start; if negative, before its end."""
+
+    at: Annotated[float, Meta(ge=-1e9, le=1e9)]
+    outputs: Outputs
 
 
 class Move(Record, frozen=True, omit_defaults=True):
-    """Motion from rest to rest. Its target is one of `joints`, `pose` and `position`."""
+    """Motion to one target: `joints`, `pose`, `position`, `point` or `jog`. With none, it only dwells or switches."""
 
     joints: Joints | None = None
     pose: Pose | None = None
     position: Point | None = None
+    point: str | None = None
+    jog: dict[str, float] | None = None
+    along: Literal["joints", "frame", "tool"] | None = None
+    tool: str | None = None
+    frame: str | Pose | None = None
+    shift: Point | None = None
+    with_offset: bool = False
+    near: Joints | None = None
     via: list[Joints] = field(default_factory=list)
-    through: list[Pose] = field(default_factory=list)
-    path: Literal["joint", "line"] = "joint"
+    through: list[Pose | str] = field(default_factory=list)
+    path: Literal["joint", "line", "arc"] = "joint"
     speed: Positive | None = None
+    constant_speed: bool = False
+    blend: NonNegative = 0.0
+    dwell: Annotated[float, Meta(ge=0, le=3600)] = 0.0
+    outputs: Outputs = field(default_factory=dict)
+    switch: list[Switch] = field(default_factory=list)
     configuration: str = "keep"
     free_spin: bool = False
     base: Literal["free", "parked"] = "free"
 
     def __post_init__(self) -> None:
-        if [self.joints, self.pose, self.position].count(None) != 2:
-            raise ValueError("give exactly one target: joints, pose or position")
-        if self.free_spin and self.pose is None:
-            raise ValueError("free_spin goes with a pose")
-        if self.configuration != "keep" and self.joints is not None:
-            raise ValueError("configuration goes with a pose or a position; joints already fix it")
-        if self.follows_tool_path and self.via:
-            raise ValueError("via gives joints to pass in a joint move; a tool path takes through instead")
-        if self.speed is not None and not self.follows_tool_path:
-            raise ValueError("speed is the tool's along a path; to slow a joint move, give the job a duration")
+        targets = 5 - [self.joints, self.pose, self.position, self.point, self.jog].count(None)
+        if targets != 1 and (targets or not (self.dwell or self.outputs)):
+            raise ValueError("give exactly one target: joints, pose, position, point or jog")
+        in_space = self.pose or self.position or self.point is not None
+        if self.jog is not None or not targets:
+            self._allow_only(*(("jog", "along", "tool", "frame") if targets else ()), "dwell", "outputs")
+        for wrong, problem in (
+            ((self.jog is None) != (self.along is None), 'jog goes with along = "joints", "frame" or "tool"'),
+            (self.free_spin and (self.position or not in_space), "free_spin goes with a pose"),
+            (self.free_spin and self.follows_tool_path, "a tool path ends at a whole pose; leave out free_spin"),
+            (
+                not in_space and (self.configuration != "keep" or self.near),
+                "configuration and near go with a pose or a position; joints already fix it",
+            ),
+            (
+                self.joints is not None and (self.shift or self.with_offset),
+                "joints cannot be shifted or offset; give a pose",
+            ),
+            (
+                self.follows_tool_path and self.via,
+                "via gives joints to pass in a joint move; a tool path takes through instead",
+            ),
+            (
+                self.speed is not None and not self.follows_tool_path,
+                "speed is the tool's along a path; to slow a joint move, give the job a duration",
+            ),
+            (self.constant_speed and self.speed is None, "constant_speed goes with a speed"),
+            (
+                self.path != "joint" and self.configuration != "keep",
+                "a line or an arc keeps the configuration that it starts in; choose it in a joint move before",
+            ),
+            (self.path == "arc" and len(self.through) != 1, "an arc takes exactly one pose in through"),
+            (self.blend and self.dwell, "a move that dwells stops at its target; leave out blend or dwell"),
+        ):
+            if wrong:
+                raise ValueError(problem)
+
+    def _allow_only(self, *keys: str) -> None:
+        if extra := [key for key in to_builtins(self) if key not in keys]:
+            raise ValueError(f"{'a jog' if self.jog is not None else 'a move with no target'} takes no {extra[0]}")
+
+    @property
+    def has_target(self) -> bool:
+        return [self.joints, self.pose, self.position, self.point, self.jog] != [None] * 5
 
     @property
     def follows_tool_path(self) -> bool:
@@ -53,12 +110,18 @@ class Move(Record, frozen=True, omit_defaults=True):
 
 
 class Job(Record, frozen=True, omit_defaults=True):
-    """Moves that are planned and verified as a whole before the first one starts."""
+    """Moves, or the number of a stored program. They are planned and verified as a whole before the first starts."""
 
-    moves: Annotated[list[Move], Meta(min_length=1)]
+    moves: list[Move] = field(default_factory=list)
     id: JobId | None = None
+    program: int | None = None
+    offset: Pose | None = None
+    max_offset: _Bounds | None = None
+    tool: str | None = None
+    frame: str | Pose | None = None
     prefer: Prefer | None = None
     duration: Positive | None = None
+    path_tolerance: Tolerance | None = None
     method: Literal["imgjo", "ga-cubic"] = "imgjo"
     seed: Seed | None = None
     dry_run: bool = False
@@ -75,6 +138,10 @@ def _is_plain_name(text: str) -> bool:
 
 
 def read_job(path: Path) -> Job:
+    """A job or program file: TOML if its name says so, and else JSON."""
+    if path.suffix.lower() == ".toml":
+        code = ErrorCode.INVALID_REQUEST
+        return parse_job(decode_toml(read_text(path, code, MAX_JOB_BYTES), path, code), str(path))
     with path.open("rb") as file:
         return decode_job(file.read(MAX_JOB_BYTES + 1), str(path))
 
@@ -94,15 +161,18 @@ def decode_json(content: bytes, source: str) -> object:
 
 def parse_job(data: object, source: str = "job") -> Job:
     job = parse(data, Job, ErrorCode.INVALID_REQUEST, source)
-    points = sum(1 + len(move.via) + len(move.through) for move in job.moves)
+    if bool(job.moves) == (job.program is not None):
+        raise MotionError(
+            ErrorCode.INVALID_REQUEST, f"{source}: give either moves, one or more, or the number of a program"
+        )
+    points = sum(1 + len(move.via) + len(move.through) + len(move.switch) for move in job.moves)
     if len(job.moves) > MAX_MOVES or points > MAX_POINTS:
         raise MotionError(
             ErrorCode.TOO_LARGE,
             f"{source} has {len(job.moves)} moves and {points} points; split it at {MAX_MOVES} and {MAX_POINTS}",
         )
-    for index, move in enumerate(job.moves):
-        for key, value in to_builtins(move).items():
-            _require_finite(value, f"{source}: moves[{index}].{key}")
+    for key, value in to_builtins(job).items():
+        _require_finite(value, f"{source}: {key}")
     return job
 
 
@@ -110,5 +180,8 @@ def _require_finite(value: object, place: str) -> None:
     if isinstance(value, list):
         for index, item in enumerate(value):
             _require_finite(item, f"{place}[{index}]")
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            _require_finite(item, f"{place}.{key[:80]}")
     elif isinstance(value, float) and not math.isfinite(value):
         raise MotionError(ErrorCode.NOT_FINITE, f"{place} is {value}; give a finite number")

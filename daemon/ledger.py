@@ -73,7 +73,7 @@ class Ledger:
             path.end.tolist(),
         )
         self._running, self._events = ticket, deque(path.events)
-        ticket.view.duration = path.duration
+        ticket.view.duration, ticket.view.notes = path.duration, plan.notes
         ticket.view.policy_calls = sum(effort.policy_calls for effort in plan.ik)
         self._log_job(ticket, record)
 

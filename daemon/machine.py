@@ -10,6 +10,7 @@ from motiond.daemon.cell import Cell, per_joint
 from motiond.daemon.controls import Controls
 from motiond.daemon.ledger import Ledger
 from motiond.daemon.outcomes import Outcome, State
+from motiond.daemon.outputs import Outputs
 from motiond.daemon.planner_thread import PlannerThread
 from motiond.daemon.planning import Plan
 from motiond.daemon.streamer import messages
@@ -25,8 +26,11 @@ RESPAWN_WAIT = 5.0  # s that a reset waits for a new streamer
 class Machine:
     """Lives on the event loop. Only `run` waits for planning, so every order takes effect at once."""
 
-    def __init__(self, cell: Cell, link: StreamerLink, planner: PlannerThread, ledger: Ledger) -> None:
+    def __init__(
+        self, cell: Cell, link: StreamerLink, planner: PlannerThread, ledger: Ledger, outputs: Outputs
+    ) -> None:
         self.cell, self.link, self.ledger = cell, link, ledger
+        self.library = cell.library
         self.controls = Controls()
         self.queue: deque[Ticket] = deque()  # the first is being planned or run
         self.sample: messages.Sample | None = None
@@ -34,7 +38,7 @@ class Machine:
         self.progress = 0.0  # of the running job, or the last that ran
         self.fault = ledger.stored_fault
         self.faults = 0
-        self._planner = planner
+        self._planner, self._outputs = planner, outputs
         self._tolerance = per_joint(cell.robot, cell.driver.settle_tolerance, "settle_tolerance")
         self._commanded: Floats | None = None
         self._running: Plan | None = None
@@ -52,6 +56,10 @@ class Machine:
         if self.fault:
             return State.FAULT
         return State.PLANNING if self.queue else State.IDLE
+
+    @property
+    def output_word(self) -> int:
+        return self._outputs.word(held=self._running is not None and self.state is State.HELD)
 
     def obstacle(self, for_plc: bool = False) -> MotionError | None:
         """Why no job can start now."""
@@ -77,6 +85,11 @@ class Machine:
     def submit(self, ticket: Ticket) -> None:
         self.ledger.open(ticket, self.fault)
         refusal = self.obstacle(for_plc=ticket.last_beat is not None)
+        try:
+            if not isinstance(ticket.job, MotionError):
+                ticket.job = self.library.resolve(ticket.job)
+        except MotionError as error:
+            refusal = refusal if self.fault else error
         if isinstance(ticket.job, MotionError):
             refusal = refusal if self.fault else ticket.job
         if refusal:
@@ -85,6 +98,20 @@ class Machine:
         self.queue.append(ticket)
         self._submitted.set()
         self._plan_ahead()
+
+    async def reload(self) -> None:
+        """Take the frames, points and programs as they now stand on the disk: all of them, or none."""
+        self._require_no_job()
+        library = await self._planner.reload()
+        self._require_no_job()
+        self.library = library
+        self.ledger.note("reload", f"{len(library.file.points)} points, {len(library.programs)} programs")
+
+    def _require_no_job(self) -> None:
+        if not self.serving:
+            raise MotionError(ErrorCode.NOT_READY, "the daemon is still starting")
+        if self.queue:
+            raise MotionError(ErrorCode.BUSY, "a job is open; reload when the daemon is idle")
 
     def set_controls(self, controls: Controls, source: str) -> None:
         if controls == self.controls:
@@ -97,6 +124,7 @@ class Machine:
 
     def abort(self, reason: MotionError) -> None:
         """Stop on the path, and empty the queue."""
+        self._outputs.cut_off()
         if not self.queue:
             return
         self.ledger.note("abort", reason.message)
@@ -181,6 +209,7 @@ class Machine:
         self._running, self._stopping, self.progress = plan, False, 0.0
         self._run_number += 1
         self.link.send(messages.Run(self._run_number, plan.delivery, plan.pacing, self.controls.rate, ticket.last_beat))
+        self._outputs.begin(plan.delivery.trajectory.events)
         self.ledger.begin(ticket, plan, self.sample.joints)
         self._plan_ahead()
         await ticket.ended.wait()
@@ -199,6 +228,8 @@ class Machine:
         if sample.tick:
             self.progress = sample.progress
             self.ledger.tick(sample.tick)
+            stopping = self._stopping or (sample.tick.rate == 0 and self.controls.rate > 0)  # the streamer's own stop
+            self._outputs.tick(sample.tick.time, sample.tick.s, frozen=stopping)
         # A controller that has never answered is not yet a fault; during a job, the streamer decides.
         self._contacted |= sample.problem is None or sample.problem.code is not ErrorCode.LINK_DOWN
         if sample.problem and self._contacted and not self._running:
@@ -210,6 +241,7 @@ class Machine:
             self._commanded = ended.commanded
         if ended.outcome is Outcome.DONE:
             self.progress = 1.0
+        self._outputs.end(done=ended.outcome is Outcome.DONE)
         ticket = self.queue.popleft()
         if ended.outcome is Outcome.FAULTED:
             assert ended.error is not None
@@ -220,6 +252,7 @@ class Machine:
         if self.fault is None:
             self.fault = error
             self.faults += 1
+            self._outputs.end(done=False)
             self.ledger.note_fault(error)
             self._drop_waiting(MotionError(error.code, f"dropped by a fault: {error}", error.controller_code))
             self.controls.client_hold = False

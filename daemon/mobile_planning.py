@@ -8,15 +8,13 @@ from motiond.daemon.cell import Cell
 from motiond.daemon.job import Move
 from motiond.daemon.targets import Targets, target_pose
 from motiond.models.arrays import Floats
-from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory
-from motiond.models.units import MM_PER_M, pose_from_user
 from motiond.planners import IkResult, plan_move
 from motiond.planners.mobile import TrackedPlanner, with_belts
 from motiond.planners.mobile.driving import require_parked, without_sidestep
-from motiond.planners.paths.pieces import stretched
-from motiond.planners.trajectories.request import check_fits
+from motiond.planners.mobile.tracing import TrackedTracer
+from motiond.planners.paths.tracing import Tracer
 
 
 class MobileMoves:
@@ -26,8 +24,6 @@ class MobileMoves:
         self._targets = {cell.robot: targets}
 
     def plan(self, move: Move, start: Floats, timing: Timing) -> Trajectory:
-        if move.follows_tool_path:
-            return self._follow(move, start, timing)
         parked, waypoints = move.base == "parked", [start]
         for values in move.via if move.joints is None else [*move.via, move.joints]:
             joints = self._targets[self._robot].joints(values, waypoints[-1])
@@ -36,32 +32,38 @@ class MobileMoves:
                 require_parked(start, waypoints[-1])
         if move.joints is None:
             solve = partial(self._solve, move, timing.seed)
-            waypoints.append(self._planner.place(solve, waypoints[-1], parked, target_pose(move)))
+            goal = self._planner.place(solve, self._near(move, waypoints[-1]), parked, target_pose(move))
+            waypoints.append(goal)
         return plan_move(self._robot, waypoints, **timing._asdict())
-
-    def verify(self, trajectory: Trajectory) -> None:
-        """The general verifier already checks a tracked base."""
 
     def pacing(self, trajectory: Trajectory) -> tuple[Trajectory, Floats]:
         return with_belts(self._robot, trajectory, self._robot.limits)
 
-    def _follow(self, move: Move, start: Floats, timing: Timing) -> Trajectory:
-        if move.pose is None or move.free_spin:
-            raise MotionError(ErrorCode.UNSUPPORTED, "a tool path ends at a whole pose; give pose, without free_spin")
-        poses = [*move.through, move.pose]
-        solve = partial(self._solve, Move(pose=poses[0], configuration=move.configuration), timing.seed)
-        speed = move.speed / MM_PER_M if move.speed else None
-        way = self._planner.trace(
-            solve, pose_from_user(poses), start, speed, move.base == "parked", move.path == "line"
-        )
-        prefer = "time" if timing.duration else timing.prefer
-        whole = Trajectory.join([plan_move(self._robot, [start, way.start], prefer=prefer, seed=timing.seed), way])
-        check_fits(whole.duration, timing.duration)
-        return stretched(whole, timing.duration) if timing.duration else whole
+    def entry(self, first: Move, poses: Floats, start: Floats, seed: int) -> Floats:
+        """Where the base must begin depends on the whole curve, so this is the start of a way that gets to its end."""
+        tip = self._cell.tip(first.tool)
+
+        def solve(_: Robot, q_now: Floats, locked: tuple[str, ...]) -> IkResult:
+            return self._solve(first, seed, self._robot, q_now, locked)
+
+        return TrackedPlanner(tip).trace(solve, poses, start, None, first.base == "parked", False).start
+
+    def tracer(self, tool: str | None) -> Tracer:
+        return TrackedTracer(self._robot, self._cell.tip(tool))
+
+    def _near(self, move: Move, start: Floats) -> Floats:
+        """The joints to solve from. A base that is free goes back to where a point was taught."""
+        if not move.near:
+            return start
+        near = self._targets[self._robot].joints(move.near, start)
+        if move.base == "parked":
+            near[:3] = start[:3]
+        return without_sidestep(self._robot, start, near)
 
     def _solve(self, move: Move, seed: int, robot: Robot, q_now: Floats, locked: tuple[str, ...]) -> IkResult:
         """The planner also solves on a variant of the robot; the run log gets every solve all the same."""
+        own = self._targets[self._robot]
         if robot not in self._targets:
-            self._targets[robot] = Targets(replace(self._cell, robot=robot))
-        self._targets[robot].efforts = self._targets[self._robot].efforts
+            self._targets[robot] = Targets(replace(self._cell, robot=robot), own.checker)
+        self._targets[robot].efforts, self._targets[robot].checker = own.efforts, own.checker
         return self._targets[robot].solve(move, q_now, seed, locked)

@@ -9,7 +9,9 @@ import structlog
 
 from motiond.daemon.cell import Cell
 from motiond.daemon.job import Job
+from motiond.daemon.library import Library
 from motiond.daemon.planning import JobPlanner, Plan
+from motiond.daemon.programs import check_programs, reloaded_library
 from motiond.daemon.warm_up import warm_up
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
@@ -30,6 +32,10 @@ class PlannerThread:
 
     async def warm_up(self) -> None:
         await asyncio.wrap_future(self._thread.submit(warm_up, self._cell, self._planner))
+        await asyncio.wrap_future(self._thread.submit(check_programs, self._cell, self._planner, self._cell.library))
+
+    def reload(self) -> asyncio.Future[Library]:
+        return asyncio.wrap_future(self._thread.submit(reloaded_library, self._cell, self._planner))
 
     def plan(self, job: Job, start: Floats) -> asyncio.Future[Attempt]:
         return asyncio.wrap_future(self._thread.submit(self._attempt, job, start))

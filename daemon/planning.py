@@ -1,36 +1,26 @@
 """From a job to a verified plan: a pure function of cell, job, start and seed."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Protocol
 
-from motiond.daemon.arm_planning import ArmMoves, Timing
+from motiond.daemon.arm_planning import ArmMoves, MovePlanner, Timing
 from motiond.daemon.cell import Cell
-from motiond.daemon.job import Job, Move
+from motiond.daemon.job import Job
 from motiond.daemon.mobile_planning import MobileMoves
+from motiond.daemon.naming import naming
+from motiond.daemon.pieces import Piece, Timeline
 from motiond.daemon.runlog.records import IkEffort
+from motiond.daemon.sequence import Sequence
 from motiond.daemon.targets import Targets
 from motiond.drivers.interface import Delivery
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.trajectory import Event, Trajectory
-from motiond.planners.verifier import verify, verify_polyline
+from motiond.models.trajectory import TICK, Trajectory
+from motiond.models.units import MM_PER_M
+from motiond.planners.paths.running import KEPT
+from motiond.planners.verifier import verify
+from motiond.planners.verifier.tool_path import verify_tool_path
 
 MAX_DURATION = 4 * 3600.0  # s of motion in one job
-
-
-class MovePlanner(Protocol):
-    """Plans single moves for one kind of robot."""
-
-    def plan(self, move: Move, start: Floats, timing: Timing) -> Trajectory:
-        """Plan one move from rest to rest, and confirm that it ends at the move's target."""
-
-    def verify(self, trajectory: Trajectory) -> None:
-        """Check whatever this kind of robot must keep to beyond its joint limits."""
-
-    def pacing(self, trajectory: Trajectory) -> tuple[Trajectory, Floats]:
-        """What holds and stops must keep within limits, and the (3, m) limits: the joints first, then any more."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +30,7 @@ class Plan:
     pacing: tuple[Trajectory, Floats]
     seed: int
     ik: list[IkEffort]
+    notes: list[str]  # where it differs from what was asked for
 
 
 class JobPlanner:
@@ -47,65 +38,86 @@ class JobPlanner:
 
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
-        self._targets = Targets(cell)
-        self._moves: MovePlanner = (
-            MobileMoves(cell, self._targets) if cell.robot.tracks else ArmMoves(cell.robot, self._targets)
-        )
+        self.targets = Targets(cell, cell.collisions)
+        self._moves: MovePlanner = (MobileMoves if cell.robot.tracks else ArmMoves)(cell, self.targets)
 
     def plan(self, job: Job, start: Floats) -> Plan:
-        robot, defaults = self._cell.robot, self._cell.file.planning
-        self._targets.efforts = []
+        cell, robot, defaults = self._cell, self._cell.robot, self._cell.file.planning
+        job = cell.library.resolve(job)
+        self.targets.checker = checker = cell.collisions.mounted({move.tool for move in job.moves if move.tool})
         timing = Timing(
             job.method, job.prefer or defaults.prefer, None, defaults.seed if job.seed is None else job.seed
         )
-        parts = self._plan_moves(job, start, self._share_duration(job, start, timing))
-        trajectory = Trajectory.join([_marked(part, number) for number, part in enumerate(parts, 1)])
-        if trajectory.duration > MAX_DURATION:
-            raise MotionError(
-                ErrorCode.TOO_LARGE, f"the job takes {trajectory.duration:.0f} s; split it at {MAX_DURATION:.0f} s"
-            )
-        delivery = self._cell.driver.prepare(robot, robot.limits, trajectory)
-        verify(robot, delivery.trajectory, start=start, goal=parts[-1].end)
-        self._moves.verify(delivery.trajectory)
-        if delivery.polyline is not None:
-            verify_polyline(robot, delivery.polyline, 0.0 if delivery.allowance is None else delivery.allowance)
-        return Plan(trajectory, delivery, self._moves.pacing(delivery.trajectory), timing.seed, self._targets.efforts)
-
-    def _plan_moves(self, job: Job, start: Floats, timings: list[Timing]) -> list[Trajectory]:
-        parts = []
-        for number, (move, timing) in enumerate(zip(job.moves, timings, strict=True), 1):
-            with _naming_move(number):
-                parts.append(self._moves.plan(move, start, timing))
-            start = parts[-1].end
-        return parts
-
-    def _share_duration(self, job: Job, start: Floats, timing: Timing) -> list[Timing]:
-        """A job's duration is shared among its moves in proportion to the least that each needs."""
-        if job.duration is None or len(job.moves) == 1:
-            return [timing._replace(duration=job.duration)] * len(job.moves)
-        fastest = self._plan_moves(job, start, [timing._replace(prefer="time")] * len(job.moves))
-        self._targets.efforts = []
-        shortest = sum(part.duration for part in fastest)
-        if shortest > job.duration:
+        trajectory, notes = self._motion(job, start, timing)
+        delivery = cell.driver.prepare(robot, robot.limits, trajectory)
+        verify(robot, delivery.trajectory, start=start, goal=trajectory.end)
+        if job.duration and delivery.trajectory.duration > job.duration + TICK:
             raise MotionError(
                 ErrorCode.DURATION_TOO_SHORT,
-                f"the job cannot be done in {job.duration:g} s; the shortest possible is {shortest + 5e-4:.3f} s",
+                f"the controller needs {delivery.trajectory.duration:.2f} s to keep the path, not {job.duration:g} s",
             )
-        return [
-            timing._replace(duration=part.duration * (job.duration / shortest) if part.duration else None)
-            for part in fastest
-        ]
+        if delivery.polyline is not None:
+            notes += self._thinning_notes(job, trajectory, delivery)
+        checker.verify(delivery.trajectory, delivery.polyline, delivery.allowance)
+        pacing = self._moves.pacing(delivery.trajectory)
+        return Plan(trajectory, delivery, pacing, timing.seed, self.targets.efforts, notes)
 
+    def _motion(self, job: Job, start: Floats, timing: Timing) -> tuple[Trajectory, list[str]]:
+        cell, first = self._cell, job.moves[0]
+        tolerance = (job.path_tolerance or cell.file.planning.path_tolerance) / MM_PER_M
+        plain = len(job.moves) == 1 and first.has_target and not (first.follows_tool_path or first.along or first.dwell)
+        sharing = None if plain else job.duration
+        hurried = timing._replace(prefer="time") if sharing else timing._replace(duration=job.duration)
+        self.targets.efforts = []
+        sequence = Sequence(cell, self.targets, self._moves, hurried, tolerance)
+        sequence.plan(job.moves, start)
+        pieces = self._share_duration(job, sequence.pieces, sharing, timing) if sharing else sequence.pieces
+        if (duration := sum(piece.motion.duration for piece in pieces)) > MAX_DURATION:
+            raise MotionError(ErrorCode.TOO_LARGE, f"the job takes {duration:.0f} s; split it at {MAX_DURATION:.0f} s")
+        timeline = Timeline(cell, job.moves, pieces)
+        for tool, stretches in timeline.stretches.items():
+            verify_tool_path(cell.tip(tool), timeline.trajectory, stretches, tolerance)
+        return timeline.trajectory, sequence.notes
 
-def _marked(part: Trajectory, number: int) -> Trajectory:
-    return Trajectory(
-        part.knot_times, part.coefficients, part.end, [*part.events, Event(part.duration, "move", number)]
-    )
+    def _share_duration(self, job: Job, fastest: list[Piece], duration: float, timing: Timing) -> list[Piece]:
+        """A job's duration is shared among its moves in proportion to the least that each needs. Dwells stay."""
+        if any(move.constant_speed for move in job.moves):
+            raise MotionError(ErrorCode.INVALID_REQUEST, "a duration slows every move; leave out it or constant_speed")
+        shortest = sum(piece.motion.duration for piece in fastest)
+        if shortest > duration:
+            raise MotionError(
+                ErrorCode.DURATION_TOO_SHORT,
+                f"the job cannot be done in {duration:g} s; the shortest possible is {shortest + 5e-4:.3f} s",
+            )
+        moving = sum(piece.motion.duration for piece in fastest if not piece.dwell)
+        pieces = []
+        for piece in fastest:
+            if piece.motion.duration and not piece.dwell:
+                share = piece.motion.duration * (1 + (duration - shortest) / moving)
+                piece = (
+                    self._replanned(piece, timing._replace(duration=share)) if piece.joints else piece.lasting(share)
+                )
+            pieces.append(piece)
+        return pieces
 
+    def _replanned(self, piece: Piece, timing: Timing) -> Piece:
+        assert piece.joints
+        number, efforts = piece.spans[0].number, self.targets.efforts.copy()
+        with naming(f"move {number}"):
+            motion = self._moves.plan(piece.joints, piece.motion.start, timing)
+        self.targets.efforts = efforts  # its target was counted when it was first solved
+        return Piece.single(motion, number, piece.tool)
 
-@contextmanager
-def _naming_move(number: int) -> Iterator[None]:
-    try:
-        yield
-    except MotionError as error:
-        raise MotionError(error.code, f"move {number}: {error}") from None
+    def _thinning_notes(self, job: Job, planned: Trajectory, delivery: Delivery) -> list[str]:
+        """A controller that is sent only some points keeps neither the path tolerance nor, always, the speed."""
+        if not any(move.follows_tool_path for move in job.moves):
+            return []
+        notes = ["the controller joins thinned points, so the tool keeps driver.path_tolerance, not that of the plan"]
+        if planned.duration < KEPT * delivery.trajectory.duration:
+            share = 100 * planned.duration / delivery.trajectory.duration
+            notes.append(f"to keep driver.path_tolerance, the whole job runs at {share:.0f} % of its speeds")
+            if any(move.constant_speed for move in job.moves):
+                raise MotionError(ErrorCode.PATH_TOLERANCE, f"{notes[-1]}; lower them to that")
+        if job.path_tolerance:
+            raise MotionError(ErrorCode.UNSUPPORTED, f"{notes[0]}; leave path_tolerance out of the job")
+        return notes

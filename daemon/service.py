@@ -24,6 +24,7 @@ from motiond.daemon.metrics import Metrics
 from motiond.daemon.modbus.handshake import Handshake
 from motiond.daemon.modbus.server import RtuServer, TcpServer
 from motiond.daemon.notify import notify
+from motiond.daemon.outputs import Outputs
 from motiond.daemon.page.errors import ErrorHistory
 from motiond.daemon.page.routes import Page
 from motiond.daemon.planner_thread import PlannerThread
@@ -59,7 +60,9 @@ class Service:
             store = stack.enter_context(closing(JobStore(self._directory)))
             run_log = RunLog(self._directory / "runs", cell_record(cell), int(cell.file.storage.log_budget * 1e6))
             stack.callback(run_log.close)
-            machine = Machine(cell, self._link, self._planner, Ledger(cell.robot, store, run_log, self._metrics))
+            outputs = stack.enter_context(closing(Outputs(cell, self._directory)))
+            ledger = Ledger(cell.robot, store, run_log, self._metrics)
+            machine = Machine(cell, self._link, self._planner, ledger, outputs)
             stack.callback(lambda: [task.cancel() for task in self._tasks])
             addresses = await self._listen(machine, stack)
             on_message = partial(self._on_message, machine)

@@ -45,5 +45,6 @@ class StatusBoard:
             queued=jobs[1:],
             held_by=machine.controls.held_by,
             override=machine.controls.override,
+            outputs={name: bool(machine.output_word >> out.bit & 1) for name, out in cell.file.outputs.items()},
             lost_log_records=machine.ledger.run_log.lost,
         )

@@ -9,6 +9,8 @@ from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.units import DEGREES_PER_RAD, MM_PER_M, joint_scale, joint_unit, joints_from_user, pose_from_user
 from motiond.planners import IkResult, IkSolver
+from motiond.planners.ik.clear import solve_clear
+from motiond.planners.verifier.collision import CollisionChecker
 
 # Jobs arrive as rounded numbers; a target this close counts as reached.
 POSITION_TOLERANCE = 1e-6  # m
@@ -18,7 +20,8 @@ ANGLE_TOLERANCE = 1e-5  # rad
 class Targets:
     """Resolves targets for one cell, keeping the solvers that it has made."""
 
-    def __init__(self, cell: Cell) -> None:
+    def __init__(self, cell: Cell, checker: CollisionChecker) -> None:
+        self.checker = checker  # with the present job's tools
         self._cell = cell
         self._robot = cell.robot
         self._tolerance = np.where(cell.robot.prismatic, POSITION_TOLERANCE, ANGLE_TOLERANCE)
@@ -48,14 +51,15 @@ class Targets:
         """The joints at which the move ends."""
         if move.joints is not None:
             return self.joints(move.joints, previous)
-        found = self.solve(move, previous, seed)
+        found = self.solve(move, self.joints(move.near, previous) if move.near else previous, seed)
         if not found.success:
             raise self.refusal(move, found)
         return found.q
 
     def solve(self, move: Move, previous: Floats, seed: int, locked: tuple[str, ...] = ()) -> IkResult:
         """Solve a pose or position target, with the joints named in `locked` held."""
-        found = self.solver(move, seed, locked).solve(target_pose(move), previous)
+        solver, keep = self.solver(move, seed, locked), move.configuration == "keep"
+        found = solve_clear(solver, target_pose(move), previous, self.checker, keep=keep, locked=locked)
         self.efforts.append(
             IkEffort(
                 self._cell.file.planning.ik,
@@ -70,12 +74,12 @@ class Targets:
 
     def solver(self, move: Move, seed: int, locked: tuple[str, ...] = ()) -> IkSolver:
         target = "position" if move.position else "axis" if move.free_spin else "pose"
-        key = (target, move.configuration, seed, locked)
+        key = (target, move.configuration, seed, locked, move.tool)
         if key not in self._solvers:
             if len(self._solvers) >= 32:  # clients choose seeds freely
                 self._solvers.clear()
             self._solvers[key] = IkSolver(
-                self._robot,
+                self._cell.tip(move.tool),
                 method=self._cell.file.planning.ik,
                 tolerance=POSITION_TOLERANCE,
                 angle_tolerance=ANGLE_TOLERANCE,

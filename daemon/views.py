@@ -1,6 +1,6 @@
 """What clients are told, in mm, degrees and seconds."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from motiond.daemon.outcomes import Outcome, Problem, State
 from motiond.drivers.interface import Capabilities
@@ -24,6 +24,7 @@ class JobView(Struct):
     rms_tracking_error: list[float] | None = None
     setpoint_rate: float | None = None  # points a second that were really sent
     feedback_rate: float | None = None
+    notes: list[str] = field(default_factory=list)  # where the plan differs from what was asked for
 
 
 class DryRunView(Struct):
@@ -34,6 +35,15 @@ class DryRunView(Struct):
     start: list[float]
     joints: list[float]
     pose: list[float]
+    notes: list[str]
+
+
+class LibraryView(Struct):
+    """What jobs can name after a reload."""
+
+    frames: list[str]
+    points: list[str]
+    programs: list[int]
 
 
 class StatusView(Struct):
@@ -53,6 +63,7 @@ class StatusView(Struct):
     queued: list[str]
     held_by: list[str]
     override: int  # %
+    outputs: dict[str, bool]
     lost_log_records: int
 
 

@@ -6,29 +6,48 @@ from motiond.daemon.cell import Cell
 from motiond.daemon.compilation import compile_progress
 from motiond.daemon.job import Job, Move
 from motiond.daemon.planning import JobPlanner
-from motiond.daemon.targets import Targets
+from motiond.models.arrays import Floats
 from motiond.models.errors import MotionError
+from motiond.models.robot import Robot
 from motiond.models.units import joints_to_user, pose_to_user
 from motiond.planners import pacing
+from motiond.planners.ik.configuration import configuration_names
+from motiond.planners.mobile import following
+from motiond.planners.paths.legs import joint_path
+from motiond.planners.paths.pieces import columns_of
+from motiond.planners.paths.timing import time_path
 from motiond.planners.trajectories import plan
+from motiond.planners.verifier.tool_path import Stretch, verify_tool_path
 
 
 def warm_up(cell: Cell, planner: JobPlanner) -> None:
     robot = cell.robot
-    Targets(cell).solver(Move(pose=[0.0] * 6), 0)  # a policy or method that cannot work stops the start-up
+    planner.targets.solver(Move(pose=[0.0] * 6), 0)  # a policy or method that cannot work stops the start-up
     plan.warm_up()
+    cell.collisions.warm_up()
     lower, upper = robot.lower.clip(robot.home - 1), robot.upper.clip(max=robot.home + 1)
     start, via, goal = (lower + share * (upper - lower) for share in (0.6, 0.62, 0.64))
-    pose, near = (pose_to_user(robot.fk(joints)).tolist() for joints in (goal, via))
+    pose = pose_to_user(robot.fk(goal)).tolist()
     moves = [
         Move(pose=pose),
         Move(pose=[1e6, 0.0, 0.0, 0.0, 0.0, 0.0]),
-        Move(pose=pose, through=[near], speed=50.0),
+        Move(pose=pose, path="line", speed=50.0),
         Move(joints=joints_to_user(robot, goal).tolist(), via=[joints_to_user(robot, via).tolist()]),
     ]
     for move in moves:
         with suppress(MotionError):  # refusals have kernels of their own
             planner.plan(Job([move]), start)
+    _warm_up_paths(robot, start, goal)
+
+
+def _warm_up_paths(robot: Robot, start: Floats, goal: Floats) -> None:
+    """A tool path gets to these kernels only if the robot can follow it."""
+    if robot.dof > 6:
+        following.warm_up(robot)
+    path = joint_path(robot, start, goal)
+    motion = columns_of(time_path(path, robot.limits), slice(robot.dof))
+    verify_tool_path(robot, motion, [Stretch("its start", 0.0, 0.0, robot.fk([start]))], 1.0)
+    configuration_names(robot, start[None])
 
 
 def compile_ahead(cell: Cell) -> None:

@@ -9,12 +9,16 @@ from typing import Any
 import msgspec
 
 from motiond.daemon.client import Client, add_daemon_arguments
-from motiond.daemon.job import read_job
+from motiond.daemon.job import Job, read_job
 from motiond.daemon.wording import job_summary, named_numbers
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("job", type=Path, metavar="JOB.json")
+    parser.add_argument("job", type=Path, metavar="JOB.json", help="a job or a program, in JSON or TOML")
+    add_sending(parser)
+
+
+def add_sending(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="plan and verify it, but do not move")
     parser.add_argument("--no-wait", action="store_true", help="return once the job is taken")
     add_daemon_arguments(parser)
@@ -22,13 +26,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    client, job = Client.from_arguments(args), read_job(args.job)
+    return send(read_job(args.job), args)
+
+
+def send(job: Job, args: argparse.Namespace) -> int:
+    client = Client.from_arguments(args)
     job = msgspec.structs.replace(job, dry_run=job.dry_run or args.dry_run)
     status = client.request("GET", "/status")
     answer = client.request("POST", "/jobs", msgspec.json.encode(job))
     if job.dry_run:
         end = named_numbers(status["joint_names"], answer["joints"])
         print(json.dumps(answer, indent=2) if args.json else f"would take {answer['duration']:.2f} s and end at {end}")
+        _print_notes(answer)
         return 0
     if answer["outcome"] == "done" and answer["latency"]:
         print(f"{answer['id']} has run before and does not run again; give a new job a new id", file=sys.stderr)
@@ -40,7 +49,13 @@ def run(args: argparse.Namespace) -> int:
         print(f"{answer['id']} taken")
     else:
         print(f"{answer['id']} {job_summary(answer, status)}\nlog: {answer['log']}")
+    _print_notes(answer)
     return 0 if answer["outcome"] in (None, "done") else 1
+
+
+def _print_notes(answer: dict[str, Any]) -> None:
+    for note in answer["notes"]:
+        print(f"note: {note}", file=sys.stderr)
 
 
 def _follow(client: Client, job: dict[str, Any]) -> dict[str, Any]:

@@ -25,6 +25,8 @@ def run(args: argparse.Namespace) -> int:
     if status["joints"]:
         rows["joints"] = named_numbers(status["joint_names"], status["joints"]) + ("  (old)" * status["stale"])
         rows["pose"] = named_numbers(("x", "y", "z", "rx", "ry", "rz"), status["pose"])
+    if status["outputs"]:
+        rows["outputs"] = ", ".join(f"{name} {'on' if state else 'off'}" for name, state in status["outputs"].items())
     if status["lost_log_records"]:
         rows["log"] = f"{status['lost_log_records']} records lost"
     print("\n".join(f"{name:8}{text}" for name, text in rows.items()))

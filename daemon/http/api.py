@@ -19,7 +19,7 @@ from motiond.daemon.planner_thread import PlannerThread
 from motiond.daemon.status import StatusBoard
 from motiond.daemon.streamer.messages import PoseFix
 from motiond.daemon.ticket import Ticket
-from motiond.daemon.views import DryRunView, ErrorView, JobView, StatusView
+from motiond.daemon.views import DryRunView, ErrorView, JobView, LibraryView, StatusView
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.schema import Record, parse
 from motiond.models.units import joints_from_user, joints_to_user, pose_to_user
@@ -70,6 +70,7 @@ class Api:
             Route("POST", "/resume", self.resume, {200: StatusView}),
             Route("POST", "/abort", self.abort, {200: StatusView}),
             Route("POST", "/reset", self.reset, {200: StatusView}),
+            Route("POST", "/reload", self.reload, {200: LibraryView}),
             Route("POST", "/pose-fix", self.fix_pose, {200: StatusView}, Fix),
             Route("GET", "/metrics", self.metrics, {200: str}),
         ]
@@ -135,6 +136,15 @@ class Api:
         cause = await self._machine.reset()
         return refuse(cause, 409) if cause else await self.status(request)
 
+    async def reload(self, request: web.Request) -> web.Response:
+        """Read and check the frames, points and programs again. During a job, or if one is wrong, the answer is 409."""
+        try:
+            await self._machine.reload()
+        except MotionError as error:
+            return refuse(error, 409)
+        library = self._machine.library
+        return reply(LibraryView(list(library.frames), list(library.file.points), list(library.programs)))
+
     async def fix_pose(self, request: web.Request) -> web.Response:
         """Correct the odometry of a tracked base."""
         fix = parse(decode_json(await request.read(), "fix"), Fix, ErrorCode.INVALID_REQUEST, "fix")
@@ -157,6 +167,10 @@ class Api:
         if self._dry_runs >= MAX_DRY_RUNS:
             return refuse(MotionError(ErrorCode.BUSY, f"{MAX_DRY_RUNS} dry runs are being planned already"), 429)
         robot, start = self._machine.cell.robot, self._machine.start_position()
+        try:
+            job = self._machine.library.resolve(job)
+        except MotionError as error:
+            return refuse(error, 422)
         self._dry_runs += 1
         try:
             plan, seconds = await self._dry_planner.plan(job, start)
@@ -166,4 +180,5 @@ class Api:
             return refuse(plan, 422)
         path = plan.delivery.trajectory
         first, last = joints_to_user(robot, [start, path.end]).tolist()
-        return reply(DryRunView(path.duration, seconds, first, last, pose_to_user(robot.fk(path.end)).tolist()))
+        pose = pose_to_user(robot.fk(path.end)).tolist()
+        return reply(DryRunView(path.duration, seconds, first, last, pose, plan.notes))

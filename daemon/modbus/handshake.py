@@ -124,7 +124,8 @@ class Handshake:
         self._catch_up()  # the same write may have aborted the job before
         job: Job | MotionError
         try:
-            job = job_from_registers(self._image, self._machine.cell.robot.dof, self._low_first)
+            file, names = self._machine.library.file, self._machine.cell.robot.joint_names
+            job = job_from_registers(self._image, file, names, self._low_first)
         except MotionError as error:
             job = error
         self._turned_away.clear()
@@ -158,6 +159,7 @@ class Handshake:
         image[Register.ERROR] = int(error.code) if error else 0
         image[Register.CONTROLLER_ERROR] = error.controller_code & 0xFFFF if error else 0
         image[Register.PROGRESS] = status.progress
+        image[Register.OUTPUTS] = machine.output_word
         image[Register.FLAGS] = (
             Flag.ARMED * self._armed
             + Flag.JOINTS_STALE * status.stale

@@ -1,13 +1,17 @@
 """Registers 10 to 43 as a job."""
 
 import math
+from collections.abc import Mapping
 
+from motiond.daemon.cell_file import CellFile
 from motiond.daemon.job import Job, parse_job
 from motiond.daemon.modbus.registers import PREFERENCES, JobKind, Register, to_floats
+from motiond.daemon.work_tables import FrameTable, ToolTable
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.units import POSE_NAMES
 
 
-def job_from_registers(image: list[int], joints: int, low_first: bool) -> Job:
+def job_from_registers(image: list[int], file: CellFile, joint_names: list[str], low_first: bool) -> Job:
     kind, prefer = image[Register.JOB_KIND], image[Register.PREFER]
     if kind not in set(JobKind):
         raise MotionError(
@@ -15,17 +19,45 @@ def job_from_registers(image: list[int], joints: int, low_first: bool) -> Job:
         )
     if prefer >= len(PREFERENCES):
         raise MotionError(ErrorCode.INVALID_REQUEST, f"register 12 is {prefer}; write {Register.PREFER.meaning}")
-    if kind == JobKind.PROGRAM:
-        raise MotionError(ErrorCode.UNKNOWN_NAME, f"this cell has no stored program {image[Register.PROGRAM]}")
-    for register in (Register.TOOL, Register.FRAME):
-        if image[register]:
-            name = register.name.lower()
-            raise MotionError(ErrorCode.UNKNOWN_NAME, f"this cell has no {name} {image[register]}; {register.meaning}")
+    job: dict[str, object] = {
+        "prefer": PREFERENCES[prefer],
+        "tool": _numbered(image, Register.TOOL, file.tools),
+        "frame": _numbered(image, Register.FRAME, file.frames),
+    }
     target = to_floats(image[Register.TARGET.span], low_first)
-    move: dict[str, object] = {"joints": target[:joints]} if kind == JobKind.JOINTS else {"pose": target[:6]}
-    if kind == JobKind.LINE:
+    if kind == JobKind.PROGRAM:
+        job |= {"program": image[Register.PROGRAM], "offset": target[:6]}
+    else:
         (speed,) = to_floats(image[Register.LINE_SPEED.span], low_first)
-        if not math.isfinite(speed):
-            raise MotionError(ErrorCode.NOT_FINITE, f"the line speed in registers 16 and 17 is {speed}")
-        move |= {"path": "line", "speed": speed}
-    return parse_job({"moves": [move], "prefer": PREFERENCES[prefer]}, "registers")
+        job["moves"] = [_move(JobKind(kind), target, speed, joint_names)]
+    return parse_job(job, "registers")
+
+
+def _move(kind: JobKind, target: list[float], speed: float, joint_names: list[str]) -> dict[str, object]:
+    match kind:
+        case JobKind.JOINTS:
+            return {"joints": target[: len(joint_names)]}
+        case JobKind.POSE:
+            return {"pose": target[:6]}
+        case JobKind.LINE:
+            if not 0 < speed < math.inf:
+                code = ErrorCode.INVALID_REQUEST if math.isfinite(speed) else ErrorCode.NOT_FINITE
+                raise MotionError(code, f"the line speed in registers 16 and 17 is {speed:g}; write mm/s, above 0")
+            return {"pose": target[:6], "path": "line", "speed": speed}
+        case JobKind.JOG_JOINTS:
+            return {"jog": dict(zip(joint_names, target, strict=False)), "along": "joints"}
+        case _:
+            along = "tool" if kind == JobKind.JOG_TOOL else "frame"
+            return {"jog": dict(zip(POSE_NAMES, target, strict=False)), "along": along}
+
+
+def _numbered(image: list[int], register: Register, entries: Mapping[str, ToolTable | FrameTable]) -> str | None:
+    """The name of the tool or frame whose number is in the register; None for 0."""
+    names = {0: None} | {entry.number: name for name, entry in entries.items() if entry.number}
+    if image[register] not in names:
+        raise MotionError(
+            ErrorCode.UNKNOWN_NAME,
+            f"this cell has no {register.name.lower()} {image[register]}; "
+            f"write one of {', '.join(map(str, names))} to register {register.value}",
+        )
+    return names[image[register]]

@@ -20,6 +20,9 @@ class JobKind(IntEnum):
     POSE = 2
     LINE = 3
     PROGRAM = 4
+    JOG_JOINTS = 5
+    JOG_FRAME = 6
+    JOG_TOOL = 7
 
 
 class Control(IntFlag):
@@ -58,10 +61,10 @@ class Register(IntEnum):
     JOB_KIND = 10, 1, _numbered(list(JobKind.__members__), 1)
     PROGRAM = 11, 1, "number of a stored program"
     PREFER = 12, 1, _numbered(PREFERENCES)
-    TOOL = 13, 1, "0 is the robot's tip"
-    FRAME = 14, 1, "0 is the robot's base"
+    TOOL = 13, 1, "number of a tool in the cell file; 0 is the robot's tip"
+    FRAME = 14, 1, "number of a frame in the cell file; 0 is the robot's base"
     LINE_SPEED = 16, 2, "float, mm/s; a line with 0 is refused"
-    TARGET = 20, 2 * MAX_JOINTS, "floats: the joints, or x y z rx ry rz"
+    TARGET = 20, 2 * MAX_JOINTS, "floats: the joints, or x y z rx ry rz; also a program's offset, or a jog's steps"
     SEQUENCE = 49, 1, "a new number, not 0, takes 10 to 43 as they stand and starts the job"
 
     HEARTBEAT = 100, 1, "counts the streamer's ticks from 1 to 32767"
@@ -75,6 +78,7 @@ class Register(IntEnum):
     CONTROLLER_ERROR = 108, 1, "the controller's own code for 105, or 0"
     FLAGS = 109, 1, f"bits: {_numbered(list(Flag.__members__))}"
     JOINTS = 110, 2 * MAX_JOINTS, "floats: measured joints"
+    OUTPUTS = 134, 1, "bits: the cell file's outputs, as jobs switch them"
     POSE = 140, 12, "floats: measured x y z rx ry rz"
     TEST_PATTERN = 152, 2, "0x12345678 as a 32-bit integer, to check addresses and word order"
 

@@ -15,14 +15,13 @@ from motiond.models.trajectory import Trajectory
 from motiond.planners.mobile.belts import belt_limits, belt_travel, is_extended, require_tracks
 from motiond.planners.mobile.floor import Floor
 from motiond.planners.mobile.placing import Placer, Solve
-from motiond.planners.mobile.resolving import resolve
 from motiond.planners.paths.curve import ToolCurve, curves_through
 from motiond.planners.paths.fitting import STEP, fit_motion, place_name
 from motiond.planners.paths.pieces import spline
+from motiond.planners.paths.resolving import resolve
 from motiond.planners.paths.timing import time_path
+from motiond.planners.paths.tracing import MAX_LENGTH
 from motiond.planners.verifier import verify
-
-MAX_LENGTH = 200.0  # m of path in one move
 
 _FLIPPERS = "pitch"  # the joint that tilts the chassis, used only if the path needs it
 # How readily the base drives and turns, as shares of the velocity limits of px, py and yaw. The arm is the more exact,
@@ -37,7 +36,6 @@ class Follower:
 
     def __init__(self, robot: Robot, limits: Floats, poses: Floats, speed: float | None, straight: bool) -> None:
         self._robot, self._limits, self._poses, self._speed = robot, limits, poses, speed
-        self._floor = Floor(robot)
         self._curves = curves_through(poses, straight)
         self._length = sum(curve.knots[-1] for curve in self._curves)
         if self._length > MAX_LENGTH:
@@ -52,10 +50,7 @@ class Follower:
         """Follow from `start`, which has the tool at the first pose."""
         if not self._curves:
             return Trajectory.still(start)
-        mobility = np.minimum(self._robot.limits[0], 2.0)
-        mobility[:3] *= base
-        flippers = np.array(self._robot.joint_names) == _FLIPPERS
-        for choice in (mobility * ~flippers, mobility) if flippers.any() else (mobility,):
+        for choice in mobilities(self._robot, base):
             for fineness in _FINENESSES:
                 try:
                     return self._attempt(start, choice, fineness)
@@ -113,19 +108,17 @@ class Follower:
             yield from [way for way in ways if self._robot.lower[YAW] <= way <= self._robot.upper[YAW]][:2]
 
     def _attempt(self, start: Floats, mobility: Floats, fineness: int) -> Trajectory:
-        robot, tracks = self._robot, require_tracks(self._robot)
+        robot = self._robot
         solved, behind = [], 0.0
         for curve in self._curves:
             stations = curve.stations(STEP / fineness)
             states = self._resolve(curve, stations, start, mobility, behind)
             solved.append((curve, stations, states))
-            start, behind = states[-1, :-1], behind + stations[-1]
+            start, behind = states[-1, : robot.dof], behind + stations[-1]
         parts = []
         for curve, stations, states in solved:
-            joints = np.ascontiguousarray(states[:, :-1])
-            columns = np.hstack([joints, belt_travel(tracks, states[:, -1], joints[:, YAW])])
-            limits = np.hstack([self._limits, belt_limits(tracks, bool(is_extended(robot, joints).any()))])
-            parts.append(fit_motion(robot, curve, stations, columns, limits, self._speed, fineness=fineness))
+            limits = path_limits(robot, self._limits, states[:, : robot.dof])
+            parts.append(fit_motion(robot, curve, stations, states, limits, self._speed))
         way = Trajectory.join(parts)
         verify(robot, way, Limits(*self._limits))
         return way
@@ -134,14 +127,34 @@ class Follower:
         self._stations_left -= len(stations)
         if self._stations_left < 0:
             raise _Lost
-        states = resolve(self._robot, curve, stations, start, mobility)
-        on_floor = (self._floor.beyond(states) <= 0).all(axis=1) | (not mobility[:3].any())
-        reached = int(np.logical_and.accumulate(on_floor).sum())
+        states = states_on_floor(self._robot, curve, stations, start, mobility)
+        reached = len(states)
         if reached and behind + stations[reached - 1] > self._farthest[0]:
             self._farthest = behind + stations[reached - 1], curve.at(stations[reached - 1 : reached])[0][0]
         if reached < len(stations):
             raise _Lost
         return states
+
+
+def mobilities(robot: Robot, base: tuple[float, float, float]) -> list[Floats]:
+    """How readily each joint moves, in the order to try: first with the flippers held."""
+    mobility = np.minimum(robot.limits[0], 2.0)
+    mobility[:3] *= base
+    flippers = np.array(robot.joint_names) == _FLIPPERS
+    return [mobility * ~flippers, mobility] if flippers.any() else [mobility]
+
+
+def states_on_floor(robot: Robot, curve: ToolCurve, stations: Floats, start: Floats, mobility: Floats) -> Floats:
+    """(m, n + 2) the joints and both belts' travel, as far as the tool stays on the curve and the base on its floor."""
+    states = resolve(robot, curve, stations, start, mobility)
+    if mobility[:3].any():
+        states = states[np.logical_and.accumulate((Floor(robot).beyond(states) <= 0).all(axis=1))]
+    return np.hstack([states[:, :-1], belt_travel(require_tracks(robot), states[:, -1], states[:, YAW])])
+
+
+def path_limits(robot: Robot, limits: Floats, joints: Floats) -> Floats:
+    """The (3, n) limits, and after them those of the belts along (m, n) joints."""
+    return np.hstack([limits, belt_limits(require_tracks(robot), bool(is_extended(robot, joints).any()))])
 
 
 def warm_up(robot: Robot) -> None:

@@ -6,27 +6,29 @@ from itertools import pairwise
 import numpy as np
 
 from motiond.models.arrays import Floats
+from motiond.models.trajectory import Trajectory
 from motiond.planners.paths.pieces import spline
 
 TURN_LENGTH = 0.1  # m of station that one rad of tool rotation counts for
+STATION_WEIGHTS = np.repeat([1.0, 2 * TURN_LENGTH], [3, 4])  # a quaternion changes by half the angle
 SAME_POSE = 2e-6  # m of station within which a pose repeats the one before
 CORNER = math.radians(45)  # a sharper bend between two steps is a corner, where the tool stops
 UNEVEN = 8.0  # so is a point between steps that differ by this factor, since a spline would bulge in the long one
 
-_METRIC = np.repeat([1.0, 2 * TURN_LENGTH], [3, 4])  # a quaternion changes by half the angle
-
 
 class ToolCurve:
-    """A cubic spline through poses; through two, a straight line.
-
-    Attributes:
-        knots: the station [m] of each pose.
+    """Attributes:
+    spline: by station, 7 columns: the position, and a unit quaternion that does not change sign.
+    knots: the stations [m] between its pieces.
     """
 
-    def __init__(self, points: Floats) -> None:
-        """`points` is (m, 7): positions, and unit quaternions that do not change sign."""
-        self.knots = np.append(0.0, np.linalg.norm(_steps(points), axis=1).cumsum())
-        self._spline = spline(self.knots, points)
+    def __init__(self, spline: Trajectory) -> None:
+        self.spline, self.knots = spline, spline.knot_times
+
+    @classmethod
+    def through(cls, points: Floats) -> "ToolCurve":
+        """A cubic spline with a knot at each of (m, 7) points; through two, a straight line."""
+        return cls(spline(np.append(0.0, np.linalg.norm(_steps(points), axis=1).cumsum()), points))
 
     def stations(self, step: float) -> Floats:
         """The knots, and enough between them that none are more than `step` apart."""
@@ -37,7 +39,7 @@ class ToolCurve:
 
     def at(self, stations: Floats) -> tuple[Floats, Floats]:
         """Poses (m, 3, 4), and twists (m, 6): the linear, then the angular motion for each m of station."""
-        points, rates = self._spline.sample(stations.clip(0, self.knots[-1]))[:2]
+        points, rates = self.spline.sample(stations.clip(0, self.knots[-1]))[:2]
         size = np.linalg.norm(points[:, 3:], axis=1, keepdims=True)
         unit, change = points[:, 3:] / size, rates[:, 3:] / size
         w, x, y, z = unit.T
@@ -52,8 +54,8 @@ class ToolCurve:
 
 def curves_through(poses: Floats, straight: bool = False) -> list[ToolCurve]:
     """The smooth stretches of a path through (m, 4, 4) poses, between its corners. `straight` makes each pose one."""
-    points = np.hstack([poses[:, :3, 3], _quaternions(poses[:, :3, :3])])
-    kept, places = [0], (points * _METRIC).tolist()
+    points = np.hstack([poses[:, :3, 3], quaternions(poses[:, :3, :3])])
+    kept, places = [0], (points * STATION_WEIGHTS).tolist()
     for index, place in enumerate(places):
         if math.dist(place, places[kept[-1]]) > SAME_POSE:
             kept.append(index)
@@ -63,15 +65,15 @@ def curves_through(poses: Floats, straight: bool = False) -> list[ToolCurve]:
     sharp = (steps[:-1] * steps[1:]).sum(axis=1) < math.cos(CORNER) * lengths[:-1] * lengths[1:] + 1e-15
     uneven = np.abs(np.diff(np.log(lengths))) > math.log(UNEVEN)
     ends = [0, *(np.flatnonzero(sharp | uneven | straight) + 1), len(steps)]
-    return [ToolCurve(points[first : last + 1]) for first, last in pairwise(ends) if last > first]
+    return [ToolCurve.through(points[first : last + 1]) for first, last in pairwise(ends) if last > first]
 
 
 def _steps(points: Floats) -> Floats:
-    steps: Floats = np.diff(points, axis=0) * _METRIC
+    steps: Floats = np.diff(points, axis=0) * STATION_WEIGHTS
     return steps
 
 
-def _quaternions(rotations: Floats) -> Floats:
+def quaternions(rotations: Floats) -> Floats:
     """(m, 4) as w x y z, each with the sign that is nearer to the one before."""
     (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotations.transpose(1, 2, 0)
     products = np.array(  # four times the quaternion's outer product; its largest row is the most exact

@@ -26,7 +26,6 @@ def fit_motion(
     limits: Floats,
     speed: float | None = None,
     tolerance: float = TOLERANCE,
-    fineness: int = 1,
 ) -> Trajectory:
     """Return the robot's motion from rest to rest, or raise PATH_TOLERANCE if the stations are too far apart.
 
@@ -35,19 +34,18 @@ def fit_motion(
         joints: (m, c) at those stations. Columns after the robot's n are other quantities that have limits.
         limits: (3, c) velocity, acceleration and jerk.
         speed: [m/s] the tool keeps to it wherever the limits allow; None is as fast as they do.
-        fineness: divides the length of the trajectory's segments.
     """
-    rates = np.linalg.norm(curve.at(np.append(stations, (stations[:-1] + stations[1:]) / 2))[1][:, :3], axis=1)
-    ends, middles = rates[: len(stations)], rates[len(stations) :]
-    travel = np.append(0.0, (np.diff(stations) * (ends[:-1] + 4 * middles + ends[1:]) / 6).cumsum())
-    path = spline(stations, np.column_stack([joints, travel]))
-    motion = time_path(path, np.column_stack([limits, [speed or np.inf, np.inf, np.inf]]), fineness)
+    rates = np.linalg.norm(curve.at(stations)[1][:, :3], axis=1) + 1e-12
+    motion = time_path(spline(stations, joints), limits, (speed or np.inf) / rates)
+    require_on_curve(robot, curve, motion, tolerance)
+    return columns_of(motion, slice(robot.dof))
 
+
+def require_on_curve(robot: Robot, curve: ToolCurve, motion: Trajectory, tolerance: float) -> None:
+    """Raise PATH_TOLERANCE unless the tool stays at the curve's pose for the station in `motion`'s last column."""
     looks = motion.sample(motion.knot_times[:-1, None] + np.diff(motion.knot_times)[:, None] * _LOOKS)[0]
     wanted = curve.at(looks[:, -1])[0]
-    misses = robot.fk(looks[:, : robot.dof])[:, :3] - wanted
-    distance = np.linalg.norm(misses[:, :, 3], axis=1)
-    angle = np.linalg.norm(misses[:, :, :3], axis=(1, 2)) / np.sqrt(2)
+    distance, angle = misses(robot, looks, wanted)
     worst = np.maximum(distance, angle * TURN_LENGTH).argmax()
     if not max(distance[worst], angle[worst] * TURN_LENGTH) <= _MARGIN * tolerance:
         raise MotionError(
@@ -55,7 +53,12 @@ def fit_motion(
             f"near {place_name(wanted[worst])} the tool would be {distance[worst] * MM_PER_M:.3g} mm and "
             f"{angle[worst] * DEGREES_PER_RAD:.3g} deg off its path; the tolerance is {tolerance * MM_PER_M:g} mm",
         )
-    return columns_of(motion, slice(robot.dof))
+
+
+def misses(robot: Robot, joints: Floats, wanted: Floats) -> tuple[Floats, Floats]:
+    """The distances [m] and small angles [rad] from the tool at (m, n or more) joints to (m, 3, 4) poses."""
+    squares = (robot.fk(joints[:, : robot.dof])[:, :3] - wanted) ** 2
+    return np.sqrt(squares[:, :, 3].sum(axis=1)), np.sqrt(squares[:, :, :3].sum(axis=(1, 2)) / 2)
 
 
 def place_name(pose: Floats) -> str:

@@ -72,7 +72,8 @@ def stretched(trajectory: Trajectory, duration: float) -> Trajectory:
     factor = duration / trajectory.duration
     scales = factor ** -np.arange(trajectory.coefficients.shape[2], dtype=float)
     knots = np.append(trajectory.knot_times[:-1] * factor, duration)
-    return Trajectory(knots, trajectory.coefficients * scales, trajectory.end)
+    events = [event._replace(time=event.time * factor) for event in trajectory.events]
+    return Trajectory(knots, trajectory.coefficients * scales, trajectory.end, events)
 
 
 def side_by_side(parts: Sequence[tuple[float, Trajectory]]) -> Trajectory:

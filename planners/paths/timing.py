@@ -1,153 +1,134 @@
-"""Time a path from rest to rest within velocity, acceleration and jerk limits.
+"""Time a path from rest to rest, as fast as its velocity, acceleration and jerk limits allow.
 
-A forward and a backward pass find the quickest speed along it that the velocity and acceleration limits allow, and a
-moving average in time then bounds the jerk. Wherever the result still breaks a limit, the path is slowed there and
-timed again.
+The square of the speed is a quadratic spline over the station, whose height `speeds` finds. In the first and the last
+cell, where that would take forever, the station has a constant jerk instead.
 """
-
-import math
 
 import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.jit import kernel
 from motiond.models.trajectory import Trajectory
 from motiond.planners.paths.pieces import hermite, stretched
+from motiond.planners.paths.speeds import highest_squares
 from motiond.planners.trajectories.request import HEADROOM, MAX_DURATION
 from motiond.planners.verifier.extremes import extremes
 
-_ROUNDS = 8
+_ROUNDS = 4
 _GOOD_ENOUGH = 1.004  # an excess this small is removed by slowing the whole motion
-_BEND_SHARE = 0.85  # of the acceleration and jerk limits, for the path's own bends; the rest is for changing speed
-_STEPS_PER_WINDOW = 8
-_LONGEST_STEP = 0.2  # s
+_SHARES = np.array([[0.998], [0.99], [0.98]])  # of each limit at the ends of a cell; the rest is for between them
+_SHORTEST_CELL = 2e-4  # s; in less, rounding would show as jerk
+_NEAR_END = np.append(1.6 ** np.arange(-14.0, 0.0), 1.45)  # in lengths of the cell at an end
 _ROOTS = 1 / np.arange(1, 4)  # running k times as fast takes k, k² and k³ times the velocity, acceleration and jerk
-# A quintic's three derivatives at five times across a unit step, and the power of the step in each term.
-_POWERS = (np.arange(6) - np.arange(1, 4)[:, None, None]).clip(0)
-_RATES = np.array([[[math.perm(power, order) for power in range(6)]] for order in (1, 2, 3)]) * np.c_[0:1:5j] ** _POWERS
 
 
-def time_path(path: Trajectory, limits: Floats, fineness: int = 1) -> Trajectory:
+def time_path(path: Trajectory, limits: Floats, caps: Floats | None = None) -> Trajectory:
     """Return the motion along `path`, with the station as one more column.
 
     Args:
-        path: n columns with a continuous second derivative. They need not be joints: a column that counts the
-            tool's travel, with a velocity limit, sets the tool's speed.
+        path: n columns with a continuous second derivative. They need not be joints.
         limits: (3, n) velocity, acceleration and jerk; infinite where there is none.
-        fineness: divides the length of the result's segments.
+        caps: at each of the path's knots, a speed of the station that is not to be passed.
     """
     knots = path.knot_times
-    near_end = np.array([1 / 256, 1 / 64, 1 / 16, 1 / 4])
-    grid = np.unique(np.concatenate([knots, knots[1] * near_end, knots[-1] - (knots[-1] - knots[-2]) * near_end]))
-    slope, bend, twist = (np.abs(derivative) + 1e-12 for derivative in path.sample(grid)[1:])
-    velocity, acceleration, jerk = np.minimum(limits, 1e9)
-    bounded = np.isfinite(limits[1:]).all(axis=0) & (slope.max(axis=0) > 1e-9)
-    window = float((1.02 * acceleration / jerk)[bounded].max(initial=0.04))
-    by_bends = np.minimum(np.sqrt(_BEND_SHARE * acceleration / bend), np.cbrt(_BEND_SHARE * jerk / twist))
-    ceiling = np.minimum(velocity / slope, by_bends).min(axis=1)
-    effort = np.full(len(grid), 0.99)
-    speeds = np.empty(len(grid))
-    best: tuple[float, Trajectory] | None = None
-    for attempt in range(_ROUNDS):
-        _fastest_speeds(grid, slope, bend, acceleration, ceiling, effort, window, speeds)
-        motion = _motion(path, grid, speeds, window, fineness)
-        excess = _excess(motion, limits)
-        duration = motion.duration * max(1.0, excess.max())
-        best = best if best and best[0] <= duration else (duration, motion)
-        if excess.max() <= _GOOD_ENOUGH:
+    grid = _grid(knots)
+    lengths = np.diff(grid)
+    q, slope, bend, twist = path.sample(grid)
+    twists = twist[:-1], path.sample(grid[1:] - 1e-6 * lengths)[3]  # it may step at a knot
+    usable = _SHARES * np.minimum(limits, 1e9)
+    tops = (usable[0] / (np.abs(slope) + 1e-12)).min(axis=1)
+    if caps is not None:
+        tops = np.minimum(tops, np.interp(grid, knots, np.minimum(caps, 1e9)))
+    tops = np.minimum(np.minimum(tops[:-1], tops[1:]), lengths / _SHORTEST_CELL)
+
+    square, push, change = _spline_rows(lengths)
+    rows = np.zeros((len(lengths), 3, len(path.end) + 1, 3))
+    rows[:, 0, -1, 1] = tops**-2
+    rows[:, 0, :-1] = np.stack([bend[:-1], slope[:-1]], axis=2) @ np.stack([square[0], push[0]], axis=1)
+    for end, nodes in enumerate((slice(-1), slice(1, None))):
+        factors = np.stack([twists[end], 3 * bend[nodes], slope[nodes]], axis=2)
+        rows[:, 1 + end, :-1] = factors @ np.stack([square[end], push[end], change], axis=1)
+    rows[:, :, :-1] /= usable[[1, 2, 2], :, None]
+    squares = np.stack([square[0], *square], axis=1)
+
+    middles = grid[:-1] + lengths / 2
+    ramp = np.cbrt(4.5 * (usable[2] / (np.abs(slope).max(axis=0) + 1e-12)).min()) ** 2
+    steady = min(
+        tops[len(_NEAR_END) : -len(_NEAR_END)].min(initial=1e9), joint_ceilings(slope, bend, twist, limits).min()
+    )
+    guess = 1 / (steady**-2 + (middles ** (-4 / 3) + (grid[-1] - middles) ** (-4 / 3)) / ramp)
+    for _ in range(_ROUNDS):
+        points = highest_squares(rows, squares, guess)
+        triples = np.column_stack([points[:-2], points[1:-1], points[2:]])
+        at_nodes = np.zeros((2, len(grid)))
+        at_nodes[:, 1:-1] = (np.array([square[0], push[0]]) * triples).sum(axis=2)[:, 1:]
+        motion = _motion(grid, q, slope, bend, np.sqrt(at_nodes[0]), at_nodes[1])
+        lowest, _, highest, _ = extremes(motion.knot_times, motion.coefficients, 4)
+        excess = ((np.maximum(-lowest, highest)[1:, :-1] / limits).max(axis=1) ** _ROOTS).max()
+        if excess <= _GOOD_ENOUGH:
             break
-        factors = _spread(excess, motion, grid, window)
-        ceiling, effort = ceiling / factors, effort / factors ** (3 + attempt)
-    assert best
-    motion = best[1]
-    lowest, _, highest, _ = extremes(motion.knot_times, motion.coefficients, 4)
-    shares = (np.maximum(-lowest, highest)[1:, :-1] / limits).max(axis=1)
-    return stretched(motion, motion.duration * max(1.0, (shares**_ROOTS).max() * (1 + HEADROOM)))
+        lowest, _, highest, _ = extremes(motion.knot_times, motion.coefficients, 4, by_segment=True)
+        shares = (np.maximum(-lowest, highest)[:, 1:, :-1] / limits).max(axis=2) / _SHARES.T
+        rows[:, 0, -1] *= shares[:, :1].clip(1) ** 2
+        rows[:, :, :-1] *= shares[:, [1, 2, 2], None, None].clip(1) ** 1.5
+    return stretched(motion, motion.duration * max(1.0, excess * (1 + HEADROOM)))
 
 
-def _excess(motion: Trajectory, limits: Floats) -> Floats:
-    """The factor by which each segment is too quick, judged at five times in it."""
-    segments, columns, terms = motion.coefficients.shape
-    rates = (_RATES * motion.knot_times[1] ** _POWERS) @ motion.coefficients.reshape(-1, terms).T
-    peaks = np.abs(rates).max(axis=1).reshape(3, segments, columns)[:, :, :-1]
-    shares = (peaks / limits[:, None]).max(axis=2)
-    excess: Floats = (shares.T**_ROOTS).max(axis=1)
-    return excess
+def joint_ceilings(slope: Floats, bend: Floats, twist: Floats, limits: Floats) -> Floats:
+    """(m, n) the steady speed of the station that each column allows, from a path's three (m, n) derivatives."""
+    velocity, acceleration, jerk = np.minimum(limits, 1e9)[:, None] / (np.abs([slope, bend, twist]) + 1e-12)
+    ceilings: Floats = np.minimum(velocity, np.minimum(np.sqrt(acceleration), np.cbrt(jerk)))
+    return ceilings
 
 
-@kernel
-def _fastest_speeds(
-    grid: Floats,
-    slope: Floats,
-    bend: Floats,
-    limit: Floats,
-    ceiling: Floats,
-    effort: Floats,
-    window: float,
-    speeds: Floats,
-) -> None:
-    count = len(grid)
-    for point in range(count):
-        speeds[point] = ceiling[point]
-    for point in range(count):  # widen each dip, or the moving average would fill it
-        for direction in range(-1, 2, 2):
-            other = point + direction
-            while 0 <= other < count and abs(grid[other] - grid[point]) <= 0.5 * window * ceiling[point]:
-                if ceiling[other] <= ceiling[point]:
-                    break
-                speeds[other] = min(speeds[other], ceiling[point])
-                other += direction
-    speeds[0] = speeds[count - 1] = 0.0
-    for direction in range(-1, 2, 2):
-        for step in range(count - 1):
-            point = step if direction > 0 else count - 1 - step
-            after, squared, room = point + direction, speeds[point] ** 2, math.inf
-            for column in range(len(limit)):
-                spare = max(limit[column] - bend[point, column] * squared, 0.1 * limit[column])
-                room = min(room, spare / max(slope[point, column], slope[after, column]))
-            gain = 2.0 * effort[point] * room * abs(grid[after] - grid[point])
-            speeds[after] = min(speeds[after], math.sqrt(squared + gain))
+def _grid(knots: Floats) -> Floats:
+    """The knots, and ever shorter cells toward both ends."""
+    inner = knots[1:-1] if len(knots) > 8 else np.union1d(knots, np.linspace(0, knots[-1], 9))[1:-1]
+    head, tail = inner[0] * _NEAR_END, knots[-1] - (knots[-1] - inner[-1]) * _NEAR_END
+    grid = np.sort(np.concatenate([[0.0], head, inner, tail, knots[-1:]]))
+    return grid[np.diff(grid, prepend=-1.0) > 0]
 
 
-def _motion(path: Trajectory, grid: Floats, speeds: Floats, window: float, fineness: int) -> Trajectory:
-    spans = 2 * np.diff(grid) / (speeds[:-1] + speeds[1:])
-    passed = np.append(0.0, spans.cumsum())
-    if not passed[-1] <= MAX_DURATION:
+def _spline_rows(lengths: Floats) -> tuple[Floats, Floats, Floats]:
+    """Rows over each cell's control point and its neighbours.
+
+    Two (2, m, 3) give the speed's square and the acceleration at the cell's start and end, and one (m, 3) the change
+    of that acceleration with the station. A cell at rest at one end repeats its other end.
+    """
+    spans = lengths[:-1] + lengths[1:]
+    nodes = np.array([[lengths[1:], lengths[:-1]], [-np.ones(len(spans)), np.ones(len(spans))]]) / spans
+    first, last = (1 / (1 + 2 * lengths[inner] / (3 * lengths[outer])) for outer, inner in ((0, 1), (-1, -2)))
+    nodes[:, :, 0] = [[0.0, first], [0.0, 2 * first / (3 * lengths[0])]]
+    nodes[:, :, -1] = [[last, 0.0], [-2 * last / (3 * lengths[-1]), 0.0]]
+    rows = np.zeros((2, 2, len(lengths), 3))
+    rows[:, 0, 1:, :2] = rows[:, 1, :-1, 1:] = nodes.transpose(0, 2, 1)
+    rows[:, 0, 0], rows[:, 1, -1] = rows[:, 1, 0], rows[:, 0, -1]
+    square, push = rows
+    change = (push[1] - push[0]) / lengths[:, None]
+    for cell in (0, -1):
+        change[cell] = 2 * square[0, cell] / (9 * lengths[cell] ** 2)
+    return square, push, change
+
+
+def _motion(grid: Floats, q: Floats, slope: Floats, bend: Floats, speeds: Floats, pushes: Floats) -> Trajectory:
+    """Within a cell the acceleration is linear in the station, which gives its time in closed form."""
+    lengths = np.diff(grid)
+    halves = lengths / (speeds[:-1] + speeds[1:])
+    bowing = np.diff(pushes) / lengths * halves**2
+    root = np.sqrt(np.abs(bowing)) + 1e-30
+    spans = 2 * halves * np.where(bowing > 0, np.arctanh(np.minimum(root, 1 - 1e-12)), np.arctan(root)) / root
+    spans[[0, -1]] = 3 * halves[[0, -1]]
+    times = np.append(0.0, spans.cumsum())
+    if not times[-1] <= MAX_DURATION:
         raise MotionError(
             ErrorCode.TOO_LARGE,
-            f"the path would take {passed[-1]:.6g} s, and one move may take at most {MAX_DURATION:g} s; "
+            f"the path would take {times[-1]:.6g} s, and one move may take at most {MAX_DURATION:g} s; "
             "raise its speed or split it",
         )
-    # A slow motion needs no segments much shorter than the time between two knots of the path.
-    step = max(window / _STEPS_PER_WINDOW, min(float(np.median(spans)), _LONGEST_STEP)) / fineness
-    times = np.arange(math.ceil(passed[-1] / step)) * step
-    cells = np.searchsorted(passed[:-1], times, side="right") - 1
-    since = times - passed[cells]
-    stations = grid[cells] + since * (speeds[cells] + since * np.diff(speeds)[cells] / (2 * spans[cells]))
-
-    # The averaged stations are the control points of a cubic B-spline, which rests where three are equal.
-    width = math.ceil(window / step - 1e-9)
-    advances = np.pad(np.convolve(np.diff(stations, append=grid[-1]), np.full(width, 1 / width)), 2)
-    change = np.diff(advances)
-    station = (advances.cumsum()[:-1] + change / 6).clip(0, grid[-1])
-    station[-1] = grid[-1]
-    speed, push = ((advances[:-1] + advances[1:]) / (2 * step))[:, None], (change / step**2)[:, None]
-    q, slope, bend, _ = path.sample(station)
+    speed, push = speeds[:, None], pushes[:, None]
     return hermite(
-        np.arange(len(station), dtype=np.float64) * step,
-        np.column_stack([q, station]),
+        times,
+        np.column_stack([q, grid]),
         np.hstack([slope * speed, speed]),
         np.hstack([slope * push + bend * speed**2, push]),
     )
-
-
-def _spread(excess: Floats, motion: Trajectory, grid: Floats, window: float) -> Floats:
-    """For each station of the grid, the largest excess that its speed has a part in."""
-    reach = math.ceil(window / 2 / motion.knot_times[1]) + 1
-    padded = np.pad(np.where(excess > _GOOD_ENOUGH, excess * _GOOD_ENOUGH, 1.0), reach, constant_values=1.0)
-    near = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1).max(axis=1)
-    begins = motion.coefficients[:, -1, 0]
-    factors: Floats = near[np.searchsorted(begins[1:], grid)]
-    np.maximum.at(factors, np.searchsorted(grid[:-1], begins), near)  # several segments may lie in one cell
-    return factors

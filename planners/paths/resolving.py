@@ -1,7 +1,8 @@
-"""Joints along a tool curve, with a base that can only drive ahead and turn.
+"""Joints along a tool curve, for a robot with joints to spare.
 
-The joints' rates are the weighted least-norm solution for the tool's twist, with px and py replaced by one speed along
-yaw. That is a smooth function of the joints, so integrating it gives a smooth path with no side slip.
+The joints' rates are the weighted least-norm solution for the tool's twist, and spare freedom takes them toward the
+middle of their ranges. That is a smooth function of the joints, so integrating it gives a smooth path. On tracks, px
+and py are replaced by one speed along yaw, so the base never slips sideways.
 """
 
 import math
@@ -23,7 +24,7 @@ _FASTEST = 200.0  # rad or m for each m of path; a faster joint is at a singular
 
 
 def resolve(robot: Robot, curve: ToolCurve, stations: Floats, start: Floats, mobility: Floats) -> Floats:
-    """Return (m, n + 1): the joints and the base's travel ahead, for as many stations as the tool stays on the curve.
+    """Return (m, n + 1): the joints and a base's travel ahead, for as many stations as the tool stays on the curve.
 
     Args:
         mobility: (n,) how readily each joint moves; 0 holds it. That of px stands for driving.
@@ -33,11 +34,12 @@ def resolve(robot: Robot, curve: ToolCurve, stations: Floats, start: Floats, mob
     states[0, :-1] = start
     bounds = np.array([np.minimum(robot.lower, start), np.maximum(robot.upper, start), mobility])
     work = np.empty((6, robot.dof + 1)), np.empty((8, robot.dof)), np.empty((6, 7)), np.empty((3, 4))
-    return states[: _integrate(robot.chain.frames, robot.prismatic, bounds, stations, poses, twists, states, *work)]
+    chain = robot.chain.frames, robot.prismatic, robot.tracks is not None
+    return states[: _integrate(*chain, bounds, stations, poses, twists, states, *work)]
 
 
 @subkernel
-def _jacobian(frames: Floats, prismatic: Flags, q: Floats, columns: Floats, pose: Floats) -> None:
+def _jacobian(frames: Floats, prismatic: Flags, tracked: bool, q: Floats, columns: Floats, pose: Floats) -> None:
     """Fill the first six rows of `columns`, and leave the tool's pose in `pose`."""
     joints = len(prismatic)
     for joint in range(joints + 1):
@@ -52,18 +54,26 @@ def _jacobian(frames: Floats, prismatic: Flags, q: Floats, columns: Floats, pose
             moved = (ay * z - az * y, az * x - ax * z, ax * y - ay * x, ax, ay, az)
         for row in range(6):
             columns[row, joint] = moved[row]
-    for row in range(3):
+    for row in range(3 if tracked else 0):
         columns[row, 0], columns[row, 1] = math.cos(q[2]) * columns[row, 0] + math.sin(q[2]) * columns[row, 1], 0.0
 
 
 @subkernel
 def _rates(
-    bounds: Floats, q: Floats, pose: Floats, target: Floats, twist: Floats, columns: Floats, system: Floats, out: Floats
+    tracked: bool,
+    bounds: Floats,
+    q: Floats,
+    pose: Floats,
+    target: Floats,
+    twist: Floats,
+    columns: Floats,
+    system: Floats,
+    out: Floats,
 ) -> None:
     joints = columns.shape[1]
     for joint in range(joints):  # row 6 takes each joint's weight, and row 7 its wish
         weight, wish, half = bounds[2, joint] ** 2, 0.0, 0.5 * (bounds[1, joint] - bounds[0, joint])
-        if joint > 2 and weight > 0.0 and half < math.inf:
+        if (joint > 2 or not tracked) and weight > 0.0 and half < math.inf:
             off = q[joint] - bounds[0, joint] - half
             weight, wish = weight * (_AT_LIMIT + max(1.0 - (off / half) ** 2, 0.0)), -_CENTRING * off
         columns[6, joint], columns[7, joint] = weight, wish
@@ -97,13 +107,15 @@ def _rates(
         for row in range(6):
             out[joint] += columns[6, joint] * columns[row, joint] * system[row, 6]
     out[joints] = out[0]
-    out[0], out[1] = out[joints] * math.cos(q[2]), out[joints] * math.sin(q[2])
+    if tracked:
+        out[0], out[1] = out[joints] * math.cos(q[2]), out[joints] * math.sin(q[2])
 
 
 @kernel
 def _integrate(
     frames: Floats,
     prismatic: Flags,
+    tracked: bool,
     bounds: Floats,
     stations: Floats,
     poses: Floats,
@@ -122,7 +134,7 @@ def _integrate(
             halves = (stage + 1) // 2
             for joint in range(joints):
                 q[joint] = states[index, joint] + (0.5 * halves * step * slopes[stage - 1, joint] if stage else 0.0)
-            _jacobian(frames, prismatic, q, columns, pose)
+            _jacobian(frames, prismatic, tracked, q, columns, pose)
             if stage == 0:
                 distance, angle = pose_error(pose, poses[2 * index])
                 if not max(distance, angle * TURN_LENGTH) <= _STRAY:
@@ -130,7 +142,15 @@ def _integrate(
                 if step == 0.0:
                     return index + 1
             _rates(
-                bounds, q, pose, poses[2 * index + halves], twists[2 * index + halves], columns, system, slopes[stage]
+                tracked,
+                bounds,
+                q,
+                pose,
+                poses[2 * index + halves],
+                twists[2 * index + halves],
+                columns,
+                system,
+                slopes[stage],
             )
         for joint in range(joints + 1):
             rate = (slopes[0, joint] + 2.0 * (slopes[1, joint] + slopes[2, joint]) + slopes[3, joint]) / 6.0

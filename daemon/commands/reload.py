@@ -1,0 +1,17 @@
+"""motiond reload"""
+
+import argparse
+import json
+
+from motiond.daemon.client import Client, add_daemon_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_daemon_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    answer = Client.from_arguments(args).request("POST", "/reload")
+    counts = ", ".join(f"{what}: {len(names)}" for what, names in answer.items())
+    print(json.dumps(answer, indent=2) if args.json else f"reloaded; {counts}")
+    return 0

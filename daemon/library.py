@@ -1,0 +1,187 @@
+"""Frames, points and stored programs, and the step that turns a job's names into numbers.
+
+A resolved job has its poses in the base frame and names only tools and outputs, which are fixed while a daemon runs.
+It is what is planned and logged, so a run log replays whatever was taught or reloaded since.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from motiond.daemon.cell_file import CellFile
+from motiond.daemon.frames import frame_pose
+from motiond.daemon.job import Job, Move, read_job
+from motiond.daemon.naming import naming
+from motiond.daemon.work_tables import PointTable, look_up
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.robot import Robot
+from motiond.models.units import POSE_NAMES, pose_from_user, pose_to_user
+
+_BASE = np.eye(4)
+_MAX_COORDINATE = 1e12  # mm or degrees; far beyond any robot, and far from overflow
+
+
+@dataclass(frozen=True)
+class Library:
+    file: CellFile
+    frames: dict[str, Floats]  # (4, 4) each
+    programs: dict[int, Job]
+
+    def resolve(self, job: Job) -> Job:
+        """The job in numbers. Resolving it again changes nothing."""
+        if not job.moves:
+            job = self._stored(job)
+        _check_offset(job)
+        placing, moves = _Placing(job.offset), []
+        default_frame = None if job.frame is None else self._frame(job.frame)
+        for number, move in enumerate(job.moves, 1):
+            with naming(f"move {number}"):
+                moves.append(self._resolved(move, job.tool, default_frame, placing))
+        placing.finish()
+        return replace(job, moves=moves, offset=None, max_offset=None, tool=None, frame=None)
+
+    def _stored(self, request: Job) -> Job:
+        """What the program states, the request cannot change."""
+        if request.program not in self.programs:
+            known = f"it has {', '.join(map(str, self.programs))}" if self.programs else "list some under [programs]"
+            raise MotionError(ErrorCode.UNKNOWN_NAME, f"this cell has no stored program {request.program}; {known}")
+        program = self.programs[request.program]
+        return replace(request, **{key: getattr(program, key) for key in to_builtins(program)})
+
+    def _resolved(self, move: Move, tool: str | None, default_frame: Floats | None, placing: "_Placing") -> Move:
+        for name in (*move.outputs, *(name for switch in move.switch for name in switch.outputs)):
+            look_up("output", name, self.file.outputs)
+        if not move.has_target:
+            return move
+        point = None if move.point is None else look_up("point", move.point, self.file.points)
+        tool = next((name for name in (move.tool, tool, point and point.tool) if isinstance(name, str)), None)
+        if tool is not None:
+            look_up("tool", tool, self.file.tools)
+        frame = default_frame if move.frame is None else self._frame(move.frame)
+        if move.jog is not None:
+            named = isinstance(move.frame, str | None) and frame is not None
+            return replace(move, tool=tool, frame=pose_to_user(frame).tolist()) if named else replace(move, tool=tool)
+        if move.frame is None and point and point.frame is not None:
+            axes = self.frames[point.frame]
+        else:
+            axes = _BASE if frame is None else frame
+
+        def placed(place: list[float] | str) -> list[float]:
+            if not isinstance(place, str):
+                return placing.add(place, _BASE if frame is None else frame, axes, move)
+            found = look_up("point", place, self.file.points)
+            if found.pose is None:
+                raise MotionError(ErrorCode.INVALID_REQUEST, f"point {place!r} has only joints, and here needs a pose")
+            return placing.add(list(found.pose), _BASE if found.frame is None else self.frames[found.frame], axes, move)
+
+        keys: dict[str, Any] = {"through": [placed(place) for place in move.through]}
+        if move.point is None or point is None:
+            keys |= {key: placed(value) for key in ("pose", "position") if (value := getattr(move, key))}
+        elif (
+            point.pose or move.shift or move.with_offset or move.free_spin or move.near or move.configuration != "keep"
+        ):
+            keys |= {"pose": placed(move.point), "near": move.near or point.joints}
+        else:
+            keys |= {"joints": point.joints}
+        return replace(move, tool=tool, point=None, frame=None, shift=None, with_offset=False, **keys)
+
+    def _frame(self, frame: str | list[float]) -> Floats:
+        return look_up("frame", frame, self.frames) if isinstance(frame, str) else pose_from_user(_bounded(frame))
+
+
+class _Placing:
+    """Gathers a job's poses, to take them all into the base frame at once."""
+
+    def __init__(self, offset: list[float] | None) -> None:
+        self._offset = _bounded(offset) if offset and any(offset) else None
+        self._places: list[list[float]] = []
+        self._rows: list[list[float]] = []
+        self._frames: list[tuple[Floats, Floats]] = []
+
+    def add(self, place: list[float], frame: Floats, axes: Floats, move: Move) -> list[float]:
+        """Return a list that `finish` completes. `place` counts in `frame`; the move's shift and offset, in `axes`."""
+        offset = self._offset if move.with_offset else None
+        if frame is _BASE and not (offset or move.shift):
+            return place
+        shift = _bounded(move.shift or [0.0] * 3)
+        self._places.append(list(place))
+        self._rows.append([*[*_bounded(place), 0.0, 0.0, 0.0][:6], *(offset or [0.0] * 6), *shift, 0.0, 0.0, 0.0])
+        self._frames.append((frame, axes))
+        return self._places[-1]
+
+    def finish(self) -> None:
+        if self._places:
+            pose, offset, shift = pose_from_user(np.reshape(self._rows, (-1, 3, 6))).swapaxes(0, 1)
+            frame, axes = np.swapaxes(self._frames, 0, 1)
+            placed = pose_to_user(axes @ offset @ shift @ np.linalg.inv(axes) @ frame @ pose)
+            for place, numbers in zip(self._places, placed.round(9).tolist(), strict=True):
+                place[:] = numbers[: len(place)]
+
+
+def _bounded(numbers: list[float]) -> list[float]:
+    if max(map(abs, numbers)) > _MAX_COORDINATE:
+        raise MotionError(ErrorCode.INVALID_REQUEST, f"{numbers} is beyond any robot; give mm and degrees")
+    return numbers
+
+
+def _check_offset(job: Job) -> None:
+    if not (job.offset and any(job.offset)):
+        return
+    if not any(move.with_offset for move in job.moves):
+        raise MotionError(
+            ErrorCode.INVALID_REQUEST,
+            f"the offset is {job.offset}, but no move has with_offset = true; give an offset of zeros",
+        )
+    for name, value, bound in zip(POSE_NAMES, job.offset, job.max_offset or (), strict=False):
+        if abs(value) > bound * (1 + 1e-6):  # a PLC's floats are rounded
+            raise MotionError(
+                ErrorCode.INVALID_REQUEST, f"the offset's {name} is {value:.7g}, and max_offset allows ±{bound:g}"
+            )
+
+
+def load_library(file: CellFile, robot: Robot, path: Path | None) -> Library:
+    """Read the programs beside the cell file at `path`, and check every name in them and in the cell file."""
+    library = Library(file, {}, {})
+    for name, frame in file.frames.items():
+        with naming(f"{path}: frames.{name}"):
+            library.frames[name] = frame_pose(frame, file)
+    for name, point in file.points.items():
+        with naming(f"{path}: points.{name}"):
+            _check_point(point, file, robot)
+    for number, name in file.programs.items() if path else ():
+        assert path
+        with naming(f"program {number}"):
+            program = library.programs[int(number)] = _read_program(path.parent / name)
+            with naming(name):
+                library.resolve(program)
+    return library
+
+
+def _check_point(point: PointTable, file: CellFile, robot: Robot) -> None:
+    if point.tool is not None:
+        look_up("tool", point.tool, file.tools)
+    if point.frame is not None:
+        look_up("frame", point.frame, file.frames)
+    if point.joints is not None and len(point.joints) != robot.dof:
+        raise MotionError(ErrorCode.INVALID_CELL, f"it has {len(point.joints)} joints; {robot.name} has {robot.dof}")
+
+
+def _read_program(path: Path) -> Job:
+    try:
+        program = read_job(path)
+    except (OSError, ValueError) as error:
+        raise MotionError(ErrorCode.INVALID_FILE, f"{path}: {getattr(error, 'strerror', error)}") from None
+    for key in ("id", "program", "offset", "dry_run"):
+        if getattr(program, key) not in (None, False):
+            raise MotionError(ErrorCode.INVALID_FILE, f"{path}: {key} belongs to the job that starts a program")
+    if program.max_offset is None and any(move.with_offset for move in program.moves):
+        raise MotionError(
+            ErrorCode.INVALID_FILE,
+            f"{path}: a program that takes an offset must bound it, as in max_offset = [400, 300, 0, 0, 0, 90]",
+        )
+    return program

@@ -1,0 +1,82 @@
+"""The output bits: they switch as the robot passes a job's events, and a stop or a restart never switches one on."""
+
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import msgspec
+import structlog
+
+from motiond.daemon.cell import Cell
+from motiond.daemon.files import replace_file
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.trajectory import Event
+
+log = structlog.get_logger()
+
+
+class Outputs:
+    """Those that are kept over a stop are kept on the disk too, so that a gripper holds its part over a restart."""
+
+    def __init__(self, cell: Cell, directory: Path) -> None:
+        self._table, self._path = cell.file.outputs, directory / "outputs.json"
+        self._lag = cell.driver.capabilities().lag
+        self._kept = sum(1 << output.bit for output in self._table.values() if output.on_stop == "keep")
+        self._word = self._kept & sum(1 << self._table[name].bit for name in self._stored() if name in self._table)
+        self._ahead: deque[Event] = deque()  # of the setpoint
+        self._passed: deque[Event] = deque()  # by the setpoint; the time is when the robot gets there
+        self._disk = ThreadPoolExecutor(1, "outputs")
+
+    def word(self, held: bool) -> int:
+        return self._word & self._kept if held else self._word
+
+    def begin(self, events: Sequence[Event]) -> None:
+        self._ahead = deque(event for event in events if event.kind in ("on", "off"))
+
+    def tick(self, now: float, setpoint_time: float | None, frozen: bool) -> None:
+        """While the job is being stopped it is `frozen`: braking past an event must not open a gripper."""
+        while self._ahead and setpoint_time is not None and self._ahead[0].time <= setpoint_time:
+            self._passed.append(self._ahead.popleft()._replace(time=now + self._lag))
+        due = []
+        while self._passed and not frozen and self._passed[0].time <= now + 1e-3:
+            due.append(self._passed.popleft())
+        self._switch(due)
+
+    def end(self, done: bool) -> None:
+        if done:
+            self._switch([*self._passed, *self._ahead])
+        else:
+            self.cut_off()
+        self._passed.clear()
+        self._ahead.clear()
+
+    def cut_off(self) -> None:
+        """Switch off those with on_stop = "off"."""
+        self._word &= self._kept
+
+    def close(self) -> None:
+        self._disk.shutdown()
+
+    def _switch(self, events: list[Event]) -> None:
+        before = self._word
+        for _, kind, bit in events:
+            self._word = self._word | 1 << bit if kind == "on" else self._word & ~(1 << bit)
+        if (before ^ self._word) & self._kept:
+            self._disk.submit(self._store, [name for name, out in self._table.items() if self._word >> out.bit & 1])
+
+    def _store(self, names: list[str]) -> None:
+        try:
+            replace_file(self._path, msgspec.json.encode(names))
+        except OSError as error:
+            log.error("the outputs cannot be stored, and would be lost in a restart", cause=str(error))
+
+    def _stored(self) -> set[str]:
+        try:
+            return msgspec.json.decode(self._path.read_bytes(), type=set[str])
+        except FileNotFoundError:
+            return set()
+        except msgspec.DecodeError as error:
+            raise MotionError(
+                ErrorCode.STORAGE_FAILED, f"{self._path} is damaged ({error}); delete it to start with all outputs off"
+            ) from None

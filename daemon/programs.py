@@ -1,0 +1,59 @@
+"""The check of stored programs at start-up and at a reload."""
+
+import numpy as np
+from msgspec.structs import asdict, replace
+
+from motiond.daemon.cell import Cell
+from motiond.daemon.cell_file import read_cell_file
+from motiond.daemon.job import Job
+from motiond.daemon.library import Library, load_library
+from motiond.daemon.naming import naming
+from motiond.daemon.planning import JobPlanner
+from motiond.models.errors import ErrorCode, MotionError
+
+_RELOADED = ("frames", "points", "programs")
+
+
+def reloaded_library(cell: Cell, planner: JobPlanner) -> Library:
+    """The library as it now stands on the disk, if nothing else has changed that only a restart would take."""
+    assert cell.path
+    file = read_cell_file(cell.path)
+    if changed := [
+        key for key, table in asdict(file).items() if key not in _RELOADED and table != getattr(cell.file, key)
+    ]:
+        raise MotionError(ErrorCode.INVALID_CELL, f"{cell.path}: [{changed[0]}] has changed, which takes a restart")
+    library = load_library(file, cell.robot, cell.path)
+    for name, zone in file.zones.items():
+        if zone.frame and not np.array_equal(cell.library.frames[zone.frame], library.frames.get(zone.frame, [])):
+            raise MotionError(
+                ErrorCode.INVALID_CELL,
+                f"{cell.path}: frame {zone.frame!r} has changed, and zone {name!r} moves with it only at a restart",
+            )
+    check_programs(cell, planner, library)
+    return library
+
+
+def check_programs(cell: Cell, planner: JobPlanner, library: Library) -> None:
+    """Check each with no offset, as far as that can be done without knowing where it will start."""
+    for number, program in library.programs.items():
+        with naming(f"program {number}: {library.file.programs[str(number)]}"):
+            _check(cell, planner, library.resolve(program))
+
+
+def _check(cell: Cell, planner: JobPlanner, job: Job) -> None:
+    targets, home = planner.targets, cell.robot.home
+    first = next((move for move in job.moves if move.has_target), None)
+    if first and not first.follows_tool_path and (joints := first.joints or first.near):
+        with naming(f"move {job.moves.index(first) + 1}"):
+            start = targets.joints(joints, home)
+        planner.plan(job, start)
+        return
+    for number, move in enumerate(job.moves, 1):
+        with naming(f"move {number}"):
+            for values in filter(None, [*move.via, move.joints, move.near]):
+                targets.joints(values, home)
+            if move.pose or move.position:
+                anyhow = "any" if move.configuration == "keep" else move.configuration
+                targets.goal(
+                    replace(move, path="joint", speed=None, constant_speed=False, configuration=anyhow), home, 0
+                )

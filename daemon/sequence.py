@@ -1,0 +1,264 @@
+"""A job's moves, in order, as pieces of motion from one stop to the next."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from motiond.daemon.arm_planning import MovePlanner, Timing
+from motiond.daemon.cell import Cell
+from motiond.daemon.job import Move
+from motiond.daemon.jog import at_jog_speed, jog_move
+from motiond.daemon.naming import naming
+from motiond.daemon.pieces import Piece, Span
+from motiond.daemon.targets import Targets, target_pose
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.trajectory import Trajectory
+from motiond.models.units import MM_PER_M, pose_from_user
+from motiond.planners import plan_move
+from motiond.planners.paths.curve import STATION_WEIGHTS, ToolCurve, curves_through
+from motiond.planners.paths.fitting import place_name, require_on_curve
+from motiond.planners.paths.legs import Leg, Portion, joint_path, rounded
+from motiond.planners.paths.pieces import columns_of
+from motiond.planners.paths.running import Run, run_leg
+from motiond.planners.paths.shapes import shape_through
+from motiond.planners.paths.tracing import Lost
+from motiond.planners.verifier.ranges import amount
+
+_SAME_JOINTS = 1e-3  # rad or m: a line to joints must arrive this close to them
+_TYPICAL_LEVER = 0.5  # m from a joint to the tool
+_LOOKS = np.linspace(0.0, 1.0, 17)
+
+
+class Sequence:
+    """Lines and arcs that blend gather in a run, which is traced as one curve. Runs and joint moves that blend
+    gather in a chain, which is timed as one path.
+
+    Attributes:
+        pieces: the motion so far.
+        notes: where it differs from what was asked for.
+    """
+
+    def __init__(self, cell: Cell, targets: Targets, planner: MovePlanner, timing: Timing, tolerance: float) -> None:
+        self._cell, self._targets, self._planner = cell, targets, planner
+        self._timing, self._tolerance = timing, tolerance
+        self._run: list[Leg] = []
+        self._chain: list[Leg] = []
+        self._alone: Piece | None = None  # the chain's first joint move, in case that it stays the only one
+        self._moves: dict[int, Move] = {}
+        self._corners: dict[int, Floats] = {}
+        self.pieces: list[Piece] = []
+        self.notes: list[str] = []
+
+    def plan(self, moves: list[Move], start: Floats) -> None:
+        self._joints = start  # at the end of the chain
+        for number, move in enumerate(moves, 1):
+            self._moves[number] = move
+            if move.jog is not None:
+                self._jog(number, move)
+            elif not move.has_target:
+                self._stand(number, "the next move has no target")
+            elif move.path != "joint":
+                self._shapes(number, move)
+            elif move.through:
+                self._curve(number, move)
+            else:
+                self._joint_move(number, move)
+            if move.follows_tool_path and move.joints is not None:
+                self._require_joints(number, move.joints)
+            if not move.blend or number == len(moves):
+                self._stop()
+            if move.dwell:
+                self._add(Piece(Trajectory([0.0, move.dwell], self._joints[None, :, None], self._joints), dwell=True))
+
+    def _jog(self, number: int, jog: Move) -> None:
+        self._stop("the next move is a jog")
+        with naming(f"move {number}"):
+            move, share = jog_move(self._cell, jog, self._joints)
+            self._moves[number] = move
+            if move.joints is not None:
+                self._add(Piece.single(at_jog_speed(self._cell, self._plain(move)), number))
+                return
+        self._shapes(number, move, share)
+
+    def _stand(self, number: int, reason: str | None = None) -> None:
+        self._stop(reason)
+        self._add(Piece.single(Trajectory.still(self._joints), number))
+
+    def _plain(self, move: Move) -> Trajectory:
+        return self._planner.plan(move, self._joints, self._timing)
+
+    def _joint_move(self, number: int, move: Move) -> None:
+        self._close_run()
+        with naming(f"move {number}"):
+            motion = self._plain(move)
+        piece = replace(Piece.single(motion, number, move.tool), joints=move)
+        start, goal = self._joints, motion.end
+        if not (move.blend or self._chain):
+            self._add(piece)
+        elif move.via or (start == goal).all() or (self._cell.robot.tracks and (start[:3] != goal[:3]).any()):
+            self._unblended(number, "has via points" if move.via else "moves the base, or nothing")
+            self._add(piece)
+        else:
+            tip = self._cell.tip(move.tool)
+            path, pace = joint_path(tip, start, goal), math.inf
+            if self._timing.prefer != "time":  # no faster than it would be alone
+                speeds = np.linalg.norm(motion.sample(_LOOKS * motion.duration)[1], axis=1)
+                pace = path.duration * speeds.max() / math.dist(start, goal)
+            self._corners[number] = tip.fk(goal)
+            self._extend_chain(Leg(path, [self._portion(number, path, pace=pace)]))
+            self._alone = piece if len(self._chain) == 1 else None
+
+    def _shapes(self, number: int, move: Move, share: float = math.inf) -> None:
+        """One arc, or a line to each pose."""
+        if self._run:
+            before = self._moves[number - 1]
+            if (before.tool, before.base) != (move.tool, move.base):
+                self._close_run()
+        tip = self._cell.tip(move.tool)
+        here = self._corners[number - 1] if self._run else tip.fk(self._joints)
+        with naming(f"move {number}"):
+            poses = np.array([here, *self._poses(move, here)])
+        if move.path == "line" and move.through:
+            self._unblended(number, "is several lines")
+            for pose in poses[1:]:
+                self._shape(number, np.array([tip.fk(self._joints), pose]), share)
+                self._stop()
+                self.pieces[-1].spans[0] = self.pieces[-1].spans[0]._replace(final=False)
+            self._stand(number)
+        else:
+            self._shape(number, poses, share)
+
+    def _shape(self, number: int, poses: Floats, share: float) -> None:
+        with naming(f"move {number}"):
+            curve = shape_through(poses, ToolCurve(self._run[-1].path) if self._run else None)
+        if curve is None:
+            self._stand(number, "the next move goes nowhere")
+            return
+        self._corners[number] = poses[-1]
+        self._run.append(Leg(curve.spline, [self._portion(number, curve.spline, poses, share * curve.knots[-1])]))
+
+    def _curve(self, number: int, move: Move) -> None:
+        """A joint move to the first pose, and a spline through the others that stops at sharp corners."""
+        self._unblended(number, "is a curve through poses")
+        robot, tip, tracer = self._cell.robot, self._cell.tip(move.tool), self._planner.tracer(move.tool)
+        with naming(f"move {number}"):
+            poses = self._poses(move, pose_from_user(move.through[-1]))
+            first = Move(pose=move.through[0], tool=move.tool, configuration=move.configuration, base=move.base)
+            entry = self._planner.entry(first, poses, self._joints, self._timing.seed)
+            self._add(Piece(plan_move(robot, [self._joints, entry], **self._timing._asdict())))
+            poses[0] = tip.fk(entry)
+            curves = curves_through(poses)
+            try:
+                paths = tracer.trace(curves, entry, self._tolerance, move.base == "parked")
+            except Lost as lost:
+                raise tracer.refusal(lost, move.base == "parked") from None
+        for curve, path in zip(curves, paths, strict=True):
+            run = self._timed(Leg(path, [self._portion(number, path)]))
+            with naming(f"move {number}"):
+                require_on_curve(tip, curve, run.motion, self._tolerance)
+            self._add(Piece.single(columns_of(run.motion, slice(robot.dof)), number, move.tool, final=False))
+        self._stand(number)
+
+    def _poses(self, move: Move, before: Floats) -> Floats:
+        """Those of `through`, and the target. A position keeps the orientation that the tool has before."""
+        if move.joints is not None:
+            target = self._cell.tip(move.tool).fk(self._targets.joints(move.joints, self._joints))
+        else:
+            target = target_pose(move)
+            if move.position:
+                target[:3, :3] = before[:3, :3]
+        poses = np.array([*pose_from_user(move.through), target] if move.through else [target])
+        if np.abs(poses).max() > 1e6:
+            raise MotionError(ErrorCode.UNREACHABLE, "the path is far out of reach; give mm and degrees")
+        return poses
+
+    def _portion(self, number: int, path: Trajectory, poses: Floats | None = None, pace: float = math.inf) -> Portion:
+        move = self._moves[number]
+        blend, speed = move.blend / MM_PER_M, (move.speed or math.inf) / MM_PER_M
+        return Portion(number, path.duration, 0.0, path.duration, blend, poses, speed, pace, move.constant_speed)
+
+    def _close_run(self) -> None:
+        if not self._run:
+            return
+        run, self._run = rounded(self._run, STATION_WEIGHTS, _TYPICAL_LEVER * self._cell.robot.limits[2].min()), []
+        move = self._moves[run.portions[0].number]
+        tracer, parked = self._planner.tracer(move.tool), move.base == "parked"
+        try:
+            with naming(f"move {run.portions[0].number}"):
+                (path,) = tracer.trace([ToolCurve(run.path)], self._joints, self._tolerance, parked)
+        except Lost as lost:
+            with naming(f"move {run.portions[np.searchsorted(run.borders(), lost.station)].number}"):
+                raise tracer.refusal(lost, parked) from None
+        self._extend_chain(Leg(path, run.portions))
+
+    def _require_joints(self, number: int, values: list[float]) -> None:
+        """A tool path cannot choose its joints, so one whose target is joints may arrive in others."""
+        self._close_run()
+        robot, wanted = self._cell.robot, self._targets.joints(values, self._joints)
+        joint = int(np.abs(wanted - self._joints).argmax())
+        if abs(wanted[joint] - self._joints[joint]) > _SAME_JOINTS:
+            raise MotionError(
+                ErrorCode.OTHER_CONFIGURATION,
+                f"move {number}: the path reaches the target's pose with joint {robot.joint_names[joint]} at "
+                f"{amount(robot, joint, self._joints[joint])}, not {amount(robot, joint, wanted[joint])}; "
+                "give a pose, or use a joint move",
+            )
+
+    def _extend_chain(self, leg: Leg) -> None:
+        dof = self._cell.robot.dof
+        if self._chain:
+            last = self._chain[-1]
+            if self._moves[last.portions[-1].number].tool != self._moves[leg.portions[0].number].tool:
+                self._close_chain("the next move has another tool")
+            elif max(len(last.path.end), len(leg.path.end)) > dof:
+                self._close_chain("while the base drives, only lines and arcs blend with each other")
+        self._chain.append(leg)
+        self._joints, self._alone = leg.path.end[:dof], None
+
+    def _close_chain(self, reason: str | None) -> None:
+        if not self._chain:
+            return
+        chain, self._chain = rounded(self._chain), []
+        if reason:
+            self.notes.append(f"move {chain.portions[-1].number} stops instead of blending: {reason}")
+        if self._alone:
+            self.pieces.append(self._alone)
+            return
+        run = self._timed(chain)
+        spans = [
+            Span(part.number, *times, part.poses, None if part is chain.portions[-1] else self._corners[part.number])
+            for part, times in zip(chain.portions, run.times.tolist(), strict=True)
+        ]
+        motion = columns_of(run.motion, slice(self._cell.robot.dof))
+        self.pieces.append(Piece(motion, spans, self._moves[spans[0].number].tool))
+
+    def _timed(self, leg: Leg) -> Run:
+        tool, names = self._moves[leg.portions[0].number].tool, self._cell.robot.joint_names
+        with naming(f"move {leg.portions[0].number}"):
+            run = run_leg(self._cell.tip(tool), leg, self._planner.tracer(tool).limits(leg.path))
+        for number, pose, possible, column in run.slowdowns:
+            move, cause = self._moves[number], f"joint {names[column]}" if column < len(names) else "a track"
+            problem = (
+                f"near {place_name(pose)} the limits of {cause} do not allow {move.speed:g} mm/s; "
+                f"{possible * MM_PER_M:.3g} mm/s could be kept"
+            )
+            if move.constant_speed:
+                raise MotionError(ErrorCode.PATH_TOLERANCE, f"move {number}: {problem}")
+            self.notes.append(f"move {number} slows down: {problem}")
+        return run
+
+    def _stop(self, reason: str | None = None) -> None:
+        self._close_run()
+        self._close_chain(reason)
+
+    def _unblended(self, number: int, what: str) -> None:
+        """Stop before a move that cannot be blended, and say so of the stop after it too."""
+        self._stop(f"the next move {what}")
+        if self._moves[number].blend:
+            self.notes.append(f"move {number} stops instead of blending: it {what}")
+
+    def _add(self, piece: Piece) -> None:
+        self.pieces.append(piece)
+        self._joints = piece.motion.end

@@ -1,0 +1,81 @@
+"""The cell file's tools, frames, points, programs, outputs and jog bounds, in mm and degrees. Light to import."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal, TypeVar
+
+from msgspec import Meta
+
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.schema import Positive, Record, unknown_name
+from motiond.models.shapes import Capsules
+
+OUTPUT_BITS = 16
+
+_Named = TypeVar("_Named")
+_Number = Annotated[float, Meta(ge=-1e6, le=1e6)]
+_Pose = tuple[_Number, _Number, _Number, _Number, _Number, _Number]
+_Place = str | tuple[_Number, _Number, _Number]  # the name of a point, or x y z
+_RegisterValue = Annotated[int, Meta(ge=1, le=65535)]
+
+Name = Annotated[str, Meta(min_length=1, max_length=64)]
+ProgramNumber = Annotated[str, Meta(pattern=r"\A[1-9][0-9]{0,3}\Z")]
+Tolerance = Annotated[float, Meta(ge=0.01, le=100)]
+
+
+class ToolTable(Record, frozen=True):
+    pose: _Pose  # of its centre point, from the robot's tip
+    number: _RegisterValue | None = None
+    capsules: Capsules | None = None
+
+
+class FrameTable(Record, frozen=True):
+    pose: _Pose | None = None
+    origin: _Place | None = None
+    x_axis: _Place | None = None
+    xy_plane: _Place | None = None
+    number: _RegisterValue | None = None
+
+    def __post_init__(self) -> None:
+        if [self.origin, self.x_axis, self.xy_plane].count(None) != (3 if self.pose else 0):
+            raise ValueError("give either a pose, or all three of origin, x_axis and xy_plane")
+
+
+class PointTable(Record, frozen=True):
+    """With both, the pose is the target and the joints choose among the ways to reach it."""
+
+    pose: _Pose | None = None
+    joints: list[_Number] | None = None
+    tool: str | None = None
+    frame: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.pose is None and (self.joints is None or self.frame is not None):
+            raise ValueError("give a pose, joints or both; a frame goes with a pose")
+
+
+class OutputTable(Record, frozen=True):
+    bit: Annotated[int, Meta(ge=0, lt=OUTPUT_BITS)]
+    on_stop: Literal["keep", "off"] = "keep"
+
+
+class JogTable(Record, frozen=True):
+    max_distance: Positive = 50.0
+    max_angle: Annotated[float, Meta(gt=0, le=90)] = 10.0
+    speed: Positive = 50.0
+    turn_speed: Positive = 10.0
+
+
+def require_distinct(table: str, key: str, entries: Mapping[str, Record]) -> None:
+    owners: dict[int, str] = {}
+    for name, entry in entries.items():
+        if (value := getattr(entry, key)) is not None and owners.setdefault(value, name) != name:
+            raise ValueError(f"{table} {owners[value]!r} and {name!r} both have {key} {value}; give each its own")
+
+
+def look_up(what: str, name: str, known: Mapping[str, _Named]) -> _Named:
+    if name in known:
+        return known[name]
+    problem = (
+        unknown_name(what, name, known) if known else f"unknown {what} {name[:80]!r}; the cell file has no {what}s"
+    )
+    raise MotionError(ErrorCode.UNKNOWN_NAME, problem)

@@ -1,0 +1,107 @@
+"""Moves laid end to end along one path, with the corners between them rounded.
+
+The same rounding serves a path of poses, where lines and arcs meet, and a path of joints, where a joint move does.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.robot import Robot
+from motiond.models.trajectory import Trajectory
+from motiond.planners.paths.curve import TURN_LENGTH
+from motiond.planners.paths.pieces import hermite, spline
+
+_CORNER_KNOTS = np.arange(1, 10) / 10
+_LARGEST_SHARE = 0.49  # of a move, for the corner at each of its ends
+_INSIDE = 0.99  # of the radius
+_JOINT_STEP = 0.02  # m of station between the knots of a joint move
+_LOOKS = np.linspace(0.0, 1.0, 17)[:, None]
+
+
+@dataclass(frozen=True)
+class Portion:
+    """One move. From station `begin` to `end` [m] it is on its own path; beyond them lie the corners."""
+
+    number: int
+    length: float  # of its own path, corners and all
+    begin: float
+    end: float
+    blend: float = 0.0  # m: the radius of the corner at its end
+    poses: Floats | None = None  # (2 or 3, 4, 4) for a line or an arc
+    speed: float = math.inf  # m/s of the tool
+    pace: float = math.inf  # m/s of the station
+    steady: bool = False  # it must keep its speed
+
+
+class Leg(NamedTuple):
+    path: Trajectory  # by station
+    portions: list[Portion]
+
+    def borders(self) -> Floats:
+        """The stations at which one move hands over to the next: the middle of each corner."""
+        return np.array([(before.end + after.begin) / 2 for before, after in pairwise(self.portions)])
+
+
+def joint_path(tip: Robot, start: Floats, goal: Floats) -> Trajectory:
+    """The straight way between two (n,) joints. No stretch of it moves the tool farther than the station."""
+    steps = np.diff(tip.fk(start + _LOOKS * (goal - start))[:, :3, 3], axis=0)
+    length = max(len(steps) * np.sqrt((steps**2).sum(axis=1).max()), TURN_LENGTH * np.abs(goal - start).max())
+    shares = np.linspace(0.0, 1.0, 9 + min(int(length / _JOINT_STEP), 200))
+    joints = start + shares[:, None] * (goal - start)
+    joints[-1] = goal
+    return spline(shares * length, joints)
+
+
+def rounded(legs: list[Leg], weights: Floats | float = 1.0, jerk: float = 0.0) -> Leg:
+    """Join the legs, with a quintic in place of each corner.
+
+    Args:
+        weights: make the columns comparable in size.
+        jerk: [m/s³] about what the tool can do, to judge whether it could keep its speed around a corner.
+    """
+    if len(legs) == 1:
+        return legs[0]
+    corners = [(before.portions[-1], after.portions[0]) for before, after in pairwise(legs)]
+    cuts = [0.0, *(min(_INSIDE * a.blend, _LARGEST_SHARE * min(a.length, b.length)) for a, b in corners), 0.0]
+    stations: list[Floats] = []
+    states: list[Floats] = []
+    portions: list[Portion] = []
+    for leg, (head, tail) in zip(legs, pairwise(cuts), strict=True):
+        knots, last = leg.path.knot_times, leg.path.duration - tail
+        margin = 0.2 * np.diff(knots).min()
+        kept = np.concatenate([[head], knots[(knots > head + margin) & (knots < last - margin)], [last]])
+        state, shift = np.array(leg.path.sample(kept)[:3]), 0.0
+        if states:
+            ends = np.stack([states[-1][:, -1], state[:, 0]], axis=1)
+            length = _corner_length(ends[1] * weights, head, *corners[len(stations) // 2], jerk)
+            shift = stations[-1][-1] + length - head
+            stations.append(stations[-1][-1] + length * _CORNER_KNOTS)
+            states.append(np.array(hermite(np.array([0.0, length]), *ends).sample(length * _CORNER_KNOTS)[:3]))
+        stations.append(kept + shift)
+        states.append(state)
+        portions += [
+            replace(part, begin=max(part.begin, head) + shift, end=min(part.end, last) + shift) for part in leg.portions
+        ]
+    q, slope, bend = np.concatenate(states, axis=1)
+    return Leg(hermite(np.concatenate(stations), q, slope, bend), portions)
+
+
+def _corner_length(slopes: Floats, cut: float, before: Portion, after: Portion, jerk: float) -> float:
+    """The stations that a corner takes, which decide its shape.
+
+    A round one lets the tool keep its speed. If it must slow down anyway, one that bends mostly in its middle, where
+    the tool is slowest, is much quicker.
+    """
+    (arriving, product), (_, leaving) = (slopes @ slopes.T).tolist()
+    bend = min(max((1 - product / math.sqrt(arriving * leaving + 1e-300)) / 2, 0.0), 1.0)  # sin² of half the turn
+    straight = math.sqrt(1 - bend)
+    length = cut * max(3.75 * straight / (1 + 0.875 * straight), 1.5)  # the slope in its middle is that at its ends
+    speed = max(before.speed, after.speed)
+    if jerk and (before.steady or after.steady or 12 * math.sqrt(bend) * speed**3 <= jerk * length**2):
+        return length
+    return cut * (2 + 0.6 * bend)

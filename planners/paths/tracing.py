@@ -1,0 +1,144 @@
+"""Joints along a tool curve, at stations close enough for a spline through them to stay on it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.robot import Robot
+from motiond.models.trajectory import Trajectory
+from motiond.planners.ik.configuration import _fill_masks, geometry
+from motiond.planners.ik.solver import IkSolver
+from motiond.planners.ik.task import make_task
+from motiond.planners.paths.curve import TURN_LENGTH, ToolCurve
+from motiond.planners.paths.fitting import STEP, misses, place_name
+from motiond.planners.paths.pieces import spline
+from motiond.planners.paths.resolving import resolve
+from motiond.planners.verifier.ranges import amount
+
+# From a curve, the joints at its start and (m,) stations: a row, joints first, for each station that it gets to.
+Solve = Callable[[ToolCurve, Floats, Floats], Floats]
+
+MAX_LENGTH = 200.0  # m of path without a stop
+
+_ARM_STEP = 0.01  # m between stations, at first
+_JOINT_STEP = 0.04  # rad or m between stations, at most
+_SHARE = 0.05  # of the tolerance, for the spline; timing and the verifier need the rest
+_FINEST = 1e-6  # m between stations; what is still too coarse then is a singularity
+_MOST_PARTS = 8
+_AT_LIMIT = 2e-3  # rad or m
+
+
+class Lost(Exception):
+    """The tool cannot follow `curve` past `station`, where the robot has these `joints`."""
+
+    def __init__(self, curve: ToolCurve, station: float, joints: Floats) -> None:
+        self.curve, self.station, self.joints = curve, station, joints
+
+
+class Tracer(Protocol):
+    """Finds joints along curves for one robot with one tool."""
+
+    def trace(self, curves: list[ToolCurve], start: Floats, tolerance: float, parked: bool) -> list[Trajectory]:
+        """For each curve in turn, the joints by station, and any more columns that have limits; or raise `Lost`."""
+
+    def limits(self, path: Trajectory) -> Floats:
+        """(3, columns) for one of those paths."""
+
+    def refusal(self, lost: Lost, parked: bool) -> MotionError: ...
+
+
+def trace_each(
+    tip: Robot, curves: list[ToolCurve], start: Floats, solve: Solve, step: float, tolerance: float
+) -> list[Trajectory]:
+    """The joints as a function of the station along each curve, from where the one before ends."""
+    paths = []
+    for curve in curves:
+        paths.append(_trace(tip, curve, partial(solve, curve, start), step, tolerance))
+        start = paths[-1].end[: tip.dof]
+    return paths
+
+
+def _trace(
+    tip: Robot, curve: ToolCurve, solve: Callable[[Floats], Floats], step: float, tolerance: float
+) -> Trajectory:
+    if curve.knots[-1] > MAX_LENGTH:
+        raise MotionError(
+            ErrorCode.TOO_LARGE, f"the path is {curve.knots[-1]:.4g} m long; split it at {MAX_LENGTH:g} m"
+        )
+    stations = curve.stations(step)
+    while True:
+        rows, lengths = solve(stations), np.diff(stations)
+        parts = np.ones(len(lengths))
+        parts[: len(rows) - 1] = np.abs(np.diff(rows, axis=0)).max(axis=1) / _JOINT_STEP
+        if len(rows) < len(stations):
+            parts[:], parts[len(rows) - 1] = 1, _MOST_PARTS
+        elif parts.max() <= 1:
+            path, middles = spline(stations, rows), stations[:-1] + lengths / 2
+            distance, angle = misses(tip, path.sample(middles)[0], curve.at(middles)[0])
+            parts = np.cbrt(np.maximum(distance, angle * TURN_LENGTH) / (_SHARE * tolerance))
+            if parts.max() <= 1:
+                return path
+        for cell in np.flatnonzero((parts > 1) & (lengths < _FINEST))[:1]:
+            raise Lost(curve, stations[cell], rows[cell])
+        counts = np.append(0, np.ceil(parts).clip(1, _MOST_PARTS).cumsum())
+        stations = np.interp(np.arange(counts[-1] + 1), counts, stations)
+
+
+class ArmTracer:
+    """Traces curves with the tip of a robot on a fixed base, in the configuration that it starts in."""
+
+    def __init__(self, tip: Robot, policy: bytes | None = None) -> None:
+        self._tip, self._solver = tip, IkSolver(tip, mode="first", policy=policy)
+        shape, self._tasks = geometry(tip), make_task(tip)
+        self._has_configurations = shape is not None
+        if shape is not None:
+            self._tasks["geometry"][0, : len(shape)] = shape
+
+    def trace(self, curves: list[ToolCurve], start: Floats, tolerance: float, parked: bool) -> list[Trajectory]:
+        if self._tip.dof > 6:  # the least step from each point to the next would run a spare joint into its limit
+            return trace_each(self._tip, curves, start, self._resolve, 2 * STEP, tolerance)
+        paths = trace_each(self._tip, curves, start, self._solve, _ARM_STEP, tolerance)
+        for curve, path in zip(curves, paths, strict=True) if self._has_configurations else ():
+            joints, masks = np.vstack([path.coefficients[:, :, 0], path.end]), np.empty(len(path.knot_times))
+            _fill_masks(self._tasks, joints, masks)
+            for knot in np.flatnonzero(np.bitwise_and.accumulate(masks.astype(int)) == 0)[:1]:
+                raise Lost(curve, path.knot_times[knot], joints[knot])
+        return paths
+
+    def limits(self, path: Trajectory) -> Floats:
+        return self._tip.limits
+
+    def refusal(self, lost: Lost, parked: bool) -> MotionError:
+        tip, place = self._tip, place_name(self._tip.fk(lost.joints))
+        room = np.minimum(lost.joints - tip.lower, tip.upper - lost.joints)
+        if room[joint := int(room.argmin())] < _AT_LIMIT:
+            limit = min(tip.lower[joint], tip.upper[joint], key=lambda limit: abs(limit - lost.joints[joint]))
+            return MotionError(
+                ErrorCode.JOINT_LIMIT,
+                f"at {place} joint {tip.joint_names[joint]} reaches its limit of {amount(tip, joint, limit)}; "
+                "begin the path with that joint farther from it, or use a joint move",
+            )
+        beyond = np.vstack([lost.curve.at(np.array([lost.station + 0.01]))[0][0], [0, 0, 0, 1]])
+        if not self._solver.solve(beyond, lost.joints).success:
+            return MotionError(ErrorCode.UNREACHABLE, f"at {place} the path leaves the robot's reach")
+        return MotionError(
+            ErrorCode.OTHER_CONFIGURATION,
+            f"at {place} the path meets a singularity, where the arm would have to change its configuration, "
+            "at any speed; use a joint move there, or move the path aside",
+        )
+
+    def _resolve(self, curve: ToolCurve, start: Floats, stations: Floats) -> Floats:
+        return resolve(self._tip, curve, stations, start, np.minimum(self._tip.limits[0], 2.0))[:, :-1]
+
+    def _solve(self, curve: ToolCurve, start: Floats, stations: Floats) -> Floats:
+        poses = np.zeros((len(stations), 4, 4))
+        poses[:, :3], poses[:, 3, 3] = curve.at(stations)[0], 1.0
+        found = self._solver.solve_path(poses, start)
+        joints = found.q[: max(found.success.sum(), 1)]
+        if np.abs(joints[0] - start).max() > 1e-9:  # it starts outside a joint's range
+            raise Lost(curve, 0.0, start)
+        return joints
