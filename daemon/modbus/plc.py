@@ -30,10 +30,23 @@ class Plc:
         self.write(Register.SEQUENCE, [0])
         threading.Thread(target=self._beat, daemon=True).start()
 
-    def start_job(self, number: int, kind: JobKind, target: Sequence[float], prefer: int = 0) -> None:
+    def start_job(
+        self,
+        number: int,
+        kind: JobKind,
+        target: Sequence[float],
+        prefer: int = 0,
+        *,
+        program: int = 0,
+        tool: int = 0,
+        frame: int = 0,
+        speed: float = 0.0,
+    ) -> None:
         """Write the job and its sequence number in one request."""
         image = [0] * (Register.SEQUENCE + 1)
         image[Register.JOB_KIND], image[Register.PREFER], image[Register.SEQUENCE] = kind, prefer, number
+        image[Register.PROGRAM], image[Register.TOOL], image[Register.FRAME] = program, tool, frame
+        image[Register.LINE_SPEED.span] = to_words("f", [speed], low_first=False)
         image[Register.TARGET : Register.TARGET + 2 * len(target)] = to_words("f", target, low_first=False)
         self.write(Register.JOB_KIND, image[Register.JOB_KIND :])
 
