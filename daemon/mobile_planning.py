@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from motiond.daemon.arm_planning import Timing
 from motiond.daemon.cell import Cell
 from motiond.daemon.job import Move
@@ -41,12 +43,10 @@ class MobileMoves:
 
     def entry(self, first: Move, poses: Floats, start: Floats, seed: int) -> Floats:
         """Where the base must begin depends on the whole curve, so this is the start of a way that gets to its end."""
-        tip = self._cell.tip(first.tool)
-
-        def solve(_: Robot, q_now: Floats, locked: tuple[str, ...]) -> IkResult:
-            return self._solve(first, seed, self._robot, q_now, locked)
-
-        return TrackedPlanner(tip).trace(solve, poses, start, None, first.base == "parked", False).start
+        flange = poses @ np.linalg.inv(self._cell.tool_pose(first.tool))
+        return self._planner.trace(
+            partial(self._solve, first, seed), flange, start, None, first.base == "parked", False
+        ).start
 
     def tracer(self, tool: str | None) -> Tracer:
         return TrackedTracer(self._robot, self._cell.tip(tool))

@@ -17,7 +17,8 @@ from motiond.planners.paths.curve import TURN_LENGTH, ToolCurve
 from motiond.planners.paths.fitting import STEP, misses, place_name
 from motiond.planners.paths.pieces import spline
 from motiond.planners.paths.resolving import resolve
-from motiond.planners.verifier.ranges import amount
+from motiond.planners.verifier.extremes import extremes
+from motiond.planners.verifier.ranges import ROUNDING, amount
 
 # From a curve, the joints at its start and (m,) stations: a row, joints first, for each station that it gets to.
 Solve = Callable[[ToolCurve, Floats, Floats], Floats]
@@ -80,12 +81,24 @@ def _trace(
             path, middles = spline(stations, rows), stations[:-1] + lengths / 2
             distance, angle = misses(tip, path.sample(middles)[0], curve.at(middles)[0])
             parts = np.cbrt(np.maximum(distance, angle * TURN_LENGTH) / (_SHARE * tolerance))
+            parts[_overshoots(tip, path, rows[:, : tip.dof])] = _MOST_PARTS
             if parts.max() <= 1:
                 return path
         for cell in np.flatnonzero((parts > 1) & (lengths < _FINEST))[:1]:
             raise Lost(curve, stations[cell], rows[cell])
         counts = np.append(0, np.ceil(parts).clip(1, _MOST_PARTS).cumsum())
         stations = np.interp(np.arange(counts[-1] + 1), counts, stations)
+
+
+def _overshoots(tip: Robot, path: Trajectory, joints: Floats) -> np.ndarray:
+    """The cells in which a joint passes its limit, though it keeps it at the stations."""
+    if np.minimum(joints - tip.lower, tip.upper - joints).min() > _JOINT_STEP:
+        return np.zeros(len(joints) - 1, bool)
+    lowest, _, highest, _ = (
+        part[:, 0, : tip.dof] for part in extremes(path.knot_times, path.coefficients, by_segment=True)
+    )
+    beyond = np.maximum(np.minimum(tip.lower, joints[0]) - lowest, highest - np.maximum(tip.upper, joints[0]))
+    return np.asarray(beyond.max(axis=1) > ROUNDING / 2)
 
 
 class ArmTracer:
