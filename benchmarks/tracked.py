@@ -1,11 +1,12 @@
 """The tracked manipulator against its emulator: `python -m benchmarks.tracked [SECTION ...]`.
 
-Sections: planning, tick, arrival, curves, stops. The last three run a real daemon on ptys in real time, with default
-settings, and judge by the emulator's ground truth. All together take about five minutes.
+Sections: planning, tick, arrival, curves, ports, kills. The last four run a real daemon on ptys in real time, with default
+settings, and judge by the emulator's ground truth. All together take about four minutes.
 """
 
 import contextlib
 import gc
+import multiprocessing
 import os
 import signal
 import socket
@@ -13,6 +14,7 @@ import sys
 import tempfile
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +29,7 @@ from motiond.daemon.streamer.channel import Channel
 from motiond.daemon.streamer.loop import Streamer
 from motiond.daemon.streamer.messages import Decoder, Ended, Pulse, Run, encode
 from motiond.drivers.tracked.emulator import Options, emulate
-from motiond.models.units import joints_to_user, pose_from_user, pose_to_user
+from motiond.models.units import joints_from_user, joints_to_user, pose_from_user, pose_to_user
 from motiond.planners import pacing
 from tests.daemon.harness import Daemon, until
 from tests.tracked import cell_tables, curve, distance_to_polyline, pose_error, tracked10
@@ -98,9 +100,28 @@ def planning():
         row(f"Plan and verify {name}: median, worst", "", f"{np.median(times):.1f} ms, {max(times):.1f} ms")
 
 
+def serve_emulator(folder, pipe):
+    with emulate(ROBOT, folder) as rig:
+        pipe.send(cell_tables(rig))
+        pipe.recv()
+
+
+@contextlib.contextmanager
+def emulator_process(folder):
+    """Apart, as real controllers are: a thread would trade the interpreter's lock with every read and write."""
+    ours, theirs = multiprocessing.Pipe()
+    process = multiprocessing.Process(target=serve_emulator, args=(folder, theirs))
+    process.start()
+    try:
+        yield ours.recv()
+    finally:
+        ours.send(None)
+        process.join()
+
+
 def tick():
     """The streamer's whole tick, in this process: pacing, the driver with five ports, supervision and the record."""
-    times = []
+    times, own = [], []
 
     class Timed(Streamer):
         def _tick(self, now, late):
@@ -109,13 +130,21 @@ def tick():
             if in_job:
                 times.append(1000 * (time.thread_time() - began))
 
-    with tempfile.TemporaryDirectory() as folder, emulate(ROBOT, Path(folder)) as rig:
-        write_cell(config := Path(folder) / "cell.toml", cell_tables(rig))
+    def timed(work, now, command):
+        began = time.thread_time()
+        report = work(now, command)
+        if command:
+            own.append(1000 * (time.thread_time() - began))
+        return report
+
+    with tempfile.TemporaryDirectory() as folder, emulator_process(Path(folder)) as tables:
+        write_cell(config := Path(folder) / "cell.toml", tables)
         loaded, (ours, theirs) = load_cell(config), socket.socketpair()
         plan = JobPlanner(loaded).plan(parse_job({"moves": [path_move("circle")]}), ROBOT.home)
         pacing.warm_up()
         gc.freeze()  # as the streamer's own process does
         with contextlib.closing(loaded.driver.open(loaded.robot, Path(folder))) as driver:
+            driver.tick = partial(timed, driver.tick)
             streamer = threading.Thread(target=Timed(loaded, driver, Channel(theirs)).run)
             streamer.start()
             time.sleep(1)
@@ -128,8 +157,10 @@ def tick():
             ours.close()
             streamer.join()
     assert ended[0].error is None, ended[0].error
-    median, slow = np.percentile(times, [50, 99])
-    row(f"CPU of a tick, 99th percentile of {len(times)}", "≤ 1 ms", f"{slow:.2f} ms (median {median:.2f})", slow <= 1)
+    for name, samples in (("the driver's tick", own), ("the streamer's whole tick", times)):
+        median, slow = np.percentile(samples, [50, 99])
+        figure = f"{slow:.2f} ms (median {median:.2f})"
+        row(f"CPU of {name}, 99th percentile of {len(samples)}", "≤ 1 ms", figure, slow <= 1)
 
 
 def send_fixes(daemon, rig, done):
@@ -203,53 +234,64 @@ def braking(truth, failed_at):
     return slowing, standing, travel, before[0, 0]
 
 
-def stops():
-    def kill(*processes):
-        return lambda daemon, _: [os.kill(pid, signal.SIGKILL) for pid in [get(daemon) for get in processes]]
+def fail_at_full_speed(daemon, rig, truth, name, fail):
+    for joint, now, wanted in list(zip(ROBOT.joint_names, rig.joints, joints_from_user(ROBOT, FAR_START), strict=True))[
+        3:
+    ]:
+        rig.push(joint, wanted - now)
+    time.sleep(0.5)
+    daemon.post("/pose-fix", {"x": FAR_START[0], "y": 0, "yaw": 0})
+    daemon.post("/reset")  # the joints have jumped
+    daemon.submit(FAR_GOAL, prefer="time")
+    truth.clear()
+    daemon.wait_for_progress(45)
+    failed_at = time.monotonic()
+    fail()
+    time.sleep(2.5 if "service" in name else 1.0)
+    slowing, standing, travel, speed = braking(truth[:], failed_at)
+    where, counts = rig.joints, rig.driver_table["motors"]["left"]["counts"]
+    for port, cable in rig.cables.items():
+        rig.plug(port)
+        cable.silent = False
+    if daemon.process.poll() is not None:
+        daemon.start()
+    time.sleep(0.6)
+    until(lambda: not daemon.status()["stale"], 120)
+    time.sleep(0.4)
+    quiet = daemon.status()["state"] == "fault" and np.allclose(rig.joints, where, atol=2e-5)
+    # Without the service, the streamer still stops on the path, at the limit of px.
+    ramp, speed = (500 if "service" in name else 3 * ROBOT.tracks.track_acceleration), speed / counts
+    allowed = 0.2 * speed + speed**2 / (2 * ramp)
+    figure = (
+        f"braking after {slowing * 1000:.0f} ms, at rest after {standing:.2f} s and {travel / counts:.0f} mm from "
+        f"{speed:.0f} mm/s; {'latched and still' if quiet else 'NOT latched and still'} afterwards"
+    )
+    row(name, f"≤ 200 ms, ≤ {allowed:.0f} mm", figure, slowing <= 0.2 and travel / counts <= allowed and quiet)
 
-    streamer, service = (lambda daemon: daemon.streamer_pid), (lambda daemon: daemon.process.pid)
-    ports = ("drive", "arm1", "arm2", "arm3", "arm4")
-    failures = {
-        "kill -9 of both processes": kill(streamer, service),
-        "kill -9 of the streamer": kill(streamer),
-        "kill -9 of the service": kill(service),
-        **{f"{port} unplugged": lambda _, rig, port=port: rig.unplug(port) for port in ports},
-        **{f"{port} cut": lambda _, rig, port=port: setattr(rig.cables[port], "silent", True) for port in ports[:2]},
-    }
-    for name, fail in failures.items():
-        with cell() as (daemon, rig, truth):
-            for joint, value in zip(ROBOT.joint_names[3:], FAR_START[3:], strict=True):
-                rig.push(joint, np.radians(value))
-            time.sleep(0.5)
-            daemon.post("/pose-fix", {"x": FAR_START[0], "y": 0, "yaw": 0})
-            daemon.http("POST", "/reset")  # the joints jumped
-            time.sleep(0.1)
-            daemon.submit(FAR_GOAL, prefer="time")
-            daemon.wait_for_progress(45)
-            failed_at = time.monotonic()
-            fail(daemon, rig)
-            time.sleep(2.5)
-            slowing, standing, travel, speed = braking(truth[:], failed_at)
-            where, counts = rig.joints, rig.driver_table["motors"]["left"]["counts"]
-            for port, cable in rig.cables.items():
-                rig.plug(port)
-                cable.silent = False
-            if daemon.process.poll() is not None:
-                daemon.start()
-            time.sleep(1.5)
-            quiet = daemon.status()["state"] == "fault" and np.allclose(rig.joints, where, atol=2e-5)
-        # Without the service, the streamer still stops on the path, at the limit of px.
-        ramp, speed = (500 if "service" in name else 3 * ROBOT.tracks.track_acceleration), speed / counts
-        allowed = 0.2 * speed + speed**2 / (2 * ramp)
-        figure = (
-            f"braking after {slowing * 1000:.0f} ms, at rest after {standing:.2f} s and {travel / counts:.0f} mm from "
-            f"{speed:.0f} mm/s; {'latched and still' if quiet else 'NOT latched and still'} afterwards"
-        )
-        row(name, f"≤ 200 ms, ≤ {allowed:.0f} mm", figure, slowing <= 0.2 and travel / counts <= allowed and quiet)
+
+def ports():
+    with cell() as (daemon, rig, truth):
+        for port in rig.cables:
+            fail_at_full_speed(daemon, rig, truth, f"Port {port} unplugged", partial(rig.unplug, port))
+        for port in ("drive", "arm1"):
+            fail_at_full_speed(
+                daemon, rig, truth, f"Wire of {port} cut", partial(setattr, rig.cables[port], "silent", True)
+            )
+
+
+def kills():
+    def kill(pids):
+        for pid in pids:
+            os.kill(pid, signal.SIGKILL)
+
+    with cell() as (daemon, rig, truth):
+        for name, chosen in (("both processes", slice(2)), ("the streamer", slice(1)), ("the service", slice(1, 2))):
+            pids = [daemon.streamer_pid, daemon.process.pid][chosen]
+            fail_at_full_speed(daemon, rig, truth, f"`kill -9` of {name}", partial(kill, pids))
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (planning, tick, arrival, curves, stops)}
+    sections = {section.__name__: section for section in (planning, tick, arrival, curves, ports, kills)}
     print("| Measure | Target | Figure | |\n|---|---|---|---|")
     for chosen in sys.argv[1:] or sections:
         sections[chosen]()

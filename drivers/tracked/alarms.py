@@ -14,6 +14,7 @@ class Alarms:
         self.standing: MotionError | None = None  # what the flags say now
         self.latched: MotionError | None = None
         self._link = link
+        self._flags: tuple[bytes, bytes | None] | None = None
         self._reset_wanted = False
         self._clearing_until = -math.inf
         self._switches: dict[str, int] = {}
@@ -23,7 +24,10 @@ class Alarms:
         self.latched = self.standing
 
     def update(self, now: float, in_job: bool) -> None:
-        self.standing = self._read(in_job) if self._link.ready else None
+        link = self._link
+        flags = (link.flags[b"FF"], link.flags.get(b"FM")) if link.ready else None
+        if flags != self._flags or self.standing:
+            self._flags, self.standing = flags, self._read(in_job) if flags else None
         self.latched = self.standing if now < self._clearing_until else self.latched or self.standing
 
     def release_orders(self, now: float) -> bytes:
@@ -33,15 +37,15 @@ class Alarms:
             return b""
         self._clearing_until = now + CLEARING
         stuck = (channel for _, channel, flags in self._motor_flags() if flags & protocol.MOTOR_FAULT_MASK)
-        stopped = self._link.flags.get(b"FF", [0])[0] & protocol.EMERGENCY_STOP
+        stopped = sum(self._link.values(b"FF")) & protocol.EMERGENCY_STOP
         return b"".join(b"!MS %d_" % channel for channel in stuck) + (b"!MG_" if stopped else b"")
 
     def _motor_flags(self) -> list[tuple[str, int, int]]:
-        flags = dict(enumerate(self._link.flags.get(b"FM", ()), start=1))
+        flags = dict(enumerate(self._link.values(b"FM"), start=1))
         return [(name, motor.channel, flags.get(motor.channel, 0)) for name, motor in self._link.motors.items()]
 
     def _read(self, in_job: bool) -> MotionError | None:
-        if flags := self._link.flags[b"FF"][0]:
+        if flags := self._link.values(b"FF")[0]:
             code = ErrorCode.EMERGENCY_STOP if flags & protocol.EMERGENCY_STOP else ErrorCode.CONTROLLER_ALARM
             cause = protocol.name_flags(flags, protocol.CONTROLLER_FAULTS)
             return MotionError(code, f"{self._link.title} reports {cause}", flags)

@@ -24,7 +24,7 @@ class Base:
         half_width, yaw_range = robot.tracks.half_width, (float(robot.lower[YAW]), float(robot.upper[YAW]))
         astray = Pose(*joints_from_user(robot, settings.following_error)[:3].tolist())
         self._link = link
-        self._motors = [settings.motors[name] for name in TRACKS]
+        self._left, self._right = (settings.motors[name] for name in TRACKS)
         self._memory = PoseMemory(directory)
         self._counts = self._memory.place.counts
         self._odometry = Odometry(half_width, self._memory.place.pose, yaw_range)
@@ -50,11 +50,10 @@ class Base:
         for sample in self._link.samples:
             if sample.taken <= self._measured_at:
                 continue
-            counts = sample.counts[self._motors[0].channel - 1], sample.counts[self._motors[1].channel - 1]
-            left, right = (
-                protocol.counter_step(new, old) / motor.counts / MM_PER_M
-                for new, old, motor in zip(counts, self._counts or counts, self._motors, strict=True)
-            )
+            counts = sample.counts[self._left.channel - 1], sample.counts[self._right.channel - 1]
+            before = self._counts or counts
+            left = protocol.counter_step(counts[0], before[0]) / self._left.counts / MM_PER_M
+            right = protocol.counter_step(counts[1], before[1]) / self._right.counts / MM_PER_M
             travel = max(abs(left), abs(right))
             if self._restarts != self._link.restarts or travel > UNSEEN_TRAVEL:
                 left = right = travel = 0.0
@@ -71,14 +70,15 @@ class Base:
         """Steer for one tick; None keeps the last reference."""
         self._reference = reference or self._reference
         if self._reference:
-            speeds = self._steering.belt_speeds(now, self._reference, velocity, self.pose, self._measured_at)
-            rpms = [speed * MM_PER_M * motor.rpm_per_speed for speed, motor in zip(speeds, self._motors, strict=True)]
+            left, right = self._steering.belt_speeds(now, self._reference, velocity, self.pose, self._measured_at)
+            left, right = left * MM_PER_M * self._left.rpm_per_speed, right * MM_PER_M * self._right.rpm_per_speed
             # One factor for both keeps the curve when a motor saturates.
-            excess = max(1.0, *(abs(rpm) / motor.max_rpm for rpm, motor in zip(rpms, self._motors, strict=True)))
-            self._rpms = [round(rpm / excess) for rpm in rpms]
+            excess = max(1.0, abs(left) / self._left.max_rpm, abs(right) / self._right.max_rpm)
+            self._rpms = [round(left / excess), round(right / excess)]
 
     def orders(self) -> bytes:
-        return b"".join(protocol.speed_order(m.channel, rpm) for m, rpm in zip(self._motors, self._rpms, strict=True))
+        left, right = self._rpms
+        return protocol.speed_order(self._left.channel, left) + protocol.speed_order(self._right.channel, right)
 
     def stop(self) -> None:
         self._reference, self._rpms = None, [0, 0]

@@ -69,7 +69,7 @@ class TrackedDriver(Driver):
         self._last_tick = now
         return Report(
             feedback=self._feedback(),
-            problem=self._problem(),
+            problem=problem,
             busy=self._base.busy,
             sent=int(self._in_job and command is not None),
             detail=self._detail(now),
@@ -115,7 +115,7 @@ class TrackedDriver(Driver):
         if gap > self._watchdog:  # the controllers' watchdog does not latch: the next order would drive on
             message = f"no orders went out for {gap:.3f} s, and the controllers stop after {self._watchdog:g} s"
             return MotionError(ErrorCode.LATE_TICK, message)
-        if command and not math.isfinite(command.position.sum() + command.velocity.sum()):
+        if command and not math.isfinite(sum(command.position.tolist()) + sum(command.velocity.tolist())):
             return MotionError(ErrorCode.NOT_FINITE, "a setpoint holds NaN or infinity, and was not sent")
         return None
 
@@ -152,20 +152,18 @@ class TrackedDriver(Driver):
             link.request(now, orders[link] + alarms.release_orders(now))
 
     def _feedback(self) -> Feedback | None:
-        if not all(link.ready for link in self._alarms):
-            return None
-        oldest = min(link.samples[-1].arrived for link in self._alarms)
+        oldest = min([link.samples[-1].arrived if link.ready else -math.inf for link in self._alarms])
         if oldest <= self._last_feedback:
             return None
         self._last_feedback = oldest
-        return Feedback(oldest, np.array([*self._base.pose, *(joint.position for joint in self._joints)]))
+        return Feedback(oldest, np.array([*self._base.pose, *[joint.position for joint in self._joints]]))
 
     def _detail(self, now: float) -> dict[str, object]:
         detail = self._base.detail(now)
         if now - self._last_health >= HEALTH_PERIOD:
             self._last_health = now
             detail["controllers"] = {
-                name: {"skipped_replies": link.skipped, **{key.decode(): value for key, value in link.flags.items()}}
+                name: {"skipped_replies": link.skipped, **{key.decode(): link.values(key) for key in link.flags}}
                 for name, link in self._links.items()
             }
         return detail

@@ -41,7 +41,7 @@ class Link:
     Attributes:
         problem: why it is not ready.
         samples: the last three.
-        flags: the last values of FF and of the slow queries.
+        flags: the last answers to FF and the slow queries, unparsed, since they seldom change.
         restarts: how often it was found freshly started, with its counters lost.
     """
 
@@ -49,12 +49,14 @@ class Link:
         self.motors = settings.motors_on(name)
         self.title = f"controller {name!r} ({', '.join(self.motors)}) on {settings.ports[name]}"
         self.problem: MotionError | None = self._error(ErrorCode.LINK_DOWN, "is not connected yet")
+        self.ready = False
         self.samples: deque[Sample] = deque(maxlen=3)
-        self.flags: dict[bytes, list[int]] = {}
+        self.flags: dict[bytes, bytes] = {}
         self.restarts = 0
         self.skipped = 0
         self._settings, self._tracks, self._device = settings, tracks, settings.ports[name]
         self._channels = max(motor.channel for motor in self.motors.values())
+        self._count_rates = [(key, m.channel - 1, m.max_rpm * m.counts_per_turn / 60) for key, m in self.motors.items()]
         self._stand = b"".join(protocol.speed_order(m.channel, 0) for key, m in self.motors.items() if key in TRACKS)
         self._port: Port | None = None
         self._stage, self._deadline = Stage.CLOSED, -math.inf
@@ -64,9 +66,9 @@ class Link:
         self._good = 0
         self._slow = cycle(protocol.SLOW_QUERIES)
 
-    @property
-    def ready(self) -> bool:
-        return self.problem is None
+    def values(self, query: bytes) -> list[int]:
+        """The numbers in the last answer to a query; none if it has not been answered."""
+        return list(map(int, self.flags[query].split(b":"))) if query in self.flags else []
 
     def open(self) -> None:
         """Take the port if it is there. Raises only if another program holds it."""
@@ -187,13 +189,19 @@ class Link:
                     raise self._error(code, f"has {key} {value} on channel {motor.channel}; {name} needs {wanted}")
 
     def _take_replies(self, now: float) -> None:
-        if protocol.ECHO.search(self._input):
-            self._write(b"".join(b"!MS %d_" % motor.channel for motor in self.motors.values()))
-            self._note_restart()
-            raise self._error(ErrorCode.CONTROLLER_RESTARTED, "has restarted")
-        while end := protocol.REPLY_END.search(self._input):
-            reply, self._input = self._input[: end.end()], self._input[end.end() :]
-            if error := self._take_reply(now, reply):
+        while self._input:
+            if reply := protocol.REPLY.match(self._input):
+                error = self._take_reply(now, *reply.groups())
+            elif protocol.ECHO.search(self._input):
+                self._write(b"".join(b"!MS %d_" % motor.channel for motor in self.motors.values()))
+                self._note_restart()
+                raise self._error(ErrorCode.CONTROLLER_RESTARTED, "has restarted")
+            elif reply := protocol.REPLY_END.search(self._input):
+                error = self._garbled(self._input[: reply.end()])
+            else:
+                break
+            self._input = self._input[reply.end() :]
+            if error:
                 self.skipped, self._good = self.skipped + 1, 0
                 self._bad.append(now)
                 if len(self._bad) == BAD_REPLIES and now - self._bad[0] < 1:
@@ -204,35 +212,32 @@ class Link:
                 raise self._error(ErrorCode.PROTOCOL_ERROR, f"answers {self._input[-40:]!r}")
             raise self._error(ErrorCode.LINK_DOWN, f"has not answered for {self._settings.reply_timeout:g} s")
 
-    def _take_reply(self, now: float, reply: bytes) -> MotionError | None:
-        match = protocol.REPLY.fullmatch(reply)
-        if match is None and b"\r-\r" in b"\r" + reply:
-            return self._error(ErrorCode.CONTROLLER_REFUSED, "keeps refusing orders")
-        if match is None or match[4].count(b":") + 1 < self._channels:
-            return self._error(ErrorCode.PROTOCOL_ERROR, f"keeps sending garbled replies, such as {reply[-60:]!r}")
-        slow, taken = b"", now
-        while self._asked and slow != match[2]:
-            slow, taken = self._asked.popleft()
-        sample = Sample(taken, now, [int(count) for count in match[4].split(b":")])
-        if self.samples and (error := self._check_step(self.samples[-1], sample)):
-            return error
-        self.samples.append(sample)
-        self.flags[b"FF"] = [int(match[1])]
-        self.flags[match[2]] = [int(value) for value in match[3].split(b":")]
+    def _take_reply(self, now: float, faults: bytes, slow: bytes, values: bytes, counters: bytes) -> MotionError | None:
+        counts = list(map(int, counters.split(b":")))
+        if len(counts) < self._channels:
+            return self._garbled(b"C=" + counters)
+        asked, taken = b"", now
+        while self._asked and asked != slow:
+            asked, taken = self._asked.popleft()
+        if self.samples:  # there is no checksum, so a counter is believed only if its motor could have got there
+            last = self.samples[-1]
+            elapsed = max(taken - last.taken, 0) + 3 * protocol.PERIOD
+            for name, index, top_rate in self._count_rates:
+                if abs(protocol.counter_step(counts[index], last.counts[index])) > 1.5 * top_rate * elapsed:
+                    jump = f"from count {last.counts[index]} to {counts[index]}"
+                    return self._error(ErrorCode.BAD_FEEDBACK, f"reports that {name} jumped {jump}")
+        self.samples.append(Sample(taken, now, counts))
+        self.flags[b"FF"], self.flags[slow] = faults, values
         self._deadline = now + self._settings.reply_timeout
         self._good += 1
         if self._good == GOOD_REPLIES:
-            self.problem = None
+            self.problem, self.ready = None, True
         return None
 
-    def _check_step(self, last: Sample, sample: Sample) -> MotionError | None:
-        """There is no checksum, so a counter is believed only if its motor could have got there."""
-        minutes = (max(sample.taken - last.taken, 0) + 3 * protocol.PERIOD) / 60
-        for name, motor in self.motors.items():
-            new, old = sample.counts[motor.channel - 1], last.counts[motor.channel - 1]
-            if abs(protocol.counter_step(new, old)) > 1.5 * motor.max_rpm * motor.counts_per_turn * minutes:
-                return self._error(ErrorCode.BAD_FEEDBACK, f"reports that {name} jumped from count {old} to {new}")
-        return None
+    def _garbled(self, reply: bytes) -> MotionError:
+        if b"\r-\r" in b"\r" + reply:
+            return self._error(ErrorCode.CONTROLLER_REFUSED, "keeps refusing orders")
+        return self._error(ErrorCode.PROTOCOL_ERROR, f"keeps sending garbled replies, such as {reply[-60:]!r}")
 
     def _lose_port(self, now: float, error: OSError) -> None:
         self._forget(self._error(ErrorCode.LINK_DOWN, f"is lost: {error.strerror}"))
@@ -246,7 +251,7 @@ class Link:
         self._enter(Stage.CLOSED, now + wait)
 
     def _forget(self, error: MotionError) -> None:
-        self.problem, self._good = error.with_traceback(None), 0
+        self.problem, self.ready, self._good = error.with_traceback(None), False, 0
         for memory in (self.samples, self.flags, self._asked, self._bad):
             memory.clear()
         if self._port:

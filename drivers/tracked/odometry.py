@@ -32,7 +32,11 @@ def pose_at(history: deque[tuple[float, Pose]], time: float) -> Pose:
     for (after, late), (before, early) in pairwise(reversed(history)):
         if before <= time and before < after:
             share = min((time - before) / (after - before), 4.0)
-            return Pose(*(a + share * (b - a) for a, b in zip(early, late, strict=True)))
+            return Pose(
+                early.x + share * (late.x - early.x),
+                early.y + share * (late.y - early.y),
+                early.yaw + share * (late.yaw - early.yaw),
+            )
     return history[0][1]
 
 

@@ -32,10 +32,12 @@ class Port:
             return b""
 
     def write(self, data: bytes) -> None:
-        with contextlib.suppress(BlockingIOError):
-            if os.write(self._descriptor, data) == len(data):
-                return
-        raise OSError(errno.EAGAIN, "it has stopped taking data")
+        try:
+            written = os.write(self._descriptor, data)
+        except BlockingIOError:
+            written = 0
+        if written < len(data):
+            raise OSError(errno.EAGAIN, "it has stopped taking data")
 
     def discard_output(self) -> None:
         """Drop what is not yet on the wire, so that no old order arrives when the line recovers."""

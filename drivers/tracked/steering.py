@@ -67,4 +67,4 @@ class Steering:
 
 
 def _within(error: Pose, bounds: Pose) -> bool:
-    return all(abs(off) < bound for off, bound in zip(error, bounds, strict=True))
+    return abs(error.x) < bounds.x and abs(error.y) < bounds.y and abs(error.yaw) < bounds.yaw
