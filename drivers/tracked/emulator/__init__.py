@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import os
 import select
 import threading
 import time
@@ -26,6 +27,8 @@ def emulate(robot: Robot, directory: Path, port: int = 0, options: Options | Non
     closing = threading.Event()
 
     def run() -> None:
+        with contextlib.suppress(PermissionError):  # real controllers do not wait for this computer's other work
+            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
         while not closing.is_set():
             cables = rig.cables.values()
             if any(cable.busy for cable in cables):
