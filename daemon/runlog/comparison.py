@@ -48,6 +48,8 @@ class Comparison:
         self._tolerance = tolerance(job.header)
         self._pacer: Pacer | None = None
         self._time = 0.0
+        self._rates: set[float] = set()
+        self._mismatched = False
         self.plan: Plan | None = None
         self.replanned = False
         self.difference: str | None = None
@@ -84,6 +86,8 @@ class Comparison:
                 "; ".join(changes) or "version, policy and processor are the log's, so the log or the code was edited"
             )
             self.difference += f", because this motiond plans the job differently ({cause})"
+        elif len(self._rates) > 1 and self._mismatched and (changes := changes_since(self._job.header)):
+            self.difference += f" (the plan is the same, but holds may be paced differently: {'; '.join(changes)})"
 
     @property
     def _next_tick(self) -> int:
@@ -100,11 +104,13 @@ class Comparison:
             times = np.nan_to_num(ticks.s).tolist()
         else:
             rates = ticks.rate.clip(0, 1).tolist()
+            self._rates.update(rates)
             self._pacer = self._pacer or Pacer(*plan.pacing, rates[0])
             times = list(map(self._pacer.advance, rates))
         self._time = times[-1]
         gap = np.abs(plan.delivery.trajectory.sample(times)[0] - ticks.cmd)
         if gap.max() > self._tolerance:
+            self._mismatched = True
             row, joint = np.argwhere(gap > self._tolerance)[0]
             amount = f"{gap[row, joint] * joint_scale(self._robot)[joint]:.3g} {joint_unit(self._robot, joint)}"
             self.difference = (

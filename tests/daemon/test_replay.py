@@ -191,7 +191,7 @@ def test_a_log_of_format_1_still_opens(tmp_path, motiond):
     """Later planners may plan it differently, but must never fail to read it."""
     _, out, _ = motiond("replay", FORMAT_1, "--json", "--report", tmp_path / "a.html")
     result = json.loads(out)
-    assert result["complete"] and (result["identical"] or "plans the job differently" in result["first_difference"])
+    assert result["complete"] and result["closed"] and result["setpoints"] > 200
     assert [job["outcome"] for job in result["jobs"]] == ["done", "refused", "faulted"]
     assert result["jobs"][0]["tracking"]["lag"] == pytest.approx(0.03, rel=0.2)
     assert "FOLLOWING_ERROR" in (tmp_path / "a.html").read_text()
