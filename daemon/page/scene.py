@@ -50,11 +50,14 @@ def scene(cell: Cell) -> Scene:
     tips = robot.fk(positions)[:, :3, 3] * MM_PER_M
     reach = 1.1 * max(float(np.hypot(*tips.T[:2]).max()), 100.0)
     top = 1.1 * max(float(tips[:, 2].max()), reach / 3)
-    return Scene(reach, top, [])
+    return Scene(reach, top, [_zone(zone, 2 * (reach + top)) for zone in cell.collisions.scene.drawing()["zones"]])
 
 
 def figure(cell: Cell, joints: Floats) -> Figure:
-    capsules: list[Solid] = []
+    capsules = [
+        Solid(capsule.name, _points(ends), capsule.padding * MM_PER_M)
+        for capsule, ends in zip(cell.collisions.scene.capsules, cell.collisions.capsule_ends(joints), strict=True)
+    ]
     return Figure(_points(_origins(cell.robot, joints)[_first_arm_joint(cell.robot) :]), capsules)
 
 
@@ -65,7 +68,9 @@ def _zone(zone: dict[str, Any], extent: float) -> Solid:
         outline = _CIRCLE
     elif zone["shape"] == "plane":  # a thin sheet, where it passes the robot
         size, centre = [extent, extent, 2.0], axes[:, 2] * (axes[:, 2] @ centre)
-    corners = np.array([(x, y, z) for x, y in outline for z in (-1, 1)]) * size / 2
+    corners = (
+        np.array([(x, y, z) for x, y in outline for z in (-1, 1)]) * np.maximum(size, 2.0) / 2
+    )  # a hull needs a volume
     points = (corners @ axes.T + centre).round(1).tolist()
     return Solid(
         zone["name"], points, faint=zone["keep"] == "in" or zone["shape"] == "plane", keep_in=zone["keep"] == "in"

@@ -29,7 +29,7 @@ class JobFigures:
     """Of a job that has setpoints. Times count from its first tick."""
 
     def __init__(self, detail: Detail, ticks: Ticks) -> None:
-        self._cell, self._robot, self._tracking = detail.job.cell, detail.job.cell.robot, detail.result.tracking
+        self._cell, self._robot, self._tracking = detail.job.cell, detail.job.robot, detail.result.tracking
         self._ticks, self._setpoints, self._began = ticks, ticks.commanded, ticks.time[0]
         self._measured = ticks.rows(~np.isnan(ticks.act_time + ticks.act[:, 0]))
         self._gaps = self._measured.act_time.searchsorted(list(detail.trace.gaps))

@@ -33,7 +33,7 @@ def pareto(detail: Detail) -> tuple[str, Figure | None]:
         return "none, since the log does not say where the job's moves end", None
     positions, velocities, _, _ = trajectory.sample([0.0, *ends])
     spans = [
-        (end - getattr(move, "dwell", 0.0) - begin, number, begin)
+        (end - move.dwell - begin, number, begin)
         for number, (move, (begin, end)) in enumerate(zip(job.moves, pairwise([0.0, *ends]), strict=True))
         if not move.follows_tool_path
         and (positions[number] != positions[number + 1]).any()

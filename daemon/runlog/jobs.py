@@ -16,6 +16,7 @@ from motiond.daemon.runlog.header import logged_cell
 from motiond.daemon.runlog.reader import LogReader
 from motiond.daemon.runlog.records import CellRecord, EventRecord, JobRecord, OutcomeRecord, TickRecord
 from motiond.models.arrays import Floats
+from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory
 
 BATCH = 12_000  # ticks; a job may be held for days, and is logged all the while
@@ -69,6 +70,13 @@ class LoggedJob:
         if not plan.coefficients:
             return Trajectory.still(plan.end)
         return Trajectory(plan.knot_times, plan.coefficients, plan.end)
+
+    @property
+    def robot(self) -> Robot:
+        """With the job's last tool at its tip."""
+        job = self.record.job if self.record.plan else None
+        tools = [move.tool or job.tool for move in job.moves] if job else []
+        return self.cell.tip(next((tool for tool in reversed(tools) if tool in self.cell.file.tools), None))
 
     @property
     def received(self) -> datetime:

@@ -62,7 +62,7 @@ def replay(source: Path | Sequence[Path] | Logs, observers: Sequence[Observer] |
             cell, planner = job.cell, JobPlanner(job.cell)
             result.tolerance = max(result.tolerance, tolerance(job.header))
         if job not in begun:
-            begun[job] = Comparison(job, planner), TrackingAnalysis(job.cell.robot, job.header.capabilities)
+            begun[job] = Comparison(job, planner), TrackingAnalysis(job.robot, job.header.capabilities)
         comparison, analysis = begun[job]
         if ticks:
             comparison.take(ticks)

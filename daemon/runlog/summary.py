@@ -100,7 +100,7 @@ class Logs:
         analyses: dict[LoggedJob, TrackingAnalysis] = {}
         for job, ticks in self:
             if job not in analyses:
-                analyses[job] = TrackingAnalysis(job.cell.robot, job.header.capabilities)
+                analyses[job] = TrackingAnalysis(job.robot, job.header.capabilities)
             if ticks:
                 analyses[job].take(ticks)
             else:

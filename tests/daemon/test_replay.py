@@ -149,7 +149,9 @@ def test_a_plan_that_changed_is_given_as_the_cause_and_the_outputs_are_still_wri
 
 def test_a_log_cut_anywhere_is_read_up_to_the_cut(log, tmp_path):
     content, counts = log.read_bytes(), []
-    for size in np.linspace(0.3, 0.8, 9) * len(content):
+    with log.open("rb") as file:
+        chunks = make_reader(file).get_summary().chunk_indexes
+    for size in np.linspace(chunks[1].chunk_start_offset, chunks[-1].chunk_start_offset + 100, 9):
         (cut := tmp_path / "cut.mcap").write_bytes(content[: int(size)] + bytes(int(size) % 2 * 4096))
         result = replay(cut)
         assert result.identical and not result.closed and not result.complete
@@ -293,3 +295,13 @@ def test_a_daemon_killed_in_mid_move_leaves_a_log_up_to_its_last_second(start):
     daemon.process.wait()
     result = replay(daemon.state_directory)
     assert result.identical and not result.complete and result.setpoints >= sent - 100
+
+
+def test_a_log_with_a_tool_and_a_zone_stands_alone(tmp_path, motiond):
+    zones = {"press": {"shape": "box", "center": [1700, 0, 200], "size": [400, 400, 400]}}
+    with Recorder(tmp_path / "a.mcap", tools={"pen": {"pose": [300, 0, 0, 0, 0, 0]}}, zones=zones) as cell:
+        cell.run([0, 0, 0, 0, 0, 30], tool="pen")
+    code, out, _ = motiond("replay", tmp_path / "a.mcap", "--json", "--report", tmp_path / "a.html")
+    total = json.loads(out)["jobs"][0]["tracking"]["total"]
+    assert code == 0 and total["tool_peak"] == pytest.approx(300 * np.radians(total["peak"][5]), rel=0.01)
+    assert '"name":"press","points":[[1500.0,-200.0,0.0]' in (tmp_path / "a.html").read_text()
