@@ -18,7 +18,7 @@ _CIRCLE = [(math.cos(step * math.pi / 12), math.sin(step * math.pi / 12)) for st
 
 
 class Solid(Struct):
-    """The convex hull of the points, grown by the radius."""
+    """A capsule's two ends and radius, or a prism's corners, a lower and an upper one in turn."""
 
     name: str
     points: Points
@@ -70,7 +70,7 @@ def _zone(zone: dict[str, Any], extent: float) -> Solid:
         size, centre = [extent, extent, 2.0], axes[:, 2] * (axes[:, 2] @ centre)
     corners = (
         np.array([(x, y, z) for x, y in outline for z in (-1, 1)]) * np.maximum(size, 2.0) / 2
-    )  # a hull needs a volume
+    )  # a sheet is drawn 2 mm thick
     points = (corners @ axes.T + centre).round(1).tolist()
     return Solid(
         zone["name"], points, faint=zone["keep"] == "in" or zone["shape"] == "plane", keep_in=zone["keep"] == "in"
