@@ -217,7 +217,7 @@ def curves():
 
 
 def braking(truth, failed_at):
-    """When the last motor was slower for good than before the failure, when all stood, and a belt's travel [mm]."""
+    """When all motors were past their peak, 5% slower than before, and at rest; a belt's travel and speed [counts]."""
     times, counts = np.array([sample[0] for sample in truth]), np.array([sample[2] for sample in truth])
     after = np.arange(0, times[-1] - failed_at - 0.02, 0.002)
 
@@ -231,7 +231,8 @@ def braking(truth, failed_at):
     assert before.min() > 1000, "every motor must be running"
     travel = abs(counts[-1, 0] - np.interp(failed_at, times, counts[:, 0]))
     slowing, standing = (after[(later > share * before).any(axis=0)].max() for share in (0.95, 0.002))
-    return slowing, standing, travel, before[0, 0]
+    peaked = after[(later > 0.99 * later.max(axis=1, keepdims=True)).any(axis=0)].max()
+    return peaked, slowing, standing, travel, before[0, 0]
 
 
 def fail_at_full_speed(daemon, rig, truth, name, fail):
@@ -248,7 +249,7 @@ def fail_at_full_speed(daemon, rig, truth, name, fail):
     failed_at = time.monotonic()
     fail()
     time.sleep(2.5 if "service" in name else 1.0)
-    slowing, standing, travel, speed = braking(truth[:], failed_at)
+    peaked, slowing, standing, travel, speed = braking(truth[:], failed_at)
     where, counts = rig.joints, rig.driver_table["motors"]["left"]["counts"]
     for port, cable in rig.cables.items():
         rig.plug(port)
@@ -263,7 +264,8 @@ def fail_at_full_speed(daemon, rig, truth, name, fail):
     ramp, speed = (500 if "service" in name else 3 * ROBOT.tracks.track_acceleration), speed / counts
     allowed = 0.2 * speed + speed**2 / (2 * ramp)
     figure = (
-        f"braking after {slowing * 1000:.0f} ms, at rest after {standing:.2f} s and {travel / counts:.0f} mm from "
+        f"past the peak speed after {peaked * 1000:.0f} ms, 5% slower after {slowing * 1000:.0f} ms, "
+        f"at rest after {standing:.2f} s and {travel / counts:.0f} mm from "
         f"{speed:.0f} mm/s; {'latched and still' if quiet else 'NOT latched and still'} afterwards"
     )
     row(name, f"≤ 200 ms, ≤ {allowed:.0f} mm", figure, slowing <= 0.2 and travel / counts <= allowed and quiet)
