@@ -16,6 +16,20 @@ CORNER = math.radians(45)  # a sharper bend between two steps is a corner, where
 UNEVEN = 8.0  # so is a point between steps that differ by this factor, since a spline would bulge in the long one
 
 
+def _rotation_terms() -> Floats:
+    """(16, 9): a rotation matrix is linear in the products of its quaternion's w, x, y and z."""
+    (ww, wx, wy, wz), (_, xx, xy, xz), (_, _, yy, yz), (_, _, _, zz) = np.eye(16).reshape(4, 4, 16)
+    rows = [
+        [ww + xx - yy - zz, 2 * (xy - wz), 2 * (xz + wy)],
+        [2 * (xy + wz), ww - xx + yy - zz, 2 * (yz - wx)],
+        [2 * (xz - wy), 2 * (yz + wx), ww - xx - yy + zz],
+    ]
+    return np.reshape(rows, (9, 16)).T
+
+
+_ROTATION = _rotation_terms()
+
+
 class ToolCurve:
     """Attributes:
     spline: by station, 7 columns: the position, and a unit quaternion that does not change sign.
@@ -37,19 +51,21 @@ class ToolCurve:
         stations: Floats = np.interp(np.arange(counts[-1] + 1), counts, self.knots)
         return stations
 
+    def poses(self, stations: Floats) -> Floats:
+        """(m, 3, 4)"""
+        points = self.spline.sample(np.minimum(stations, self.knots[-1]))[0]
+        products = (points[:, 3:, None] * points[:, None, 3:]).reshape(-1, 16)
+        poses = np.empty((len(points), 3, 4))
+        poses[:, :, :3] = (products @ _ROTATION / products[:, ::5].sum(axis=1, keepdims=True)).reshape(-1, 3, 3)
+        poses[:, :, 3] = points[:, :3]
+        return poses
+
     def at(self, stations: Floats) -> tuple[Floats, Floats]:
         """Poses (m, 3, 4), and twists (m, 6): the linear, then the angular motion for each m of station."""
         points, rates = self.spline.sample(stations.clip(0, self.knots[-1]))[:2]
-        size = np.linalg.norm(points[:, 3:], axis=1, keepdims=True)
-        unit, change = points[:, 3:] / size, rates[:, 3:] / size
-        w, x, y, z = unit.T
-        rows = [
-            [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y), points[:, 0]],
-            [2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x), points[:, 1]],
-            [2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y), points[:, 2]],
-        ]
-        spin = unit[:, :1] * change[:, 1:] - change[:, :1] * unit[:, 1:] + np.cross(unit[:, 1:], change[:, 1:])
-        return np.ascontiguousarray(np.array(rows).transpose(2, 0, 1)), np.hstack([rates[:, :3], 2 * spin])
+        turn, change = points[:, 3:], rates[:, 3:]
+        spin = turn[:, :1] * change[:, 1:] - change[:, :1] * turn[:, 1:] + np.cross(turn[:, 1:], change[:, 1:])
+        return self.poses(stations), np.hstack([rates[:, :3], 2 * spin / (turn**2).sum(axis=1, keepdims=True)])
 
 
 def curves_through(poses: Floats, straight: bool = False) -> list[ToolCurve]:

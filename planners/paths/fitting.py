@@ -44,7 +44,7 @@ def fit_motion(
 def require_on_curve(robot: Robot, curve: ToolCurve, motion: Trajectory, tolerance: float) -> None:
     """Raise PATH_TOLERANCE unless the tool stays at the curve's pose for the station in `motion`'s last column."""
     looks = motion.sample(motion.knot_times[:-1, None] + np.diff(motion.knot_times)[:, None] * _LOOKS)[0]
-    wanted = curve.at(looks[:, -1])[0]
+    wanted = curve.poses(looks[:, -1])
     distance, angle = misses(robot, looks, wanted)
     worst = np.maximum(distance, angle * TURN_LENGTH).argmax()
     if not max(distance[worst], angle[worst] * TURN_LENGTH) <= _MARGIN * tolerance:

@@ -25,8 +25,8 @@ Solve = Callable[[ToolCurve, Floats, Floats], Floats]
 
 MAX_LENGTH = 200.0  # m of path without a stop
 
-_ARM_STEP = 0.01  # m between stations, at first
-_JOINT_STEP = 0.04  # rad or m between stations, at most
+_ARM_STEP = 0.02  # m between stations, at first
+_JOINT_STEP = 0.06  # rad or m between stations, at most
 _SHARE = 0.05  # of the tolerance, for the spline; timing and the verifier need the rest
 _FINEST = 1e-6  # m between stations; what is still too coarse then is a singularity
 _MOST_PARTS = 8
@@ -79,7 +79,7 @@ def _trace(
             parts[:], parts[len(rows) - 1] = 1, _MOST_PARTS
         elif parts.max() <= 1:
             path, middles = spline(stations, rows), stations[:-1] + lengths / 2
-            distance, angle = misses(tip, path.sample(middles)[0], curve.at(middles)[0])
+            distance, angle = misses(tip, path.sample(middles)[0], curve.poses(middles))
             parts = np.cbrt(np.maximum(distance, angle * TURN_LENGTH) / (_SHARE * tolerance))
             parts[_overshoots(tip, path, rows[:, : tip.dof])] = _MOST_PARTS
             if parts.max() <= 1:
@@ -135,7 +135,7 @@ class ArmTracer:
                 f"at {place} joint {tip.joint_names[joint]} reaches its limit of {amount(tip, joint, limit)}; "
                 "begin the path with that joint farther from it, or use a joint move",
             )
-        beyond = np.vstack([lost.curve.at(np.array([lost.station + 0.01]))[0][0], [0, 0, 0, 1]])
+        beyond = np.vstack([lost.curve.poses(np.array([lost.station + 0.01]))[0], [0, 0, 0, 1]])
         if not self._solver.solve(beyond, lost.joints).success:
             return MotionError(ErrorCode.UNREACHABLE, f"at {place} the path leaves the robot's reach")
         return MotionError(
@@ -149,7 +149,7 @@ class ArmTracer:
 
     def _solve(self, curve: ToolCurve, start: Floats, stations: Floats) -> Floats:
         poses = np.zeros((len(stations), 4, 4))
-        poses[:, :3], poses[:, 3, 3] = curve.at(stations)[0], 1.0
+        poses[:, :3], poses[:, 3, 3] = curve.poses(stations), 1.0
         found = self._solver.solve_path(poses, start)
         joints = found.q[: max(found.success.sum(), 1)]
         if np.abs(joints[0] - start).max() > 1e-9:  # it starts outside a joint's range

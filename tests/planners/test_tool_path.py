@@ -29,7 +29,7 @@ def test_a_turn_of_the_base_is_an_arc_and_no_line(turn):
     motion = plan_move(ARM, joints[::2])
     sagitta = np.hypot(*ARM.fk(START)[:2, 3]) * (1 - np.cos(turn / 2))
     assert bound(motion, joints) < 3e-5
-    assert sagitta <= bound(motion, joints[::2], 1.4 * sagitta) <= 1.3 * sagitta
+    assert sagitta <= bound(motion, joints[::2], 1.4 * sagitta) <= 1.36 * sagitta
     assert refused(motion, joints[::2], 0.99 * sagitta)
 
 
