@@ -110,8 +110,7 @@ def _contenders():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=30, help="runs of each optimiser on each compared task")
-    parser.add_argument("--compared", type=int, default=4, help="tasks on which the optimisers are compared")
+    parser.add_argument("--seeds", type=int, default=30, help="runs of each optimiser; they take the tasks in turn")
     args = parser.parse_args()
     tasks = [Task(number) for number in tqdm(range(20), "true fronts")]
     scores = [task.score(plan_front(ROBOT, task.points, task.limits, bounded=False).objectives) for task in tasks]
@@ -119,7 +118,7 @@ def main():
     row = ["`plan_front` hypervolume on 20 tasks >= 99 %", figure, verdict(min(scores) >= 99)]
     print_table("Front quality", ["Target", "Measured", ""], [row])
 
-    runs = [(task, seed) for task in tasks[: args.compared] for seed in range(args.seeds)]
+    runs = [(tasks[seed % len(tasks)], seed) for seed in range(args.seeds)]
     results = {
         name: np.array([task.score(run(task, seed)) for task, seed in tqdm(runs, name, leave=False)])
         for name, run in _contenders()
@@ -134,7 +133,7 @@ def main():
         )
         rows.append([name, f"{found.mean():.3f}", f"{found.min():.2f}", *versus, judged])
     header = ["Optimiser", "Mean %", "Worst %", "IMGJO's lead ± standard error", "IMGJO wins", "Beaten"]
-    print_table(f"Hypervolume at {2 * SIZE * (GENERATIONS + 1)} evaluations", header, rows)
+    print_table(f"Hypervolume of the raw archive at {2 * SIZE * (GENERATIONS + 1)} evaluations", header, rows)
 
 
 if __name__ == "__main__":

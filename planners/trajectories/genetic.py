@@ -30,7 +30,7 @@ class Evolved(NamedTuple):
 
 
 def evolve(spline: Spline, lower: Floats, guess: Floats, upper: Floats, generations: int, seed: int) -> Evolved:
-    """Search the times between waypoints [s], each of (m - 1,) from `lower` to `upper`; one member starts at `guess`."""
+    """Search the (m - 1,) times between waypoints [s] from `lower` to `upper`; one member starts at `guess`."""
     ranges = np.column_stack([[lower, guess, upper], [RAMP_SHARES[0], 0.15, RAMP_SHARES[1]]])
     best, history = ranges[1].copy(), np.empty(generations + 1)
     members = np.empty((2, 2 * POPULATION, _GENES + len(best)))

@@ -29,7 +29,8 @@ def _levy_steps(count: int = 4096) -> Floats:
     index = np.arange(count) + 0.5
     radius, angle = np.sqrt(-2.0 * np.log(index / count)), index * math.pi * (3.0 - math.sqrt(5.0))
     steps = 0.696575 * radius * np.cos(angle) / np.abs(radius * np.sin(angle)) ** (1 / 1.5)
-    return 0.05 * np.round(steps, 6)  # rounded, so that the last bit of a sine cannot change a plan
+    rounded: Floats = np.round(steps, 6)  # so that the last bit of a sine cannot change a plan
+    return 0.05 * rounded
 
 
 _LEVY_STEPS = _levy_steps()
@@ -190,7 +191,7 @@ def _hunt(
     bounds[0, shape_genes], bounds[1, shape_genes] = (-0.05, 1.05) if spare else (0.0, 0.0)  # the ends are reachable
 
     state = _scatter(np.uint64(seed), pool, size, bounds, parts & _TENT != 0)
-    kept = np.int64(0)
+    kept = int(np.int64(0))  # a literal 0 would compile the callees twice
     for generation in range(generations + 1):
         count = size
         if generation > 0:
@@ -212,13 +213,13 @@ def _hunt(
                     value = _INFEASIBLE * (1.0 + (scores[3] if scores[3] < 1e9 else 1e9))
                 pool[row, score] = value
         if parts & _ELITES:
-            count = _add_elites(archive, kept, int(math.ceil(_ELITE_RATE * size)), pool, count, floats[0])
+            count = _add_elites(archive, kept, math.ceil(_ELITE_RATE * size), pool, count, floats[0])
         select(pool, count, pack, size, count, floats, ints)
         for row in range(kept):
             copy_member(archive, row, merged, row)
         for row in range(size):
             copy_member(pack, row, merged, kept + row)
-        kept = select(merged, kept + size, archive, size, np.int64(1), floats, ints)
+        kept = select(merged, kept + size, archive, size, int(np.int64(1)), floats, ints)
 
     if archive[0, 0] >= _INFEASIBLE:
         return 0
@@ -228,4 +229,4 @@ def _hunt(
             pool[row, GENES + gene] = genes[gene]
         pool[row, 0], pool[row, 1], pool[row, 2], _ = objectives(kind, data, genes, shortest, longest)
         pool[row, CROWDING] = _measure(kind, data, genes, longest)[0]
-    return int(kept)
+    return kept

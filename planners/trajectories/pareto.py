@@ -89,7 +89,7 @@ def _link(floats: Floats, ints: Ints, count: int, score: int) -> float:
 @subkernel
 def _thin(floats: Floats, ints: Ints, count: int, keep: int) -> None:
     """Drop the most crowded of one front, one at a time. The key row gets the distances."""
-    first = count - count  # typed as a variable, so that `_link` is compiled once
+    first = int(np.int64(0))  # literals would compile `_link` three times
     weights = (
         _link(floats, ints, count, first),
         _link(floats, ints, count, first + 1),

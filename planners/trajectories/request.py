@@ -22,6 +22,8 @@ SAME_POINT = 1e-6  # rad or m within which a via point repeats the one before
 SWING_SHARE = 0.02  # of a joint's whole travel: how far it may pass the two waypoints that it is between...
 SWING_TURN, SWING_SLIDE = math.radians(0.5), 0.001  # ...but never more than this
 
+_LEAST_LIMIT = 1e-9
+_MOST_LIMITS = np.array([[np.inf], [1e4], [np.inf]])  # no robot accelerates harder, and rounding would rule the plan
 _MAX_POSITION = 1e6  # rad or m; beyond it a float cannot hold a position to the verifier's precision
 
 
@@ -39,7 +41,7 @@ class Request:
         self.robot, self.bounded = robot, bounded
         self.limits = robot.limits if limits is None else limits.table(robot.limits)
         self.slowness = slowness_of(self.limits)
-        self.points = _without_repeats(_checked(robot, waypoints))
+        self.points = _without_repeats(_checked(robot, waypoints)).copy()  # a front builds its members later
 
     def corridor(self) -> Floats:
         """(2, m - 1, n) the least and greatest position allowed between each two waypoints."""
@@ -58,7 +60,10 @@ class Request:
 
 def slowness_of(limits: Floats) -> Floats:
     """The reciprocals of the limits less their headroom; 0 where there is no limit."""
-    return (1.0 + HEADROOM) / limits
+    if limits.min() < _LEAST_LIMIT:
+        raise MotionError(ErrorCode.INVALID_REQUEST, f"a limit is {limits.min():g}; give {_LEAST_LIMIT:g} or more")
+    slowness: Floats = (1.0 + HEADROOM) / np.minimum(limits, _MOST_LIMITS)
+    return slowness
 
 
 def _checked(robot: Robot, waypoints: ArrayLike) -> Floats:
@@ -126,5 +131,6 @@ def check_fits(fastest: float, duration: float | None = None) -> None:
     if duration is not None and duration < fastest:
         raise MotionError(
             ErrorCode.DURATION_TOO_SHORT,
-            f"the move cannot be made in {duration:g} s; the shortest possible is {math.ceil(fastest * 1e4) / 1e4:.4f} s",
+            f"the move cannot be made in {duration:g} s; "
+            f"the shortest possible is {math.ceil(fastest * 1e4) / 1e4:.4f} s",
         )

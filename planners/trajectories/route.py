@@ -20,6 +20,7 @@ POSITION, STEP, SLOPE, BEND, FLOOR, CEILING = range(6)
 _LEAST_PIECES = 12  # of the whole route
 _PIECES_PER_TURN = 4.0  # of a chord, for each unit by which the direction changes along it
 _MOST_PIECES = 6.0
+_ROOM = 400  # pieces of a chord; doubling spans any ratio of lengths in fewer
 
 
 class Route(NamedTuple):
@@ -49,7 +50,7 @@ def _divide(sizes: Floats, chord: int, lengths: Floats, first: int, stop: int) -
     usual = sizes[1, chord]
     left, right = min(sizes[2, chord], usual), min(sizes[2, chord + 1], usual)
     count, total = 0, 0.0
-    while total < 0.999 * sizes[0, chord]:
+    while total < 0.999 * sizes[0, chord] and count < _ROOM:
         count += 1
         total += min(left, right)
         if left <= right:
@@ -102,7 +103,7 @@ def _shape(points: Floats, corridor: Floats, slowness: Floats, slopes: Floats, b
             opening, closing = opening + here * here, closing + there * there
         turning = min(_PIECES_PER_TURN * (math.sqrt(opening) + math.sqrt(closing)), _MOST_PIECES)
         sizes[1, chord] = lengths[chord] / math.ceil(max(turning, _LEAST_PIECES * lengths[chord] / total))
-    sizes[2, 0] = _lead_in(points, chords - chords, slowness, sizes)
+    sizes[2, 0] = _lead_in(points, int(np.int64(0)), slowness, sizes)
     sizes[2, chords] = _lead_in(points, chords - 1, slowness, sizes)
     for knot in range(1, chords):
         sizes[2, knot] = min(2.0 * min(sizes[1, knot - 1], sizes[1, knot]), sizes[2, knot - 1] + lengths[knot - 1])
@@ -125,7 +126,7 @@ def _cut(
     nodes: Floats,
     firsts: Ints,
 ) -> None:
-    first, joints = np.int64(0), points.shape[1]
+    first, joints = int(np.int64(0)), points.shape[1]  # a literal 0 would compile `_divide` twice
     for chord in range(len(points) - 1):
         count, total = _divide(sizes, chord, lengths, first, first)
         _divide(sizes, chord, lengths, first, first + count)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, as_finite
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.jit import kernel
 from motiond.models.limits import LIMIT_NAMES, Limits
@@ -81,7 +81,7 @@ def _refusal(robot: Robot, joint: int, what: str) -> MotionError:
 def _check_end(robot: Robot, verb: str, actual: Floats, name: str, given: ArrayLike | None) -> None:
     if given is None:
         return
-    wanted = joint_rows(robot, [given], name)[0]
+    wanted = joint_rows(robot, as_finite(given, name)[None], name)[0]
     misses = np.abs(actual - wanted)
     joint = int(misses.argmax())
     if not misses[joint] <= ROUNDING:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from motiond.models import Limits
+from motiond.models import Limits, Trajectory
 from motiond.models.description import Description, Joint
 from motiond.models.robot import Robot
 from motiond.planners import plan_move
@@ -19,6 +19,23 @@ def make_robot(ranges, slides=()):
 
 def _ends(ends):
     return {} if ends is None else {"lower": float(ends[0]), "upper": float(ends[1])}
+
+
+def raw_353(knots, times):
+    """One joint's 3-5-3, by solving its 14 conditions."""
+
+    def row(segment, order, time):
+        terms = np.zeros((3, 6))
+        terms[segment] = [np.polynomial.Polynomial.basis(power).deriv(order)(time) for power in range(6)]
+        return terms.ravel()
+
+    rows = [row(0, order, 0) for order in range(3)] + [row(2, order, times[2]) for order in range(3)]
+    rows += [row(1, 0, 0), row(2, 0, 0)]
+    rows += [row(left, order, times[left]) - row(left + 1, order, 0) for left in (0, 1) for order in range(3)]
+    used, coefficients = [0, 1, 2, 3, *range(6, 16)], np.zeros(18)
+    values = [knots[0], 0, 0, knots[3], 0, 0, knots[1], knots[2], *[0] * 6]
+    coefficients[used] = np.linalg.solve(np.array(rows)[:, used], values)
+    return Trajectory(np.cumsum([0, *times]), coefficients.reshape(3, 1, 6), [knots[3]])
 
 
 def random_problem(seed):
