@@ -67,7 +67,7 @@ def _planned(cell: Cell, job: Job, start: Floats, args: argparse.Namespace, with
         notes = ["unbounded: the daemon would not run this curve, and only the joints' own limits were checked"]
     else:
         plan = JobPlanner(cell).plan(job, start)
-        trajectory, notes = plan.delivery.trajectory, list(getattr(plan, "notes", ()))
+        trajectory, notes = plan.delivery.trajectory, plan.notes
     front = _front(cell, job, trajectory, seed, not args.unbounded) if with_front else None
     if args.front and front is None:
         raise _invalid("a front belongs to one joint move of the arm; give a job with only that, or a CSV")
