@@ -72,11 +72,12 @@ def print_table(title, header, rows):
 
 
 def race(runs, passes, count):
-    """Each run's result, and its time in µs a pose. A run far behind the others gets only one pass."""
+    """Each run's result, and its time in µs a pose. Runs far behind the fastest peer get one pass, or three."""
     results, times = {}, dict.fromkeys(runs, math.inf)
-    for _ in range(passes):
+    for turn in range(passes):
+        lead = min(times[peer] for peer in times if peer[0].isupper())
         for name, run in runs.items():
-            if name in results and times[name] > 30 * min(times[peer] for peer in times if peer[0].isupper()):
+            if turn and times[name] > (20 * lead if turn < 3 else min(2 * lead, 100)):
                 continue
             began = time.perf_counter()
             results[name] = run()
@@ -169,19 +170,19 @@ def nearest(case, passes):
     return [*row, f"{agreed:.1%} {verdict(agreed >= 0.995)}", "-"]
 
 
-def command_line(passes):
+def command_line():
     """Whole runs of `motiond ik` on the HP20D, with the kernels compiled already."""
     robot, command = load_robot("hp20d"), [Path(sys.executable).with_name("motiond"), "ik", "--robot", "hp20d"]
-    poses = pose_to_user(robot.fk(np.random.default_rng(0).uniform(robot.lower, robot.upper, (100_000, 6))))
+    poses = pose_to_user(robot.fk(np.random.default_rng(0).uniform(robot.lower, robot.upper, (20_000, 6))))
     with tempfile.TemporaryDirectory() as folder:
-        for count in (1, 1000, 100_000):
+        for count in (1, 1000, 20_000):
             path = Path(folder) / "poses.csv"
             np.savetxt(path, poses[:count], "%.6f", ",", header=",".join(POSE_NAMES), comments="")
             row = [str(count)]
             for flags in (["--method", "analytic"], ["--mode", "first"], []):
                 arguments = [*command, path, "--format", "csv", *flags]
                 run = functools.partial(subprocess.run, arguments, check=True, capture_output=True)
-                _, times = race({"Run": run}, max(passes, 2) if count <= 1000 else 1, 1)
+                _, times = race({"Run": run}, 2 if count <= 1000 else 1, 1)
                 row.append(f"{times['Run'] / 1e6:.2f}")
             yield row
 
@@ -191,7 +192,7 @@ def main():
     parser.add_argument("--robots", nargs="+", default=BUILT_IN + (MAKERS_ROBOTS if MAKERS.is_dir() else ()))
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--poses", type=int, default=1000)
-    parser.add_argument("--passes", type=int, default=5)
+    parser.add_argument("--passes", type=int, default=30)
     args = parser.parse_args()
     cases = [Case(spec, args.poses) for spec in args.robots]
     if "speed" in args.parts:
@@ -208,7 +209,7 @@ def main():
         print_table("`nearest`", header, [nearest(case, min(args.passes, 2)) for case in tqdm(cases, "nearest")])
     if "command" in args.parts:
         header = ["Poses", "`--method analytic`", "`--mode first`", "default"]
-        print_table("`motiond ik`, seconds", header, list(command_line(args.passes)))
+        print_table("`motiond ik`, seconds", header, list(command_line()))
 
 
 if __name__ == "__main__":
