@@ -101,5 +101,9 @@ def curve():
     yield ["Butterfly: CPU time a point", "-", f"{seconds / len(poses) * 1000:.1f} ms", ""]
 
 
-if __name__ == "__main__":
+def main():
     print_table("Bee colony as published", ["Experiment", "Paper", "motiond", "Target"], [*single_pose(), *curve()])
+
+
+if __name__ == "__main__":
+    main()
