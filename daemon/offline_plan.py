@@ -94,7 +94,7 @@ def _is_job(path: Path) -> bool:
 
 
 def _job_and_start(args: argparse.Namespace, cell: Cell) -> tuple[Job, Floats]:
-    robot, targets = cell.robot, Targets(cell)
+    robot, targets = cell.robot, Targets(cell, cell.collisions)
     start = targets.joints(_numbers(args.start, "--start"), robot.home) if args.start else None
     if _is_job(args.input):
         job = read_job(args.input)
