@@ -1,8 +1,10 @@
 """Watching the compiler, so that a first run shows progress and a ready daemon can prove that it is done."""
 
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from types import ModuleType
 from typing import Any
 
 from numba.core import event
@@ -41,4 +43,19 @@ def compile_progress() -> Iterator[None]:
         bars[0].update()
 
     with ExitStack() as stack, watch_compiler(show):
+        yield
+
+
+@contextmanager
+def compiling_beside(*modules: ModuleType) -> Iterator[None]:
+    """If the block finds the cache cold, run the modules' `warm_up` meanwhile in a second process, and wait for it."""
+    script = "\n".join(f"import {module.__name__}; {module.__name__}.warm_up()" for module in modules)
+    helpers: list[subprocess.Popen[bytes]] = []
+
+    def start(_: str) -> None:
+        if not helpers:  # whatever it fails at is compiled, and reported, by the caller afterwards
+            helper = subprocess.Popen([sys.executable, "-Pc", script], stderr=subprocess.DEVNULL)
+            helpers.append(stack.enter_context(helper))
+
+    with ExitStack() as stack, watch_compiler(start):
         yield

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from motiond.daemon.cell import Cell
-from motiond.daemon.compilation import compile_progress
+from motiond.daemon.compilation import compile_progress, compiling_beside
 from motiond.daemon.job import Job, Move
 from motiond.daemon.planning import JobPlanner
 from motiond.models.arrays import Floats
@@ -22,11 +22,14 @@ from motiond.planners.verifier.tool_path import Stretch, verify_tool_path
 
 def warm_up(cell: Cell, planner: JobPlanner) -> None:
     robot = cell.robot
-    planner.targets.solver(Move(pose=[0.0] * 6), 0)  # a policy or method that cannot work stops the start-up
-    plan.warm_up()
-    cell.collisions.warm_up()
+    solver = planner.targets.solver(Move(pose=[0.0] * 6), 0)  # a policy or method that cannot work stops the start-up
     lower, upper = robot.lower.clip(robot.home - 1), robot.upper.clip(max=robot.home + 1)
     start, via, goal = (lower + share * (upper - lower) for share in (0.6, 0.62, 0.64))
+    with compiling_beside(plan, pacing):
+        solver.solve(robot.fk(goal), start)
+        cell.collisions.warm_up()
+        _warm_up_paths(robot, start, goal)
+    plan.warm_up()
     pose = pose_to_user(robot.fk(goal)).tolist()
     moves = [
         Move(pose=pose),
@@ -37,7 +40,6 @@ def warm_up(cell: Cell, planner: JobPlanner) -> None:
     for move in moves:
         with suppress(MotionError):  # refusals have kernels of their own
             planner.plan(Job([move]), start)
-    _warm_up_paths(robot, start, goal)
 
 
 def _warm_up_paths(robot: Robot, start: Floats, goal: Floats) -> None:

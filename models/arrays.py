@@ -11,9 +11,10 @@ Floats = NDArray[np.float64]
 def as_floats(values: ArrayLike, name: str) -> Floats:
     """Return `values` as a C-ordered float array, the one layout that kernels are compiled for."""
     try:
-        return np.require(values, np.float64, "CWE")
+        array = np.asarray(values, np.float64, order="C")
     except (TypeError, ValueError, OverflowError):
         raise MotionError(ErrorCode.INVALID_REQUEST, f"{name} must be a regular array of numbers") from None
+    return array if array.flags.carray else array.copy()
 
 
 def as_finite(values: ArrayLike, name: str) -> Floats:
