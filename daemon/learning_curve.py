@@ -32,7 +32,7 @@ class LearningCurve:
 
     def page(self, title: str) -> str:
         """A self-contained HTML page."""
-        means = {done: np.mean(spent) for done, spent in self._episodes.items() if spent}
+        means = {done: float(np.mean(spent)) for done, spent in self._episodes.items() if spent}
         lines = {
             "policy, in training (with noise, both modes)": means,
             "policy, on other robots": self._tried,

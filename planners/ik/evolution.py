@@ -26,9 +26,11 @@ _EAGERNESS = 0.1
 # chosen then, and that term would only slow the last digits. If not, the minimum is local, and nobody would leave it.
 _AGREEMENT = 0.02
 
+_Count = Any  # constants go in as np.int64, since Numba would compile the callee again for each plain one
+
 
 @subkernel
-def _evaluate(task: Task, search: Search, group: Any, count: int) -> None:
+def _evaluate(task: Task, search: Search, group: Any, count: _Count) -> None:
     """Give the first `count` individuals of a group their error and fitness, and offer those that solve the pose."""
     problem = search.problem
     q, work = stack_lanes(task.dof), stack_lanes(JOINTS + 6 * task.dof)
@@ -57,7 +59,7 @@ def _evaluate(task: Task, search: Search, group: Any, count: int) -> None:
 
 
 @subkernel
-def _weigh(task: Task, search: Search, group: Any, count: int) -> None:
+def _weigh(task: Task, search: Search, group: Any, count: _Count) -> None:
     for who in range(count):
         travel = 0.0
         if search.travel_weight > 0.0:

@@ -36,7 +36,7 @@ _lanes, _mask = _VectorType("Lanes"), _VectorType("Mask")
 
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR if kind == _lanes else _BITS)
+        super().__init__(manager, kind, _VECTOR if kind == _lanes else _BITS)  # type: ignore[no-untyped-call]
 
 
 register_model(_VectorType)(_VectorModel)

@@ -58,7 +58,7 @@ def read_policy(source: PolicySource) -> bytes:
             with open(source, "rb") as file:
                 source = file.read(MAX_BYTES + 1)
         except (OSError, ValueError) as error:
-            raise _refusal(f"{source} cannot be read: {getattr(error, 'strerror', error)}") from None
+            raise _refusal(f"{os.fsdecode(source)} cannot be read: {getattr(error, 'strerror', error)}") from None
     if len(source) > MAX_BYTES:
         raise _refusal(f"is larger than {MAX_BYTES // 1_000_000} MB")
     return source

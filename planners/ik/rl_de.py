@@ -21,7 +21,7 @@ from motiond.planners.ik.task import DONE, EVALUATIONS, GENERATIONS, POLICY_CALL
 # basins, a few generations, and descent from the fittest that those have bred.
 REFINED_BEFORE, ROUND_GENERATIONS, REFINED_AFTER = 32, 4, 8
 MAX_ROUNDS = 12
-CONFIRMING_ROUNDS = 1  # that must find nothing nearer before `nearest` mode ends
+CONFIRMING_ROUNDS = 2  # that must find nothing nearer before `nearest` mode ends
 
 _NO_POSE = np.empty((0, 4))
 

@@ -1,7 +1,6 @@
 """Inverse kinematics: the settings, the checks of the input, and the choice of a method."""
 
 import math
-import numbers
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -63,7 +62,7 @@ class IkSolver:
     ) -> None:
         if not isinstance(robot, Robot):
             raise _invalid(f"robot is {robot!r:.80}; pass what load_robot returns")
-        if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**64:
+        if not isinstance(seed, int | np.integer) or not 0 <= int(seed) < 2**64:
             raise _invalid(f"seed is {seed!r:.80}; give a whole number from 0 to 2**64 - 1")
         if refine not in (True, False):
             raise _invalid(f"refine is {refine!r:.80}; give True or False")
@@ -108,7 +107,7 @@ class IkSolver:
 
     def solve_many(self, poses: ArrayLike, q_now: ArrayLike | None = None, *, threads: int | None = None) -> IkResult:
         """Solve each of `poses` (m, 4, 4) as `solve` would, from `q_now` (n,) or (m, n), by default on all cores."""
-        if threads is not None and not (isinstance(threads, numbers.Integral) and threads >= 1):
+        if threads is not None and not (isinstance(threads, int | np.integer) and threads >= 1):
             raise _invalid(f"threads is {threads!r:.80}; give a whole number from 1 up")
         targets, starts = checked_input(self.robot, self._tasks, poses, q_now, many=True)
         rows = np.empty((len(targets), self._width))
@@ -171,7 +170,7 @@ def _joints(robot: Robot, names: Iterable[str]) -> list[int]:
 
 
 def _tolerance(name: str, value: float) -> float:
-    if not isinstance(value, numbers.Real) or not MIN_TOLERANCE <= float(value) <= 1e3:
+    if not isinstance(value, int | float | np.integer | np.floating) or not MIN_TOLERANCE <= float(value) <= 1e3:
         raise _invalid(f"{name} is {value!r:.80}; give a number from {MIN_TOLERANCE:g} to 1000")
     return float(value)
 

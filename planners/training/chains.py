@@ -18,7 +18,7 @@ def random_chain(rng: np.random.Generator, dof: int) -> Robot:
     axis, run = 2, 0
     for index in range(dof):
         parallel = index > 0 and run == 0 and index < dof - 3 and rng.random() < 0.3
-        axis, run = (axis, 1) if parallel else ((axis + rng.integers(1, 3)) % 3, 0)
+        axis, run = (axis, 1) if parallel else ((axis + int(rng.integers(1, 3))) % 3, 0)
         offset = rng.normal(0, 0.6, 3) if skew else rng.uniform(0.2, 1.0, 3) * (rng.random(3) < [0.3, 0.15, 0.6])
         if parallel:
             offset[(axis + 1) % 3] += 1.0

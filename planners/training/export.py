@@ -12,7 +12,8 @@ MAX_DIFFERENCE = 1e-4  # single precision, summed in another order
 
 def export(actor: Layers, made_by: str) -> tuple[bytes, float]:
     """Return the model, and the most that onnxruntime's F or CR differs from the actor's on random observations."""
-    nodes, constants, flowing = [], [], "observation"
+    constants: list[TensorProto] = []
+    nodes, flowing = [], "observation"
     for index, (weights, biases) in enumerate(actor):
         last = index == len(actor) - 1
         names = [f"weights{index}", f"biases{index}"]
