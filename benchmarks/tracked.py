@@ -1,7 +1,7 @@
 """The tracked manipulator against its emulator: `python -m benchmarks.tracked [SECTION ...]`.
 
-Sections: planning, tick, arrival, curves, ports, kills. The last four run a real daemon on ptys in real time, with default
-settings, and judge by the emulator's ground truth. All together take about four minutes.
+Sections: planning, tick, arrival, curves, ports, kills. The last four run a real daemon on ptys in real time, with
+default settings, and judge by the emulator's ground truth. All together take about six minutes.
 """
 
 import contextlib
