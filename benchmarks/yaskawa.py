@@ -5,6 +5,7 @@ Everything runs in real time: about 6 minutes for `job` and for `ring`, 1 for `s
 
 import argparse
 import contextlib
+import gc
 import itertools
 import json
 import tempfile
@@ -29,6 +30,7 @@ from motiond.models.units import pose_from_user, pose_to_user
 from motiond.planners import IkSolver
 from tests.drivers.yaskawa import ROBOT, emulated, path_error, punctual, rig
 
+PRIORITY = 50  # above any streamer, as a controller has a processor of its own
 LIMITS = {"acceleration": 114.6, "jerk": 573.0}  # the project's defaults, 2 rad/s² and 10 rad/s³
 
 
@@ -75,12 +77,13 @@ def running_cell(kind, count, **options):
         times, joints = emulator.take_motion()
         return Run(job, plan, view, times[0] - began, joints)
 
-    with tempfile.TemporaryDirectory() as folder, emulated(kind, **options) as emulator:
+    with tempfile.TemporaryDirectory() as folder, emulated(kind, PRIORITY, **options) as emulator:
         write_cell(config := Path(folder, "cell.toml"), {"driver": emulator.driver_table, "limits": LIMITS})
         moves = list(random_moves(config, count))
+        gc.freeze()  # a full collection over the planner's objects would stall the controller for 0.1 s
         daemon = DaemonProcess(config)
         try:
-            with punctual():
+            with punctual(PRIORITY):
                 daemon.connect()
                 yield emulator, daemon, itertools.starmap(run, moves)
         finally:
@@ -170,16 +173,21 @@ def motoros(minutes):
             plans.append(daemon.client.request("POST", "/jobs", job)["planning_time"])
 
     with running_cell("motoros", int(20 * minutes) + 1) as (emulator, daemon, running), ThreadPoolExecutor(1) as pool:
-        load, began, runs, rates, missing = pool.submit(plan_flat_out, daemon), time.monotonic(), [], [], 0
+        load, began, runs, rates, gaps, missing = pool.submit(plan_flat_out, daemon), time.monotonic(), [], [], [], 0
         try:
             for run in tqdm(running, "motoros"):
                 _, _, *points = emulator.points  # the start, and the standing point that makes the lead
                 emulator.points.clear()
                 runs.append(run)
                 rates.append((len(points) - 1) / (points[-1].arrival - points[0].arrival))
+                gaps.append(np.diff([point.arrival for point in points]).max())
                 missing += max(int(run.plan.trajectory.duration * 100) - len(points), 0)
                 if time.monotonic() > began + 60 * minutes:
                     break
+        except AssertionError as fault:
+            gap = np.diff([point.arrival for point in emulator.points]).max(initial=0)
+            fault.add_note(f"{emulator.underruns} underruns; up to {gap * 1000:.0f} ms between two points")
+            raise
         finally:
             finished.set()
         load.result()
@@ -192,6 +200,7 @@ def motoros(minutes):
     ]
     facts = {
         "least motion left in the queue, ms": f"{emulator.shortest_queue * 1000:.0f}",
+        "longest time between two points, ms": f"{max(gaps) * 1000:.0f}",
         "time in motion, s": f"{sum(run.plan.trajectory.duration for run in runs):.0f}",
         "planning load": f"{len(plans)} dry runs of 20 moves, {sum(plans):.0f} s of planning",
         "path error, mm, median / worst": spread([run.mm for run in runs]),

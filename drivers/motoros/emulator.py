@@ -1,6 +1,7 @@
 """A MotoROS server on loopback. It has its own parser and constants, and checks only what the real one checks."""
 
 import contextlib
+import gc
 import math
 import struct
 import threading
@@ -280,6 +281,7 @@ def emulate(robot: Robot, directory: Path, port: int, options: Options) -> Itera
         raise MotionError(
             ErrorCode.UNSUPPORTED, f"the motoros emulator needs up to 8 rotary joints, unlike {robot.name}"
         )
+    gc.freeze()  # a full collection over Numba's objects would stall the server for longer than a client's lead
     emulator = Emulator(robot, options)
     with contextlib.closing(emulator.network) as network:
         emulator.driver_table = {

@@ -23,8 +23,9 @@ from motiond.models.units import MM_PER_M
 
 MAX_DURATION = 1800.0  # s
 _LONGEST_SEGMENT = 1.0  # s
+_BALANCING_ROUNDS = 4
 _AT_REST = 1e-7  # rad/s
-_MARGIN = 0.95  # of the tolerance; the rest is for whole pulses
+_MARGIN = 0.98  # of the tolerance; the rest is for whole pulses
 
 
 class _Piece(NamedTuple):
@@ -156,14 +157,9 @@ class _Thinner:
         spans = np.diff(times)
         chords = spans[1:] * spans[:-1]
         sag = np.maximum(chords / 8, chords / 12 + settings.corner_time**2 / 24)
-        points[1:-1] -= self._across(acceleration[1:-1], velocity[1:-1]) * sag[:, None] / 2
-        points = np.clip(points, self._robot.lower, self._robot.upper)
-
-        dense = np.union1d(grid, times)
-        joined = _join(dense, times, points)
-        window = (np.arange(8) - 3.5) / 8 * settings.corner_time
-        blended = sum(_join(dense + shift, times, points) for shift in window) / len(window)
-        error = max(self._stray(dense, joined), self._stray(dense, np.asarray(blended)))
+        inward = self._across(acceleration[1:-1], velocity[1:-1])
+        points[1:-1] -= inward * sag[:, None] / 2
+        error, points = self._balance(np.union1d(grid, times), times, points, inward)
         kinks = np.diff(np.diff(points, axis=0) / spans[:, None], axis=0)
         cuts = np.abs(self._across(kinks, points[2:] - points[:-2])) * settings.corner_time / 8
         return _Piece(times, points, error, np.vstack([cuts, np.zeros(self._robot.dof)]))
@@ -194,9 +190,27 @@ class _Thinner:
         reach = math.ceil(2 * self._settings.spacing / TICK)
         return np.asarray(np.lib.stride_tricks.sliding_window_view(np.pad(wanted, reach), 2 * reach + 1).max(axis=1))
 
-    def _stray(self, times: Floats, joints: Floats) -> float:
-        """The farthest that the tool is from the planned path, however early or late it is there."""
-        distance = self._at_tool(joints, self._trajectory.sample(times)[0])
+    def _balance(self, dense: Floats, times: Floats, points: Floats, inward: Floats) -> tuple[float, Floats]:
+        """While the tolerance is missed, shift each point so that the path strays as far outward as inward there."""
+        window = (np.arange(8) - 3.5) / 8 * self._settings.corner_time
+        places = np.searchsorted(dense, times)
+        best = (math.inf, points)
+        for _ in range(_BALANCING_ROUNDS):
+            points = np.clip(points, self._robot.lower, self._robot.upper)
+            blended = np.mean([_join(dense + shift, times, points) for shift in window], axis=0)
+            paths = np.array([_join(dense, times, points), blended])
+            nearest = np.array([self._nearest(dense, path) for path in paths])
+            best = min(best, (float(self._at_tool(paths, nearest).max()), points), key=lambda tried: tried[0])
+            if best[0] <= _MARGIN * self._settings.tolerance / MM_PER_M:
+                break
+            points, misses = points.copy(), paths - nearest
+            for index, direction in enumerate(inward, 1):
+                strays = self._along(misses[:, places[index - 1] + 1 : places[index + 1]], direction)
+                points[index] -= direction * (strays.max() + strays.min()) / 2
+        return best
+
+    def _nearest(self, times: Floats, joints: Floats) -> Floats:
+        """The nearest joints on the planned path, however early or late the arm is there."""
         # The ends are only approached, since the path has no direction there.
         reach = min(self._settings.spacing, times[-1] - times[0]) / 2
         shifted = np.clip(times, times[0] + reach, times[-1] - reach)
@@ -206,7 +220,9 @@ class _Thinner:
             shifted = np.clip(shifted + step, (times[0] + shifted) / 2, (times[-1] + shifted) / 2)
             nearest, velocity, _, _ = self._trajectory.sample(shifted)
         nearest += velocity * np.clip(self._along(joints - nearest, velocity), -TICK, TICK)[:, None]
-        return float(np.minimum(distance, self._at_tool(joints, nearest)).max())
+        timely = self._trajectory.sample(times)[0]
+        closer = self._dot(joints - nearest, joints - nearest) < self._dot(joints - timely, joints - timely)
+        return np.where(closer[:, None], nearest, timely)
 
 
 def _join(instants: Floats, times: Floats, points: Floats) -> Floats:

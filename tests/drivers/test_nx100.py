@@ -153,6 +153,16 @@ def test_when_a_pulled_cable_comes_back_the_job_is_stopped(tmp_path):
     together(scenario, ROUTES)
 
 
+def test_after_a_restart_in_mid_move_the_servos_stay_off(tmp_path):
+    with nx100(tmp_path, power_servos=True) as cell:
+        cell.start(LONG)
+        cell.until_moved(0.1)
+        cell.emulator.restart()
+        assert cell.finish().code in (ErrorCode.LINK_DOWN, ErrorCode.SERVO_OFF)
+        cell.ready()
+        assert (cell.emulator.servo, cell.emulator.active, len(cell.emulator.runs)) == (False, False, 1)
+
+
 OBSTACLES = [
     ({"emergency_stop": True}, ErrorCode.SERVO_OFF, 2070),
     ({"alarm": 4107}, ErrorCode.CONTROLLER_ALARM, 4107),

@@ -46,7 +46,7 @@ def test_random_moves_keep_their_path_and_duration(emulator, prepare, seed):
 
 @pytest.mark.parametrize("rate", [1.0, 0.1])
 def test_a_tight_curve_is_slowed_until_it_keeps_the_tolerance_at_any_override(emulator, prepare, rate):
-    curve = loop(20, 1.5)
+    curve = loop(45, 1.5)
     delivery = prepare(Trajectory(curve.knot_times, curve.coefficients, curve.end, [Event(1.5, "move", 1)]))
     assert 1.5 < delivery.trajectory.duration == delivery.trajectory.events[0].time < 6
     seconds, joints = play(emulator, delivery.payload.steps(rate=rate))
@@ -56,7 +56,7 @@ def test_a_tight_curve_is_slowed_until_it_keeps_the_tolerance_at_any_override(em
 
 def test_a_tight_curve_is_refused_if_it_may_not_be_slowed(prepare):
     with pytest.raises(MotionError, match=r"would stray .* mm") as refusal:
-        prepare(loop(20, 1.5), max_slowdown=1)
+        prepare(loop(45, 1.5), max_slowdown=1)
     assert refusal.value.code == ErrorCode.PATH_TOLERANCE
 
 

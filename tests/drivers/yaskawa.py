@@ -150,11 +150,11 @@ class Rig:
 
 
 @contextlib.contextmanager
-def punctual():
+def punctual(priority=10):
     """Real-time priority, where it is allowed, for this thread and those it starts: a controller is never preempted."""
     before = os.sched_getscheduler(0), os.sched_getparam(0)
     with contextlib.suppress(PermissionError):
-        os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(10))
+        os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(priority))
     try:
         yield
     finally:
@@ -162,15 +162,16 @@ def punctual():
 
 
 @contextlib.contextmanager
-def emulated(kind, **options):
+def emulated(kind, priority=10, **options):
     with contextlib.ExitStack() as stack:
-        with punctual():
+        with punctual(priority):
             emulator = stack.enter_context(emulated_controller(kind, ROBOT, None, 0, options))
         yield emulator
 
 
 @contextlib.contextmanager
 def rig(directory, options, ready=True, **changes):
+    ROBOT.fk(Trajectory.still(ROBOT.home).sample([0])[0])  # compiles before the priority is raised
     module = {nx100_emulator.Options: nx100_emulator, motoros_emulator.Options: motoros_emulator}[type(options)]
     with punctual(), module.emulate(ROBOT, directory, 0, options) as emulator:
         settings = replace(driver_settings(emulator.driver_table, "test"), **changes)
