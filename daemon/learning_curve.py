@@ -41,7 +41,7 @@ class LearningCurve:
         figure = graph_objects.Figure(
             [graph_objects.Scatter(x=list(line), y=list(line.values()), name=name) for name, line in lines.items()]
         )
-        figure.update_layout(title=title, template="plotly_white", xaxis_title="round", legend={"orientation": "h"})
+        figure.update_layout(title=title, template="plotly_white", xaxis_title="round")
         figure.update_yaxes(title="evaluations to reach 1e-10, mean", rangemode="tozero")
         return str(figure.to_html(include_plotlyjs=True))
 
