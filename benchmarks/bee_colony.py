@@ -6,7 +6,7 @@ import time
 import numpy as np
 from tqdm import tqdm
 
-from benchmarks.ik_peers import print_table, verdict
+from benchmarks.results import print_table, verdict
 from motiond.models import load_robot
 from motiond.models.kinematics import pose_error
 from motiond.models.units import pose_from_user

@@ -1,4 +1,4 @@
-"""The collision check against coal, and its cost in a job: `python -m benchmarks.collision`."""
+"""The collision check against coal, and its cost in a job: `python -m benchmarks.collision [speed] [scenes]`."""
 
 import os
 import subprocess
@@ -13,7 +13,8 @@ import numpy as np
 import pinocchio as pin
 from tqdm import tqdm
 
-from benchmarks.ik_peers import print_table, verdict
+from benchmarks.parts import run_parts
+from benchmarks.results import print_table, verdict
 from motiond.models import MotionError, load_robot, loading
 from motiond.models.shapes import Box, CollisionTable, Cylinder, Plane
 from motiond.planners import plan_move
@@ -102,7 +103,7 @@ def in_a_job(robot, count):
     return [robot.name, str(len(zones)), f"{median:.3f} {verdict(median <= 0.3)}", f"{slow:.3f}"]
 
 
-def main():
+def speed():
     cases = [(robot, *case) for robot in ROBOTS for case in ((0, True), (10, False), (10, True), (100, True))]
     header = ["Robot", "Zones", "Self", "Pairs", "Colliding", "motiond", "coal", "Ratio, at least 2"]
     print_table("One configuration [µs]", header, [against_coal(*case) for case in tqdm(cases, leave=False)])
@@ -112,8 +113,10 @@ def main():
         cold = os.environ | {"MOTIOND_CACHE_DIR": folder}
         seconds = float(subprocess.check_output([sys.executable, "-P", "-c", COMPILE], env=cold))
         print(f"\nCompilation: {seconds:.1f} s of CPU, at most 5: {verdict(seconds <= 5)}")
-        if "--quick" in sys.argv:
-            return
+
+
+def scenes():
+    with tempfile.TemporaryDirectory() as folder:
         counts = compare_with_coal(tqdm(random_scenes(Path(folder), SCENES, seed=2), total=SCENES, leave=False))
     names = ["clear", "colliding", "grazing", "false alarms", "missed"]
     row = [*(str(counts[name]) for name in names), verdict(not counts["missed"])]
@@ -121,4 +124,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    run_parts({"speed": speed, "scenes": scenes})

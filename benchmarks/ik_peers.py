@@ -22,6 +22,7 @@ from tqdm import tqdm
 
 from benchmarks import ik_adapters as peers
 from benchmarks.ik_chain import Chain, Unsupported
+from benchmarks.results import print_table, verdict
 from motiond.models import load_robot
 from motiond.models.loading import BUILT_IN
 from motiond.models.units import POSE_NAMES, pose_to_user
@@ -57,18 +58,8 @@ def arrays(answers):
     return (None if q is None else np.asarray(q) for q in answers)
 
 
-def verdict(met):
-    return "met" if met else "MISSED"
-
-
 def ratio(ours, theirs, most):
     return f"{ours / theirs:.2f} {verdict(ours <= most * theirs)}"
-
-
-def print_table(title, header, rows):
-    print(f"\n{title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(row) + " |", flush=True)
 
 
 def race(runs, passes, count):

@@ -7,7 +7,8 @@ from unittest import mock
 import numpy as np
 from tqdm import tqdm
 
-from benchmarks.ik_peers import MAKERS, MAKERS_ROBOTS, print_table, verdict
+from benchmarks.ik_peers import MAKERS, MAKERS_ROBOTS
+from benchmarks.results import print_table, verdict
 from motiond.models import load_robot
 from motiond.models.loading import BUILT_IN
 from motiond.planners import IkSolver

@@ -5,7 +5,7 @@ import time
 import numpy as np
 from tqdm import tqdm
 
-from benchmarks.ik_peers import print_table, verdict
+from benchmarks.results import print_table, verdict
 from benchmarks.rl_de_baselines import BASELINES, sde
 from motiond.models import load_robot
 from motiond.planners import IkSolver

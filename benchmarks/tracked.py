@@ -1,6 +1,6 @@
-"""The tracked manipulator against its emulator: `python -m benchmarks.tracked [SECTION ...]`.
+"""The tracked manipulator against its emulator: `python -m benchmarks.tracked [PART ...]`.
 
-Sections: planning, tick, arrival, curves, ports, kills. The last four run a real daemon on ptys in real time, with
+Parts: planning, tick, arrival, curves, ports, kills. The last four run a real daemon on ptys in real time, with
 default settings, and judge by the emulator's ground truth. All together take about six minutes.
 """
 
@@ -10,7 +10,6 @@ import multiprocessing
 import os
 import signal
 import socket
-import sys
 import tempfile
 import threading
 import time
@@ -19,6 +18,8 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.parts import run_parts
+from benchmarks.results import Results
 from motiond.daemon.cell import load_cell, simulated_cell
 from motiond.daemon.job import parse_job
 from motiond.daemon.modbus.registers import JobKind, Register
@@ -41,10 +42,6 @@ TARGETS = ([1400, 700, 500, 0, 0, 45], [-900, 1000, 700, 0, 20, 150], [200, -130
 SLIPPERY = Options(slip=0.05, width_error=0.1)
 FIX_NOISE = np.array([1.0, 1.0, 0.05])  # mm, mm and degrees, as standard deviations
 FAR_START, FAR_GOAL = [-1500, 0, 0, 0, -150, -30, 0, 60, 0, -170], [1500, 0, 0, 25, 150, 0, 250, -130, 150, 170]
-
-
-def row(what, target, figure, met=None):
-    print(f"| {what} | {target} | {figure} | {'' if met is None else 'met' if met else 'MISSED'} |", flush=True)
 
 
 def path_move(name):
@@ -78,7 +75,7 @@ def finish(daemon, job):
     assert answer["outcome"] == "done", answer
 
 
-def planning():
+def planning(results):
     planner, random = JobPlanner(simulated_cell("tracked10")), np.random.default_rng(0)
     starts, goals = random.uniform(ROBOT.lower, ROBOT.upper, (2, 300, ROBOT.dof))
     cases = {
@@ -97,7 +94,7 @@ def planning():
             planner.plan(job, start)
             times.append(1000 * (time.thread_time() - began))
         times = times[len(moves) :]
-        row(f"Plan and verify {name}: median, worst", "", f"{np.median(times):.1f} ms, {max(times):.1f} ms")
+        results.add(f"Plan and verify {name}: median, worst", f"{np.median(times):.1f} ms, {max(times):.1f} ms")
 
 
 def serve_emulator(folder, pipe):
@@ -119,7 +116,7 @@ def emulator_process(folder):
         process.join()
 
 
-def tick():
+def tick(results):
     """The streamer's whole tick, in this process: pacing, the driver with five ports, supervision and the record."""
     times, own = [], []
 
@@ -160,7 +157,7 @@ def tick():
     for name, samples in (("the driver's tick", own), ("the streamer's whole tick", times)):
         median, slow = np.percentile(samples, [50, 99])
         figure = f"{slow:.2f} ms (median {median:.2f})"
-        row(f"CPU of {name}, 99th percentile of {len(samples)}", "≤ 1 ms", figure, slow <= 1)
+        results.add(f"CPU of {name}, 99th percentile of {len(samples)}", figure, "≤ 1 ms", slow <= 1)
 
 
 def send_fixes(daemon, rig, done):
@@ -171,7 +168,7 @@ def send_fixes(daemon, rig, done):
         daemon.post("/pose-fix", dict(zip(("x", "y", "yaw"), pose, strict=True), age=max(time.monotonic() - taken, 0)))
 
 
-def arrival():
+def arrival(results):
     for name, options, fixes, bound in (
         ("ideal floor", None, False, (5, 0.5)),
         ("5% slip, 10% width error, 10 Hz fix", SLIPPERY, True, (20, np.inf)),
@@ -192,10 +189,12 @@ def arrival():
             fixer.join()
         target = "" if bound is None else f"≤ {bound[0]} mm" + (f", {bound[1]}°" if bound[1] < np.inf else "")
         figure = "; ".join(f"{mm:.1f} mm, {degrees:.2f}°" for mm, degrees in errors)
-        row(f"Three Modbus pose jobs in a row, {name}", target, figure, bound and (np.array(errors) <= bound).all())
+        results.add(
+            f"Three Modbus pose jobs in a row, {name}", figure, target, bound and (np.array(errors) <= bound).all()
+        )
 
 
-def curves():
+def curves(results):
     for name in CURVES:
         with cell() as (daemon, _, truth):
             finish(daemon, daemon.submit(path_move(name)))
@@ -213,7 +212,7 @@ def curves():
             f"setpoints {planned.max():.4f} mm off the curve; true tool {np.sqrt((off**2).mean()):.2f} mm RMS, "
             f"{off.max():.2f} mm and {angle.max():.2f}° at worst, and at most {behind.max():.1f} mm from its setpoint"
         )
-        row(f"The {name} at {TOOL_SPEED} mm/s, {times[-1] - times[0]:.1f} s", "runs", figure, True)
+        results.add(f"The {name} at {TOOL_SPEED} mm/s, {times[-1] - times[0]:.1f} s", figure, "runs", True)
 
 
 def braking(truth, failed_at):
@@ -235,7 +234,7 @@ def braking(truth, failed_at):
     return peaked, slowing, standing, travel, before[0, 0]
 
 
-def fail_at_full_speed(daemon, rig, truth, name, fail):
+def fail_at_full_speed(daemon, rig, truth, results, name, fail):
     for joint, now, wanted in list(zip(ROBOT.joint_names, rig.joints, joints_from_user(ROBOT, FAR_START), strict=True))[
         3:
     ]:
@@ -268,20 +267,20 @@ def fail_at_full_speed(daemon, rig, truth, name, fail):
         f"at rest after {standing:.2f} s and {travel / counts:.0f} mm from "
         f"{speed:.0f} mm/s; {'latched and still' if quiet else 'NOT latched and still'} afterwards"
     )
-    row(name, f"≤ 200 ms, ≤ {allowed:.0f} mm", figure, slowing <= 0.2 and travel / counts <= allowed and quiet)
+    results.add(name, figure, f"≤ 200 ms, ≤ {allowed:.0f} mm", slowing <= 0.2 and travel / counts <= allowed and quiet)
 
 
-def ports():
+def ports(results):
     with cell() as (daemon, rig, truth):
         for port in rig.cables:
-            fail_at_full_speed(daemon, rig, truth, f"Port {port} unplugged", partial(rig.unplug, port))
+            fail_at_full_speed(daemon, rig, truth, results, f"Port {port} unplugged", partial(rig.unplug, port))
         for port in ("drive", "arm1"):
             fail_at_full_speed(
-                daemon, rig, truth, f"Wire of {port} cut", partial(setattr, rig.cables[port], "silent", True)
+                daemon, rig, truth, results, f"Wire of {port} cut", partial(setattr, rig.cables[port], "silent", True)
             )
 
 
-def kills():
+def kills(results):
     def kill(pids):
         for pid in pids:
             os.kill(pid, signal.SIGKILL)
@@ -289,11 +288,10 @@ def kills():
     with cell() as (daemon, rig, truth):
         for name, chosen in (("both processes", slice(2)), ("the streamer", slice(1)), ("the service", slice(1, 2))):
             pids = [daemon.streamer_pid, daemon.process.pid][chosen]
-            fail_at_full_speed(daemon, rig, truth, f"`kill -9` of {name}", partial(kill, pids))
+            fail_at_full_speed(daemon, rig, truth, results, f"`kill -9` of {name}", partial(kill, pids))
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (planning, tick, arrival, curves, ports, kills)}
-    print("| Measure | Target | Figure | |\n|---|---|---|---|")
-    for chosen in sys.argv[1:] or sections:
-        sections[chosen]()
+    parts = (planning, tick, arrival, curves, ports, kills)
+    results = Results()
+    run_parts({part.__name__: partial(part, results) for part in parts})

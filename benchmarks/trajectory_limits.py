@@ -2,7 +2,7 @@
 
 from tqdm import tqdm
 
-from benchmarks.trajectory_tasks import print_table, verdict
+from benchmarks.results import Results
 from motiond.models import MotionError
 from motiond.planners import verify
 from tests.planners.random_plans import plan_and_judge
@@ -17,4 +17,4 @@ if __name__ == "__main__":
         except (AssertionError, MotionError):
             failed.append(seed)
     figure = f"{len(failed)} failed{failed[:10] or ''}; greatest share of a limit {greatest:.7f}"
-    print_table("Limits", ["Target", "Measured", ""], [["10,000 plans break no limit", figure, verdict(not failed)]])
+    Results().add("Random plans", figure, "10,000 break no limit", not failed)

@@ -1,4 +1,7 @@
-"""The experiments of the IMGJO paper and of the genetic spline paper, published figure beside ours."""
+"""The experiments of the IMGJO paper and of the genetic spline paper, published figure beside ours.
+
+docs/performance.md lists the inputs that the papers omit and that we chose.
+"""
 
 import argparse
 import types
@@ -8,8 +11,10 @@ import numpy as np
 import pygmo
 from tqdm import tqdm
 
+from benchmarks.parts import run_parts
+from benchmarks.results import print_table
 from benchmarks.trajectory_baselines import INFEASIBLE, mpsod, nmopso, standard_ga
-from benchmarks.trajectory_tasks import PAPER_LIMITS, ROBOT, bent_path, print_table
+from benchmarks.trajectory_tasks import PAPER_LIMITS, ROBOT, bent_path
 from motiond.models import Limits, load_robot
 from motiond.planners import plan_front
 from motiond.planners.trajectories import imgjo
@@ -19,15 +24,6 @@ from motiond.planners.trajectories.genetic import evolve
 from motiond.planners.trajectories.imgjo import Aim, Settings
 from motiond.planners.trajectories.published import Published, measure_published
 from motiond.planners.trajectories.request import Request
-
-CHOSEN = """
-Inputs that the papers omit, and that we chose:
-
-- IMGJO: via points at thirds of the joint line; segment times from 0.1 to 10 s; jerk and energy as sums of RMS
-  values; the formulas of the tent map, opposition, elites and nonlinear energy; the settings of MPSOD; NMOPSO
-  as a stand-in from its description; hand-set times of 3.706 s in the ratio 3 : 1 : 3.
-- Genetic splines: the robot (iiwa), the six waypoints, limits of 30 deg/s and 20 deg/s², times from 0.5 to 6 s,
-  50 members, 100 generations and every rate. Converged means within 1 % of the run's last value."""
 
 SHORTEST, LONGEST = 0.1, 10.0
 SPLINE_POINTS = [
@@ -156,7 +152,4 @@ def genetic_paper(runs):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=30)
-    runs = parser.parse_args().runs
-    jackal_paper(runs)
-    genetic_paper(runs)
-    print(CHOSEN)
+    run_parts({"imgjo": jackal_paper, "genetic": genetic_paper}, parser)

@@ -7,8 +7,9 @@ import numpy as np
 import pygmo
 from tqdm import tqdm
 
+from benchmarks.results import Results, print_table, verdict
 from benchmarks.trajectory_baselines import INFEASIBLE, nsga2, nspso
-from benchmarks.trajectory_tasks import LIMITS, PAPER_LIMITS, ROBOT, print_table, random_path, verdict
+from benchmarks.trajectory_tasks import LIMITS, PAPER_LIMITS, ROBOT, random_path
 from motiond.planners import plan_front
 from motiond.planners.trajectories.form import PUBLISHED
 from motiond.planners.trajectories.imgjo import Aim, Part, Settings, objectives, search
@@ -115,8 +116,7 @@ def main():
     tasks = [Task(number) for number in tqdm(range(20), "true fronts")]
     scores = [task.score(plan_front(ROBOT, task.points, task.limits, bounded=False).objectives) for task in tasks]
     figure = f"mean {np.mean(scores):.2f} %, worst {min(scores):.2f} %"
-    row = ["`plan_front` hypervolume on 20 tasks >= 99 %", figure, verdict(min(scores) >= 99)]
-    print_table("Front quality", ["Target", "Measured", ""], [row])
+    Results().add("`plan_front` hypervolume on 20 tasks", figure, "≥ 99 %", min(scores) >= 99)
 
     runs = [(tasks[seed % len(tasks)], seed) for seed in range(args.seeds)]
     results = {

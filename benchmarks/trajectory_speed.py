@@ -13,7 +13,9 @@ from pymoo.core.problem import Problem
 from pymoo.optimize import minimize
 from toppra.constraint import JointAccelerationConstraint, JointVelocityConstraint
 
-from benchmarks.trajectory_tasks import LIMITS, PAPER_LIMITS, ROBOT, bent_path, print_table, random_path, verdict
+from benchmarks.parts import run_parts
+from benchmarks.results import print_table, verdict
+from benchmarks.trajectory_tasks import LIMITS, PAPER_LIMITS, ROBOT, bent_path, random_path
 from motiond.models import Limits, load_robot
 from motiond.planners import plan_front, plan_move, verify
 
@@ -164,7 +166,4 @@ def cycle_times():
 
 if __name__ == "__main__":
     logging.getLogger("toppra").setLevel(logging.ERROR)
-    fronts()
-    point_to_point()
-    waypoints()
-    cycle_times()
+    run_parts({part.__name__: part for part in (fronts, point_to_point, waypoints, cycle_times)})

@@ -1,4 +1,4 @@
-"""The tasks that the trajectory benchmarks share, and their way of printing."""
+"""The tasks that the trajectory benchmarks share."""
 
 import numpy as np
 
@@ -21,13 +21,3 @@ def random_path(count, seed):
     """Independent waypoints in the middle half of each joint's range."""
     middle, reach = (ROBOT.lower + ROBOT.upper) / 2, (ROBOT.upper - ROBOT.lower) / 4
     return middle + reach * np.random.default_rng(seed).uniform(-1, 1, (count, ROBOT.dof))
-
-
-def print_table(title, header, rows):
-    print(f"\n### {title}\n")
-    for cells in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def verdict(met):
-    return "met" if met else "MISSED"

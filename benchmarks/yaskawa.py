@@ -19,7 +19,8 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from tqdm import tqdm
 
-from benchmarks.ik_peers import print_table, verdict
+from benchmarks.parts import run_parts
+from benchmarks.results import print_table, verdict
 from motiond.daemon.cell import load_cell
 from motiond.daemon.job import parse_job
 from motiond.daemon.planning import JobPlanner, Plan
@@ -213,18 +214,15 @@ def motoros(minutes):
 
 def main():
     parts = {
-        "job": lambda: nx100("job", args.moves),
-        "ring": lambda: nx100("ring", args.moves),
-        "speeds": ring_speeds,
-        "motoros": lambda: motoros(args.minutes),
+        "job": lambda moves, minutes: nx100("job", moves),
+        "ring": lambda moves, minutes: nx100("ring", moves),
+        "speeds": lambda moves, minutes: ring_speeds(),
+        "motoros": lambda moves, minutes: motoros(minutes),
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(parts)} (default: all)")
     parser.add_argument("--moves", type=int, default=50)
     parser.add_argument("--minutes", type=float, default=10)
-    args = parser.parse_args()
-    for part in args.parts or parts:
-        parts[part]()
+    run_parts(parts, parser)
 
 
 if __name__ == "__main__":

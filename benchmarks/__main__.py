@@ -1,0 +1,123 @@
+"""Run the benchmarks and print the tables of docs/performance.md: `python -m benchmarks [SECTION ...] [--write]`."""
+
+import argparse
+import fcntl
+import os
+import re
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.results import print_table
+
+ROOT = Path(__file__).parents[1]
+PAGE = ROOT / "docs/performance.md"
+
+
+class Section(NamedTuple):
+    command: str  # a module of this package, and its arguments
+    minutes: float  # roughly, on two idle cores
+    busy: bool = True  # else it mostly waits for motion in real time
+
+
+SECTIONS = {
+    "service": Section("service", 7),
+    "faults": Section("faults", 10),
+    "soak": Section("soak", 60, busy=False),
+    "ik-speed": Section("ik_peers --parts speed", 1.5),
+    "ik-nearest": Section("ik_peers --parts nearest", 1),
+    "ik-command": Section("ik_peers --parts command", 0.5),
+    "rl-de-poses": Section("ik_papers --parts poses", 5),
+    "rl-de-curves": Section("ik_papers --parts curves", 0.5),
+    "rl-de-policy": Section("ik_papers --parts policy", 3),
+    "rl-de-ablation": Section("ik_papers --parts ablation", 0.7),
+    "bee-colony": Section("bee_colony", 0.3),
+    "fronts": Section("trajectory_speed fronts", 0.2),
+    "point-to-point": Section("trajectory_speed point_to_point", 0.1),
+    "waypoints": Section("trajectory_speed waypoints", 0.2),
+    "cycle-times": Section("trajectory_speed cycle_times", 0.1),
+    "front-quality": Section("trajectory_quality", 4),
+    "limits": Section("trajectory_limits", 3),
+    "imgjo-paper": Section("trajectory_papers imgjo", 4),
+    "genetic-paper": Section("trajectory_papers genetic", 0.3),
+    "cell-work": Section("cell_work", 0.3),
+    "collision-speed": Section("collision speed", 0.6),
+    "collision-scenes": Section("collision scenes", 2),
+    "replay": Section("replay", 4),
+    "page": Section("page", 1.5),
+    "nx100-job": Section("yaskawa job", 5, busy=False),
+    "nx100-ring": Section("yaskawa ring", 6, busy=False),
+    "nx100-speeds": Section("yaskawa speeds", 2, busy=False),
+    "motoros": Section("yaskawa motoros", 10),
+    "tracked-planning": Section("tracked planning", 0.3),
+    "tracked-tick": Section("tracked tick", 0.5, busy=False),
+    "tracked-arrival": Section("tracked arrival", 2, busy=False),
+    "tracked-curves": Section("tracked curves", 1.5, busy=False),
+    "tracked-failures": Section("tracked ports kills", 2, busy=False),
+}
+
+
+def measure(name, options):
+    """Run a section, echoing its tables. Return them with a line on the run, or None if it failed."""
+    module, *arguments = shlex.split(SECTIONS[name].command)
+    command = ["-m", f"benchmarks.{module}", *arguments, *options]
+    began, load, lines = time.monotonic(), os.getloadavg()[0], []
+    with subprocess.Popen([sys.executable, *command], cwd=ROOT, stdout=subprocess.PIPE, encoding="utf-8") as process:
+        for line in process.stdout:
+            print(line, end="", flush=True)
+            lines.append(line)
+    if process.returncode:
+        return None
+    account = (
+        f"`python {shlex.join(command)}` took {time.monotonic() - began:.0f} s on {time.strftime('%Y-%m-%d')}, "
+        f"at a load average of {load:.1f} before and {os.getloadavg()[0]:.1f} after."
+    )
+    print(f"\n{account}", flush=True)
+    return f"{''.join(lines).strip()}\n\n{account}"
+
+
+def write(name, tables, page=PAGE):
+    """Replace what stands between a section's markers. The lock lets several runs share the page."""
+    with page.open("r+", encoding="utf-8") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        begin, end = f"<!-- begin {name} -->", f"<!-- end {name} -->"
+        text, count = re.subn(f"{begin}.*?{end}", lambda _: f"{begin}\n\n{tables}\n\n{end}", file.read(), flags=re.S)
+        if count != 1:
+            raise LookupError(f"{page} must hold {begin} and {end} once")
+        file.seek(0)
+        file.write(text)
+        file.truncate()
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "sections", nargs="*", metavar="SECTION", help="default: all. Options go in its quotes: 'soak --minutes 5'"
+    )
+    parser.add_argument("--write", action="store_true", help="put the tables into docs/performance.md")
+    parser.add_argument("--list", action="store_true", help="name the sections, and run nothing")
+    args = parser.parse_args()
+    if args.list:
+        rows = [
+            (name, f"benchmarks.{command}", minutes, "computes" if busy else "waits")
+            for name, (command, minutes, busy) in SECTIONS.items()
+        ]
+        print_table("", ["Section", "Runs", "Minutes, about", "Mostly"], rows)
+        return 0
+    chosen, failed = [shlex.split(section) or [""] for section in args.sections or SECTIONS], []
+    if unknown := [name for name, *_ in chosen if name not in SECTIONS]:
+        parser.error(f"no section {unknown[0]!r}; --list names them")
+    for name, *options in chosen:
+        print(f"\n## {name}", flush=True)
+        if (tables := measure(name, options)) is None:
+            failed.append(name)
+        elif args.write:
+            write(name, tables)
+    return f"Failed, and left as they were: {', '.join(failed)}" if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
