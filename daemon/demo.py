@@ -1,5 +1,6 @@
 """The whole job on a simulated cell: a daemon, a PLC that drives it over Modbus TCP, and a replay."""
 
+import gc
 import signal
 import sys
 import tempfile
@@ -43,11 +44,14 @@ def run_demo(model: str | None, kind: str | None, directory: Path | None, keep: 
             driver = stack.enter_context(emulated_controller(kind, robot, directory, 0, {})).driver_table
         _write_cell(config, model, robot, driver)
         compile_ahead(load_cell(config))
+        gc.freeze()  # a full collection over all that Numba has just loaded would silence the emulator's threads
         daemon = DaemonProcess(config)
         stack.callback(daemon.stop)
         daemon.connect()
         _say(f"{robot.name} on {'the simulator' if kind == 'sim' else f'the {kind} emulator'}, cell file {config}")
-        _say(f"Modbus TCP on port {daemon.modbus_address[1]}, HTTP and the live page on http://127.0.0.1:{daemon.client.port}")
+        _say(
+            f"Modbus TCP on port {daemon.modbus_address[1]}, HTTP and the live page on http://127.0.0.1:{daemon.client.port}"
+        )
         with closing(Plc(daemon.modbus_address)) as plc:
             log, as_expected = _run_jobs(daemon, plc, robot)
         _say(f"Run log: {log}")

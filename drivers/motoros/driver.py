@@ -175,6 +175,7 @@ class MotoRosDriver(Driver):
                 raise protocol.refusal(subcode, result)
             self._wait_until(lambda: self._status is not None and self._status.drives_powered != 0, _POLL)
         stream = Stream(port, self._settings, self._findings, job.start)
+        job.moving_until = time.monotonic() + self._settings.lead  # a job that is held before its first setpoint stands
         job.accepting = True
         ended, asked = False, time.monotonic()
         while not (job.halted or job.failure):

@@ -27,6 +27,7 @@ _SHORTEST_POLL = 0.02  # s, however quick the controller
 _STEADY = 0.3  # s for which an override must stand before a new leg is loaded for it
 _WORTH_A_STOP = 2.0  # s that a raised override must save
 _START_DELAY = 1.0  # s that a started job may take to show as running
+_LONGEST_STEP = 2.5  # s of the plan in which a creeping arm need not be seen to move
 _ON_POINT = 0.05  # degrees
 
 
@@ -36,6 +37,7 @@ class _Job:
     progress: Progress
     rate: float
     steady_at: float = 0.0
+    started: bool = False
     in_leg: bool = False
     finished: bool = False
     halted: bool = False
@@ -77,12 +79,13 @@ class Nx100Driver(Driver):
     def start(self, delivery: Delivery, rate: float) -> None:
         assert delivery.allowance is not None
         allowance = _ON_POINT + 2 * math.degrees(np.linalg.norm(delivery.allowance, axis=1).max())
-        self._job = _Job(delivery.payload, Progress(delivery.payload, self._per_degree, allowance), rate)
+        progress = Progress(delivery.payload, self._per_degree, allowance, delivery.trajectory.events)
+        self._job = _Job(delivery.payload, progress, rate)
         self._wake.set()
 
     @property
     def clock(self) -> float:
-        return self._job.progress.clock if self._job else 0.0
+        return self._job.progress.shown if self._job else 0.0
 
     def tick(self, now: float, command: Command | None) -> Report:
         job = self._job
@@ -92,7 +95,8 @@ class Nx100Driver(Driver):
             job.steady_at = time.monotonic() + _STEADY * bool(job.rate)
             job.rate = command.rate
             self._wake.set()
-        job.progress.advance(now)
+        if job.progress.advance(now):  # the position that did this waits a tick, for the setpoint to catch up
+            return Report(problem=job.failure or self._problem, busy=True)
         return self._findings.report(job.failure or self._problem, job.wants_motion or job.in_leg or self._may_move)
 
     def halt(self) -> None:
@@ -136,7 +140,7 @@ class Nx100Driver(Driver):
                 job.in_leg = False
             return
         began = time.monotonic()
-        problem = self._read_state(need_servos=not self._settings.power_servos)
+        problem = self._read_state(job)
         if State.REMOTE in self._state:
             self._read_position()
             if self._state & (State.RUNNING | State.COMMAND_HOLD) and self._host.has_our_job():
@@ -152,7 +156,9 @@ class Nx100Driver(Driver):
             self._host.stop(lambda: self._read_position(job))
             self._may_move = False
 
-    def _read_state(self, need_servos: bool = True) -> MotionError | None:
+    def _read_state(self, job: _Job | None) -> MotionError | None:
+        """Only a job's first leg may power the servos: if they drop while it is held, someone had a reason."""
+        need_servos = not self._settings.power_servos or (job is not None and job.started)
         self._state, self._state_time = self._host.state(), time.monotonic()
         return obstacle(self._host, self._state, need_servos)
 
@@ -182,15 +188,15 @@ class Nx100Driver(Driver):
             name = self._route.load(steps, progress.reached, rate, meanwhile)
             self._make_ready(job, origin)
             meanwhile()
-            self._may_move = True
+            self._may_move = job.started = True
             self._host.do("START", name)
             progress.run(time.monotonic(), rate)
             self._follow(job, rate)
-        self._may_move, job.finished = False, True
         progress.rest(finished=True)
+        self._may_move, job.finished = False, True
 
     def _make_ready(self, job: _Job, origin: list[int]) -> None:
-        if problem := self._read_state(need_servos=not self._settings.power_servos):
+        if problem := self._read_state(job):
             raise problem
         if State.RUNNING in self._state:
             raise MotionError(ErrorCode.CONTROLLER_BUSY, "the controller is running another job", 2010)
@@ -214,13 +220,22 @@ class Nx100Driver(Driver):
         progress, route = job.progress, self._route
         began = self._state_time = time.monotonic()
         seen_running = False
+        place, stuck_at = None, math.inf
         while not job.outgrown(rate):
             progress.allow(route.delivered)
             now = time.monotonic()
+            if place != (place := (progress.reached, progress.clock)):
+                stuck_at = now + self._settings.settle_timeout + _LONGEST_STEP / rate
+            elif now > stuck_at:  # too near its setpoint for a following error
+                raise MotionError(
+                    ErrorCode.NOT_SETTLED,
+                    f"the controller's job still runs, but the arm stays at {progress.reached:.2f} of "
+                    f"{progress.duration:.2f} s",
+                )
             ending = progress.reached >= progress.duration - 1e-3
             feeding = route.delivered < math.inf
             if now > self._state_time + route.poll_period * (2.5 if feeding else 1 - ending):
-                if problem := self._read_state():
+                if problem := self._read_state(job):
                     raise problem
                 seen_running |= State.RUNNING in self._state
                 if State.RUNNING not in self._state and (seen_running or ending or now > began + _START_DELAY):

@@ -116,7 +116,13 @@ def _mark(name: str) -> str:
 
 
 def _scratch_names(ftp: ftplib.FTP) -> set[str]:
-    stems = {PurePosixPath(entry.strip().upper()).stem for entry in ftp.nlst()}
+    try:
+        entries = ftp.nlst()
+    except (ftplib.error_perm, ftplib.error_temp) as error:
+        if not str(error).startswith(("450", "550")):  # which is how many servers list an empty folder
+            raise
+        entries = []
+    stems = {PurePosixPath(entry.strip().upper()).stem for entry in entries}
     return set(filter(SCRATCH_JOB.fullmatch, stems))
 
 

@@ -149,12 +149,13 @@ class Link:
     def _greet(self, now: float) -> None:
         self._note_restart()
         # Half a line may be waiting there, and a cut number is a valid order: the junk spoils it.
-        self._write(b"x?x\r" + self._stand + b"# C\r^ECHOF 1\r?FID\r")
+        self._write(b"x?x\r" + self._stand + b"# C\r^ECHOF 1\r~RWD\r?FID\r")
         self._enter(Stage.GREETED, now + RETRY)
 
     def _note_restart(self) -> None:
-        """We turn the echo off, so a controller that echoes has started since we last spoke to it."""
-        self.restarts += bool(protocol.ECHO.search(self._input))
+        """We turn the echo off and set the watchdog, so a controller that has forgotten either has restarted."""
+        watchdog = re.search(rb"RWD=(\d{1,5})\r", self._input)
+        self.restarts += bool(protocol.ECHO.search(self._input) or (watchdog and int(watchdog[1]) != self._watchdog_ms))
         self._input = b""
 
     def _configuration(self) -> bytes:

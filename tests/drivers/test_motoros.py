@@ -53,6 +53,13 @@ def test_only_the_lead_is_queued_and_a_long_hold_resumes(tmp_path):
         assert cell.emulator.joints == pytest.approx(SHORT.end, abs=3e-5)
 
 
+def test_a_job_that_is_held_before_its_first_setpoint_stands(tmp_path):
+    with motoros(tmp_path) as cell:
+        cell.driver.start(cell.settings.prepare(ROBOT, ROBOT.limits, SHORT), 1.0)
+        assert cell.until(lambda report: not report.busy).problem is None
+        assert cell.driver.accepting
+
+
 def test_axes_are_mapped_by_name_sign_and_zero(tmp_path):
     axes = {"axes": ["L", "S", "U", "R", "B", "T"], "signs": [1, -1, 1, 1, 1, 1], "zero_offsets": [0, 0, 0, 0, 90, 0]}
     with motoros(tmp_path, **axes) as cell:

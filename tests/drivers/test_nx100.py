@@ -7,9 +7,10 @@ import pytest
 from motiond.drivers.nx100.course import Step
 from motiond.drivers.nx100.emulator import Options
 from motiond.drivers.nx100.jbi import job_text
+from motiond.drivers.nx100.progress import Progress
 from motiond.drivers.nx100.protocol import Host
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.trajectory import Trajectory
+from motiond.models.trajectory import Event, Trajectory
 from tests.drivers.yaskawa import ROBOT, loop, move, path_error, rig, together
 
 ROUTES = [("job",), ("ring",)]
@@ -139,7 +140,7 @@ def test_when_a_pulled_cable_comes_back_the_job_is_stopped(tmp_path):
     def scenario(route):
         with nx100(tmp_path, route, {"idle_timeout": 1.2}, reply_timeout=0.5) as cell:
             cell.start(move([30, 10], duration=8.0))
-            cell.until(lambda _: cell.emulator.runs)
+            cell.until(lambda _: cell.driver.clock)  # START has been answered
             cell.emulator.network.plugged = False
             assert cell.finish().code == ErrorCode.LINK_DOWN
             loaded = cell.emulator.requests["LOADV"]
@@ -161,6 +162,64 @@ def test_after_a_restart_in_mid_move_the_servos_stay_off(tmp_path):
         assert cell.finish().code in (ErrorCode.LINK_DOWN, ErrorCode.SERVO_OFF)
         cell.ready()
         assert (cell.emulator.servo, cell.emulator.active, len(cell.emulator.runs)) == (False, False, 1)
+
+
+def test_servos_that_drop_during_a_hold_are_not_powered_by_the_resume(tmp_path):
+    def scenario(polled):
+        with nx100(tmp_path, power_servos=True) as cell:
+            cell.start(LONG)
+            cell.until_moved(0.1)
+            cell.rate = 0.0
+            cell.until(lambda report: not report.busy)
+            cell.emulator.set(emergency_stop=True)
+            cell.emulator.set(emergency_stop=False)
+            cell.rate = 0.0 if polled else 1.0
+            assert cell.problem().code == ErrorCode.SERVO_OFF
+            assert (cell.emulator.servo_requests, len(cell.emulator.runs)) == (0, 1)
+
+    together(scenario, [(True,), (False,)])
+
+
+def with_dwell(plan, seconds):
+    """An output is set at the target, and the arm then waits."""
+    dwell = Trajectory([0, seconds], plan.end[None, :, None], plan.end, [Event(0.0, "on", 0)])
+    return Trajectory.join([plan, dwell])
+
+
+def test_the_clock_passes_an_output_only_once_a_late_arm_has_arrived(tmp_path):
+    def scenario(route):
+        with nx100(tmp_path, route) as cell:
+            cell.emulator.set(speed_limit=0.5)
+            cell.start(plan := with_dwell(move([4], duration=0.8), 0.5))
+            assert cell.until(lambda report: report.problem or cell.driver.clock >= 0.8 - 1e-9).problem is None
+            assert np.degrees(cell.emulator.joints) == pytest.approx(np.degrees(plan.end), abs=0.006)
+            assert cell.finish() is None
+
+    together(scenario, ROUTES)
+
+
+def test_a_dwell_takes_its_time_though_the_arm_reads_a_pulse_short(tmp_path):
+    with nx100(tmp_path) as cell:
+        delivery = cell.settings.prepare(ROBOT, ROBOT.limits, plan := with_dwell(move([4], duration=0.8), 5.0))
+    ratios = np.array(cell.settings.pulses_per_degree)
+    progress = Progress(delivery.payload, ratios, 0.05, plan.events)
+    progress.run(0.0, 1.0)
+    progress.allow(math.inf)
+    for now in np.arange(0, 5.75, 0.05):
+        progress.advance(now)
+        progress.locate((np.rint(np.degrees(plan.sample([now])[0][0]) * ratios) - [1, 0, 0, 0, 0, 0]).tolist())
+    assert progress.shown == pytest.approx(5.7, abs=0.1)
+
+
+def test_a_job_that_hangs_near_its_target_is_faulted_and_stopped(tmp_path):
+    def scenario(route):
+        with nx100(tmp_path, route, settle_timeout=0.1) as cell:
+            cell.emulator.set(speed_limit=1e-9)
+            cell.start(move([1], duration=0.4))
+            assert cell.finish().code == ErrorCode.NOT_SETTLED
+            cell.until(lambda _: not cell.emulator.active)
+
+    together(scenario, ROUTES)
 
 
 OBSTACLES = [

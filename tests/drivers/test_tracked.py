@@ -256,6 +256,14 @@ def test_a_restart_latches_and_moves_nothing(vehicle, everything, port):
     assert vehicle.tick().problem is None
 
 
+def test_a_restart_is_noticed_with_the_echo_stored_as_off(vehicle):
+    vehicle.run(move(turret=0.1))
+    vehicle.rig.cables["arm1"].controller.stored["ECHOF"] = 1
+    vehicle.rig.reboot("arm1")
+    assert_stays(vehicle, 1.5)
+    assert vehicle.report.problem.code == ErrorCode.CONTROLLER_RESTARTED
+
+
 def test_the_pose_outlives_the_driver(vehicle, everything):
     vehicle.feed(vehicle.start(everything), 1.0)
     vehicle.driver.close()

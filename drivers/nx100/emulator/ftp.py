@@ -60,6 +60,12 @@ class _Handler(FTPHandler):  # type: ignore[misc]
     emulator: Emulator
     upload: _Upload | None = None
 
+    def ftp_NLST(self, path: str) -> None:
+        if self.emulator.jobs:
+            super().ftp_NLST(path)
+        else:  # a server may answer so, and a client must cope
+            self.respond("550 No files found.")
+
     def respond(self, reply: str, *args: Any, **kwargs: Any) -> None:
         if self.upload and reply.startswith("226"):
             upload, self.upload = self.upload, None

@@ -24,6 +24,7 @@ class Controller:
     faults: FF bits to report; any of them cuts the power.
     button: the emergency stop input. The stop lasts until `!MG` comes with the button released.
     orders: the most recent ones.
+    stored: the settings that it starts with.
     """
 
     def __init__(self, motors: list[Motor]) -> None:
@@ -31,11 +32,12 @@ class Controller:
         self.faults = 0
         self.button = False
         self.orders: deque[Order] = deque(maxlen=20_000)
+        self.stored = {"ECHOF": 0, "RWD": 1000, "MXMD": 0}
         self.boot(-math.inf)
 
     def boot(self, ready_at: float) -> None:
         """Lose all that was in memory, and hear nothing until `ready_at`."""
-        self.settings = {"ECHOF": 0, "RWD": 1000, "MXMD": 0}
+        self.settings = dict(self.stored)
         self._ready_at = ready_at
         self._line = ""
         self._fed_at = -math.inf
