@@ -7,6 +7,7 @@ from typing import TextIO
 
 import msgspec
 
+from motiond.daemon.wording import as_text
 from motiond.models.robot import Robot
 from motiond.planners.ik.configuration import geometry
 
@@ -35,21 +36,15 @@ def _write_json(file: TextIO, robot: Robot, answers: Iterator[Answer]) -> None:
     file.write("\n]}\n")
 
 
-def _as_text(text: str) -> str:
-    """A user's text, so that neither a terminal nor a spreadsheet runs it."""
-    shown = text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text).strip()
-    return f"'{shown}" if shown.startswith(("=", "+", "-", "@")) else shown
-
-
 def _cells(robot: Robot, answers: Iterator[Answer], decimals: int) -> Iterator[list[str]]:
     """The header, then a row for each answer."""
     first = next(answers)
     named, configured = first.name is not None, geometry(robot) is not None
     errors = ["error_mm", "error_deg"]
-    yield ["name"] * named + [*map(_as_text, robot.joint_names)] + ["configuration"] * configured + errors + ["result"]
+    yield ["name"] * named + [*map(as_text, robot.joint_names)] + ["configuration"] * configured + errors + ["result"]
     joint, no_joints = f"{{:z.{decimals}f}}".format, [""] * robot.dof
     for answer in itertools.chain([first], answers):
-        row = [_as_text(answer.name or "")] if named else []
+        row = [as_text(answer.name or "")] if named else []
         row += map(joint, answer.joints) if answer.joints else no_joints
         if configured:
             row.append(answer.configuration or "")

@@ -2,7 +2,6 @@
 
 import argparse
 import itertools
-import math
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from motiond.daemon.cell import Cell
-from motiond.daemon.commands.options import chosen_cell
+from motiond.daemon.commands.options import chosen_cell, chosen_start, numbers_from
 from motiond.daemon.compilation import compile_progress
 from motiond.daemon.ik_output import WRITERS, Answer
 from motiond.daemon.tables import Table, read_table
-from motiond.daemon.targets import ANGLE_TOLERANCE, POSITION_TOLERANCE, Targets
+from motiond.daemon.targets import ANGLE_TOLERANCE, POSITION_TOLERANCE
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.units import DEGREES_PER_RAD, MM_PER_M, POSE_NAMES, joints_to_user, pose_from_user
@@ -32,7 +31,7 @@ def solve_and_print(args: argparse.Namespace) -> int:
     cell = chosen_cell(args)
     robot = cell.robot
     table = _targets(args.poses, args.position_only, args.output)
-    start = Targets(cell).joints(_numbers(args.start, "--start"), robot.home) if args.start else robot.home
+    start = chosen_start(args, cell)
     failures, first_failure = 0, None
 
     def counted(answers: Iterable[Answer]) -> Iterator[Answer]:
@@ -64,20 +63,6 @@ def _refusal(table: Table, failures: int, index: int, answer: Answer) -> MotionE
     return MotionError(ErrorCode.OTHER_CONFIGURATION if answer.reaching else ErrorCode.UNREACHABLE, message)
 
 
-def _numbers(words: Sequence[str], what: str) -> list[float]:
-    """Numbers typed with spaces between them, or as one list with commas."""
-    text = " ".join(words).strip("[] ")
-    if len(words) > 1 and re.search(r"\d,\d", text):
-        raise _invalid(f"{what} is {text[:80]!r}; write decimals with a point")
-    try:
-        numbers = [float(word) for word in re.split(r"\s*,\s*|\s+", text)]
-    except ValueError:
-        raise _invalid(f"{what} is {text[:80]!r}; give numbers only") from None
-    if not all(map(math.isfinite, numbers)):
-        raise MotionError(ErrorCode.NOT_FINITE, f"{what} is {text[:80]!r}; give finite numbers")
-    return numbers
-
-
 def _targets(words: list[str], position_only: bool, output: Path | None) -> Table:
     """The poses in mm and degrees; one that was typed has no line."""
     layouts = [POSE_NAMES[:3], POSE_NAMES] if position_only else [POSE_NAMES]
@@ -90,7 +75,7 @@ def _targets(words: list[str], position_only: bool, output: Path | None) -> Tabl
                 f"{words[0]}: line {table.lines[far.argmax()]} is over {_FARTHEST:g} mm away; check its unit"
             )
         return table
-    numbers = _numbers(words, "the pose")
+    numbers = numbers_from(words, "the pose")
     if len(numbers) not in map(len, layouts):
         raise _invalid(f"the pose has {len(numbers)} numbers; give x y z rx ry rz, or x y z with --position-only")
     return Table(np.array([numbers]), POSE_NAMES[: len(numbers)], [], [])

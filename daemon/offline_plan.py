@@ -9,10 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from motiond.daemon.cell import Cell
-from motiond.daemon.commands.options import chosen_cell
+from motiond.daemon.commands.options import chosen_cell, chosen_start
 from motiond.daemon.compilation import compile_progress
 from motiond.daemon.job import Job, Move, parse_job, read_job
-from motiond.daemon.offline_ik import _numbers
 from motiond.daemon.plan_output import WRITERS, Planned
 from motiond.daemon.planning import JobPlanner, Plan
 from motiond.daemon.tables import joint_layouts, read_table
@@ -95,17 +94,17 @@ def _is_job(path: Path) -> bool:
 
 def _job_and_start(args: argparse.Namespace, cell: Cell) -> tuple[Job, Floats]:
     robot, targets = cell.robot, Targets(cell, cell.collisions)
-    start = targets.joints(_numbers(args.start, "--start"), robot.home) if args.start else None
+    start = chosen_start(args, cell)
     if _is_job(args.input):
         job = read_job(args.input)
     else:
         rows = _read_waypoints(args.input, cell, targets, least=1 if args.start else 2)
-        if start is None:
+        if not args.start:
             start = targets.joints(rows.pop(0), robot.home)
         job = Job([Move(joints=rows[-1], via=rows[:-1])])
     given = {key: value for key in _OVERRIDES if (value := getattr(args, key)) is not None}
     parse_job({"moves": [{"joints": [0.0]}], **given}, "the options")  # by the rules for a job's keys
-    return replace(job, **given), robot.home if start is None else start
+    return replace(job, **given), start
 
 
 def _read_waypoints(path: Path, cell: Cell, targets: Targets, least: int) -> list[list[float]]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TextIO
 import msgspec
 import numpy as np
 
-from motiond.daemon.ik_output import _as_text
+from motiond.daemon.wording import as_text
 from motiond.models.limits import LIMIT_NAMES
 from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory
@@ -31,7 +31,7 @@ class Planned(NamedTuple):
 
 def write_setpoints(file: TextIO, robot: Robot, trajectory: Trajectory) -> None:
     """The columns are `t` and the joints; the last row is the first tick at the target."""
-    csv.writer(file, lineterminator="\n").writerow(["t", *map(_as_text, robot.joint_names)])
+    csv.writer(file, lineterminator="\n").writerow(["t", *map(as_text, robot.joint_names)])
     times, row = trajectory.tick_times(), ("{:.2f}" + ",{:z.12f}" * robot.dof + "\n").format
     for first in range(0, len(times), _ROWS_AT_ONCE):
         some = times[first : first + _ROWS_AT_ONCE]
@@ -42,11 +42,11 @@ def write_setpoints(file: TextIO, robot: Robot, trajectory: Trajectory) -> None:
 def _headline(planned: Planned) -> str:
     robot, trajectory, _, _, _ = planned
     if not planned.margins.peaks.any():
-        return f"{_as_text(robot.name)}: nothing moves"
+        return f"{as_text(robot.name)}: nothing moves"
     joint, limit, time, share = planned.margins.binding
     return (
-        f"{_as_text(robot.name)}: {trajectory.duration:.3f} s in {len(trajectory.coefficients)} segments; the limit "
-        f"that binds is the {limit} of {_as_text(robot.joint_names[joint])}, {100 * share:.1f} % used at {time:.3f} s"
+        f"{as_text(robot.name)}: {trajectory.duration:.3f} s in {len(trajectory.coefficients)} segments; the limit "
+        f"that binds is the {limit} of {as_text(robot.joint_names[joint])}, {100 * share:.1f} % used at {time:.3f} s"
     )
 
 
@@ -79,7 +79,7 @@ def _margin_table(planned: Planned) -> str:
     rows = [["joint", "unit", *places, *(f"{name} (of limit)" for name in LIMIT_NAMES)]]
     for joint in _joints(planned):
         rates = (f"{joint[name]['peak']:.2f} ({100 * joint[name]['share']:3.0f} %)" for name in LIMIT_NAMES)
-        rows.append([_as_text(joint["name"]), joint["unit"], *(f"{joint[key]:z.3f}" for key in places), *rates])
+        rows.append([as_text(joint["name"]), joint["unit"], *(f"{joint[key]:z.3f}" for key in places), *rates])
     return _aligned(rows) + "".join(f"Note: {note}\n" for note in planned.notes)
 
 

@@ -1,4 +1,4 @@
-"""The daemon's JSON answers as lines for a terminal."""
+"""Text for a terminal: the daemon's JSON answers as lines, and users' own words."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -25,3 +25,9 @@ def job_summary(job: dict[str, Any], status: dict[str, Any]) -> str:
         lag = status["capabilities"]["lag"] * 1e3
         summary += f", peak tracking error {error:.3f} {unit} on {joint} (with about {lag:.0f} ms of lag)"
     return summary
+
+
+def as_text(text: str) -> str:
+    """A user's text, so that neither a terminal nor a spreadsheet runs it."""
+    shown = text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text).strip()
+    return f"'{shown}" if shown.startswith(("=", "+", "-", "@")) else shown

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from motiond.daemon.commands import options
+from motiond.daemon.quick_start import quick_start
 
 FORMATS = ("table", "csv", "json")
 
@@ -43,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from motiond.daemon.offline_ik import solve_and_print
+    with quick_start():
+        from motiond.daemon.offline_ik import solve_and_print
 
     return solve_and_print(args)

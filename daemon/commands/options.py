@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import math
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +13,7 @@ from motiond.models.errors import ErrorCode, MotionError
 
 if TYPE_CHECKING:
     from motiond.daemon.cell import Cell
+    from motiond.models.arrays import Floats
 
 
 def add_config(parser: argparse.ArgumentParser) -> None:
@@ -42,3 +46,25 @@ def chosen_cell(args: argparse.Namespace) -> Cell:
         raise MotionError(ErrorCode.INVALID_REQUEST, "--base and --tip go with --robot; a cell file names its own")
     path = args.config or Path("cell.toml")
     return load_cell(path) if args.config or path.exists() else simulated_cell("hp20d")
+
+
+def chosen_start(args: argparse.Namespace, cell: Cell) -> Floats:
+    """The joints of `--start` in rad and m, or else the robot's home."""
+    from motiond.daemon.targets import Targets
+
+    home = cell.robot.home
+    return Targets(cell, cell.collisions).joints(numbers_from(args.start, "--start"), home) if args.start else home
+
+
+def numbers_from(words: Sequence[str], what: str) -> list[float]:
+    """Numbers typed with spaces between them, or as one list with commas."""
+    text = " ".join(words).strip("[] ")
+    if len(words) > 1 and re.search(r"\d,\d", text):
+        raise MotionError(ErrorCode.INVALID_REQUEST, f"{what} is {text[:80]!r}; write decimals with a point")
+    try:
+        numbers = [float(word) for word in re.split(r"\s*,\s*|\s+", text)]
+    except ValueError:
+        raise MotionError(ErrorCode.INVALID_REQUEST, f"{what} is {text[:80]!r}; give numbers only") from None
+    if not all(map(math.isfinite, numbers)):
+        raise MotionError(ErrorCode.NOT_FINITE, f"{what} is {text[:80]!r}; give finite numbers")
+    return numbers

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from motiond.daemon.commands import options
+from motiond.daemon.quick_start import quick_start
 
 FORMATS = ("table", "json", "csv", "html")
 
@@ -46,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from motiond.daemon.offline_plan import plan_and_print
+    with quick_start():
+        from motiond.daemon.offline_plan import plan_and_print
 
     return plan_and_print(args)

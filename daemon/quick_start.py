@@ -1,0 +1,40 @@
+"""Start-up short cuts for commands that do milliseconds of work, and would spend seconds on getting ready."""
+
+import functools
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+@contextmanager
+def quick_start() -> Iterator[None]:
+    """Wrap a command's heavy imports. What they create lives until the exit, so the collector need never look at it."""
+    gc.disable()
+    try:
+        _load_kernels_without_compiler()
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@functools.cache
+def _load_kernels_without_compiler() -> None:
+    """Before it reads a cached kernel, Numba imports its whole compiler, and SciPy's BLAS if that is installed.
+
+    Compiled code needs only the runtime. On a cache miss, the compiler loads the rest by itself.
+    """
+    from numba.core import caching, runtime
+
+    cache: Any = caching.Cache
+    usual = cache.load_overload
+
+    def load_overload(self: Any, signature: Any, context: Any) -> Any:  # runs under Numba's compiler lock
+        context.refresh = functools.partial(runtime.rtsys.initialize, context)
+        try:
+            return usual(self, signature, context)
+        finally:
+            del context.refresh
+
+    cache.load_overload = load_overload
