@@ -85,8 +85,20 @@ class IkSolver:
         if policy is not None:
             open_policy(model)
         self.policy_hash = policy_hash(model)
-        self._method = _build(method, robot, self._tasks, model, _control(control))
-        self._solve, self._width = self._method.solve, Q + robot.dof
+        self._recipe = (method, robot, self._tasks, model, _control(control))
+        self._start()
+
+    def _start(self) -> None:
+        self._method = _build(*self._recipe)
+        self._solve, self._width = self._method.solve, Q + self.robot.dof
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Kernels and the policy's session cannot be pickled; another process builds its own."""
+        return {name: value for name, value in vars(self).items() if name not in ("_method", "_solve")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start()
 
     def solve(self, pose: ArrayLike, q_now: ArrayLike | None = None) -> IkResult:
         """Find joints for `pose` (4, 4), in the base frame, from `q_now` (n,), by default the robot's home.

@@ -1,12 +1,14 @@
 """`plan_move` and `plan_front`: which form a motion takes, and what the optimiser looks for in it."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, as_floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.limits import Limits
 from motiond.models.loading import load_robot
@@ -44,7 +46,7 @@ _AIMS = {"time": Aim.JERK, "balanced": Aim.FRONT, "smooth": Aim.JERK, "energy": 
 _SMOOTHNESS = {Aim.JERK: 1.0, Aim.FRONT: 0.5, Aim.ENERGY: 0.05}
 _LIVE = Settings(population=16, generations=16)
 _SCOUT, _THOROUGH = Settings(10, 12), Settings(30, 20)  # for the fastest 3-5-3 of a move, and of a front
-_PUBLISHED_HANDICAP = 1.6  # the published 3-5-3 is kept while it takes at most this many times as long as added knots
+_FRONT_HANDICAP = 1.6  # a front keeps the published 3-5-3 while it takes at most this many times as long as added knots
 _CURVE_HANDICAP = 1.05  # likewise a curve through the waypoints, against stopping at each
 _GENETIC_WORK = 100_000  # waypoints times generations
 
@@ -76,7 +78,7 @@ def plan_move(
     seed = _checked_seed(seed)
     if duration is not None:
         duration = checked_number("duration", duration, 0, MAX_DURATION)
-    request = Request(robot, waypoints, limits, bounded)
+    request = _request(robot, waypoints, limits, bounded)
     points = request.points
     if len(points) == 1:
         return _wait(points[0], duration)
@@ -91,7 +93,7 @@ def plan_move(
     if len(points) == 2:
         return plan_line(points[0], points[1], request.limits, prefer, seed, duration)
 
-    form = _via_form(request, seed, prefer == "time" and duration is None, duration, _SCOUT)
+    form = _via_form(request, seed, 1.0, duration, _SCOUT)
     check_fits(form.fastest, duration)
     if prefer == "time" and duration is None:
         return form.trajectory(form.genes[1], form.fastest)
@@ -139,10 +141,10 @@ def plan_front(
     seed = _checked_seed(seed)
     if longest is not None:
         longest = checked_number("longest", longest, 0, MAX_DURATION)
-    request = Request(robot, waypoints, limits, bounded)
+    request = _request(robot, waypoints, limits, bounded)
     points = request.points
     if len(points) == 1:
-        return Front(np.zeros((1, 3)), lambda _: _wait(points[0], None))
+        return Front(np.zeros((1, 3)), partial(_standing, points[0]))
     if _drives(request):
         raise MotionError(
             ErrorCode.SIDE_SLIP,
@@ -152,7 +154,7 @@ def plan_front(
     form = (
         Line(points[0], points[1], request.slowness)
         if len(points) == 2
-        else _via_form(request, seed, False, longest, _THOROUGH)
+        else _via_form(request, seed, _FRONT_HANDICAP, longest, _THOROUGH)
     )
     check_fits(form.fastest, longest)
     end = longest or min(SPAN * form.fastest, MAX_DURATION)
@@ -161,8 +163,7 @@ def plan_front(
     archive = search(form, Aim.FRONT, 0.0, end, settings, seed)
     end = longest or min(end, SPAN * archive.shortest.min())  # the search may have found a faster shape still
     objectives, shapes = spread_evenly(archive, end, settings.population)
-    genes, durations = archive.genes[shapes], objectives[:, 0].tolist()
-    return Front(objectives, lambda member: form.trajectory(genes[member], durations[member]))
+    return Front(objectives, partial(_member, form, archive.genes[shapes], objectives[:, 0].tolist()))
 
 
 def warm_up() -> None:
@@ -173,6 +174,27 @@ def warm_up() -> None:
     plan_move(robot, points, bounded=False)
     plan_move(robot, points[:3])
     verify(robot, plan_move(robot, points[:3], method="ga-cubic"))
+
+
+def _request(robot: Robot, waypoints: ArrayLike, limits: Limits | None, bounded: bool) -> Request:
+    if not isinstance(robot, Robot):
+        raise MotionError(ErrorCode.INVALID_REQUEST, f"robot is {robot!r:.80}; pass what load_robot returns")
+    try:
+        return Request(robot, waypoints, limits, bounded)
+    except MotionError as error:
+        if error.code is ErrorCode.JOINT_LIMIT:
+            points = as_floats(waypoints, "waypoints")
+            if np.abs(points - points.clip(robot.lower, robot.upper)).max() > math.tau:
+                raise MotionError(error.code, f"{error}; give rad and m, since these look like degrees or mm") from None
+        raise
+
+
+def _member(form: Form, genes: Floats, durations: list[float], member: int) -> Trajectory:
+    return form.trajectory(genes[member], durations[member])
+
+
+def _standing(joints: Floats, member: int) -> Trajectory:
+    return _wait(joints, None)
 
 
 def _checked_seed(seed: int) -> int:
@@ -206,7 +228,7 @@ def _best(forms: Sequence[Form], aim: Aim, shortest: float, longest: float, seed
     )
 
 
-def _via_form(request: Request, seed: int, hurry: bool, duration: float | None, effort: Settings) -> Form:
+def _via_form(request: Request, seed: int, handicap: float, duration: float | None, effort: Settings) -> Form:
     """The published 3-5-3 for four waypoints if it keeps the corridor and is quick enough, else added knots."""
     corridor = request.corridor()
     if len(request.points) != 4:
@@ -214,7 +236,7 @@ def _via_form(request: Request, seed: int, hurry: bool, duration: float | None, 
     if not request.bounded and (published := fastest_published(request, corridor, np.inf, effort, seed)):
         return published
     path = _added_knots(request, corridor)
-    allowed = min(path.fastest * (1.0 if hurry else _PUBLISHED_HANDICAP), duration or MAX_DURATION)
+    allowed = min(path.fastest * handicap, duration or MAX_DURATION)
     return fastest_published(request, corridor, max(allowed, path.fastest), effort, seed) or path
 
 

@@ -1,5 +1,6 @@
 """The options of IkSolver, and the input that it takes or refuses."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -162,3 +163,10 @@ def test_bad_settings_are_refused_with_their_cause(settings, code, cause):
     with pytest.raises(MotionError, match=cause) as refusal:
         IkSolver(IIWA, **settings)
     assert refusal.value.code == code
+
+
+@pytest.mark.parametrize("method", ["rl-de", "analytic", "bee-colony"])
+def test_a_solver_can_be_sent_to_another_process(method):
+    solver = IkSolver(HP20D, method, seed=3, configuration="flip")
+    expected = solver.solve(POSE, START).q
+    assert np.array_equal(pickle.loads(pickle.dumps(solver)).solve(POSE, START).q, expected)

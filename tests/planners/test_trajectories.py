@@ -1,5 +1,6 @@
 """`plan_move` and `plan_front`, judged by sampling."""
 
+import pickle
 import re
 import subprocess
 import sys
@@ -296,6 +297,7 @@ def test_a_plan_keeps_no_hold_on_the_callers_array():
 @pytest.mark.parametrize(
     ("waypoints", "options", "code", "words"),
     [
+        ([START, np.degrees(GOAL)], {}, ErrorCode.JOINT_LIMIT, "look like degrees"),
         ([START], {}, ErrorCode.INVALID_REQUEST, "start and the goal"),
         ([], {}, ErrorCode.INVALID_REQUEST, "(m, 6)"),
         ([START[:5], GOAL[:5]], {}, ErrorCode.INVALID_REQUEST, "6 joints"),
@@ -336,3 +338,22 @@ def test_bad_input_is_refused_with_its_cause(waypoints, options, code, words):
 )
 def test_extreme_limits_give_a_plan_that_verifies(method, count, limits):
     verify(ROBOT, plan_move(ROBOT, path(count), limits, method, "time"), limits, START, GOAL)
+
+
+def test_two_via_points_cost_a_balanced_move_no_more_than_any_other_number():
+    for scale in np.geomspace(0.02, 1, 12):
+        points = np.linspace(START, START + scale * (GOAL - START), 4)
+        assert judged(points, NO_JERK_LIMIT).duration <= 1.31 * judged(points, NO_JERK_LIMIT, prefer="time").duration
+
+
+@pytest.mark.parametrize("points", [[START, START], path(2), path(4, bend=0), path(9)])
+def test_a_front_can_be_sent_to_another_process(points):
+    front = plan_front(ROBOT, points, population=4, generations=2)
+    copy = pickle.loads(pickle.dumps(front))
+    assert np.array_equal(copy.trajectories[-1].coefficients, front.trajectories[-1].coefficients)
+
+
+@pytest.mark.parametrize("planner", [plan_move, plan_front])
+def test_a_robots_name_is_no_robot(planner):
+    with pytest.raises(MotionError, match="load_robot"):
+        planner("hp20d", path(2))
