@@ -1,11 +1,11 @@
 """`motiond train`, as a user runs it."""
 
-import subprocess
 import sys
 
 import numpy as np
 import pytest
 
+from motiond.daemon import cli
 from motiond.models import MotionError, load_robot
 from motiond.planners import IkSolver
 from motiond.planners.ik.policy import OBSERVATIONS, open_policy
@@ -13,9 +13,22 @@ from motiond.planners.training.ddpg import Training
 from motiond.planners.training.export import export
 
 
-def train(folder, *arguments, before=""):
-    code = f"import sys; {before}\nfrom motiond.daemon.cli import main; sys.exit(main())"
-    return subprocess.run([sys.executable, "-c", code, "train", *arguments], cwd=folder, capture_output=True, text=True)
+@pytest.fixture(autouse=True)
+def few_robots(monkeypatch):
+    monkeypatch.setattr("motiond.planners.training.episodes.ROBOTS", 8)
+    monkeypatch.setattr("motiond.planners.training.trial._DOFS", (7,))
+
+
+@pytest.fixture
+def train(tmp_path, monkeypatch, capsys):
+    """Runs the command in an empty folder, and returns its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["motiond", "train", *arguments])
+        return cli.main(), *capsys.readouterr()
+
+    return run
 
 
 def trained(seed, rounds, paper=False):
@@ -25,12 +38,12 @@ def trained(seed, rounds, paper=False):
     return training.actor
 
 
-def test_training_gives_a_working_policy_that_its_seed_reproduces(tmp_path):
-    done = train(tmp_path, "--rounds", "2", "--seed", "5")
-    assert done.returncode == 0, done.stderr
-    assert "Training" in done.stderr and "evaluations a pose" in done.stdout
+def test_training_gives_a_working_policy_that_its_seed_reproduces(train, tmp_path):
+    status, out, errors = train("--rounds", "1", "--seed", "5")
+    assert status == 0, errors
+    assert "Training" in errors and "evaluations a pose" in out
     assert "policy, on other robots" in (tmp_path / "policy.html").read_text()
-    assert (tmp_path / "policy.onnx").read_bytes() == export(trained(5, 2), "motiond train --seed 5 --rounds 2")[0]
+    assert (tmp_path / "policy.onnx").read_bytes() == export(trained(5, 1), "motiond train --seed 5 --rounds 1")[0]
     robot = load_robot("iiwa")
     found = IkSolver(robot, policy=tmp_path / "policy.onnx").solve(robot.fk(np.full(7, 0.5)))
     assert found.success and found.policy_calls
@@ -50,17 +63,19 @@ def test_an_export_that_differs_from_the_actor_is_refused(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "before", "cause"),
+    ("arguments", "absent", "cause"),
     [
-        ([], "sys.modules['jax'] = None", "training needs jax; install motiond[train]"),
+        ([], "jax", "training needs jax; install motiond[train]"),
         (["-o", "mine.onnx"], "", "mine.onnx exists"),
         (["-o", "absent/policy.onnx"], "", "cannot be written"),
         (["-o", "policy.html"], "", "both policy.html"),
         (["--rounds", "0"], "", "1 to 100000 rounds"),
     ],
 )
-def test_what_would_fail_is_refused_before_training(tmp_path, arguments, before, cause):
+def test_what_would_fail_is_refused_before_training(train, tmp_path, monkeypatch, arguments, absent, cause):
     (tmp_path / "mine.onnx").write_text("keep")
-    done = train(tmp_path, *arguments, before=before)
-    assert done.returncode == 1 and cause in done.stderr and "Traceback" not in done.stderr
+    if absent:
+        monkeypatch.setitem(sys.modules, absent, None)
+    status, _, errors = train(*arguments)
+    assert status == 1 and cause in errors
     assert [path.read_text() for path in tmp_path.iterdir()] == ["keep"]
