@@ -64,7 +64,7 @@ class TrackingAnalysis:
         else:
             return
         self._setpoints, self._last_time = setpoints.rows(slice(-_CARRIED, None)), float(ticks.time[-1])
-        measured = ticks.rows(~np.isnan(ticks.act[:, 0] + ticks.act_time) & (ticks.time >= self._first_time))
+        measured = ticks.where(~np.isnan(ticks.act[:, 0] + ticks.act_time) & (ticks.time >= self._first_time))
         if len(measured.time):
             self._note_gaps(measured.act_time)
             self._measure(setpoints, measured)

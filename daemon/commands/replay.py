@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from motiond.daemon.runlog.process import prepare_process
 from motiond.models.errors import ErrorCode, MotionError
 
 
@@ -19,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    prepare_process()
     from motiond.daemon.compilation import compile_progress
     from motiond.daemon.runlog import offline
     from motiond.daemon.runlog.outputs import check_outputs

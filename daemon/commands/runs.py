@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from motiond.daemon.commands.options import add_config
+from motiond.daemon.runlog.process import prepare_process
 
 
 def _instant(text: str) -> datetime:
@@ -40,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    prepare_process()
     from motiond.daemon.cell_file import read_cell_file, state_directory
     from motiond.daemon.compilation import compile_progress
     from motiond.daemon.runlog.listing import Filter, list_jobs

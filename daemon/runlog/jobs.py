@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from motiond.daemon.cell import Cell
 from motiond.daemon.runlog.header import logged_cell
@@ -37,10 +38,16 @@ class Ticks(NamedTuple):
 
     @property
     def commanded(self) -> "Ticks":
-        return self.rows(~np.isnan(self.cmd[:, 0]))
+        return self.where(~np.isnan(self.cmd[:, 0]))
+
+    def where(self, chosen: NDArray[np.bool_]) -> "Ticks":
+        """Nearly always one unbroken stretch, which needs no copy."""
+        index = chosen.nonzero()[0]
+        unbroken = len(index) and index[-1] - index[0] + 1 == len(index)
+        return self.rows(slice(index[0], index[-1] + 1) if unbroken else index)
 
     def rows(self, index: object) -> "Ticks":
-        return Ticks(*(column[index] for column in self))  # type: ignore[call-overload]
+        return Ticks._make([column[index] for column in self])  # type: ignore[call-overload]
 
     def then(self, later: "Ticks") -> "Ticks":
         return Ticks(*map(np.concatenate, zip(self, later, strict=True)))
@@ -104,11 +111,12 @@ class JobReader:
     def __iter__(self) -> Iterator[tuple[LoggedJob, Ticks | None]]:
         pending = self._pending
         for record in self.log:
+            if type(record) is TickRecord and self._running:  # nearly all are, and `match` is slow
+                pending.append(record)
+                if len(pending) == BATCH:
+                    yield self._running, self._batch()
+                continue
             match record:
-                case TickRecord() if self._running:
-                    pending.append(record)
-                    if len(pending) == BATCH:
-                        yield self._running, self._batch()
                 case EventRecord():
                     self._events.append(record)
                 case JobRecord():

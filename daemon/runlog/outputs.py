@@ -11,6 +11,7 @@ from typing import IO, Any
 
 import msgspec
 import numpy as np
+from mcap.writer import MCAP0_MAGIC
 from tqdm import tqdm
 
 from motiond.daemon.runlog.jobs import LoggedJob, Ticks
@@ -24,14 +25,25 @@ def check_outputs(inputs: Iterable[Path], *outputs: Path | None) -> None:
     """Refuse, before any work, a file that is an input or a log, is named twice, or has no folder."""
     taken = list(inputs)
     for path in filter(None, outputs):
-        clashes = (path.samefile(other) if path.exists() and other.exists() else path == other for other in taken)
-        if path.suffix.lower() == ".mcap" or any(clashes):
+        if _is_log(path) or any(_same(path, other) for other in taken):
             raise MotionError(
                 ErrorCode.INVALID_FILE, f"writing {path} would replace a log or another file in use; name a new file"
             )
         if path.is_dir() or not path.parent.is_dir():
             raise MotionError(ErrorCode.INVALID_FILE, f"cannot write {path}; name a file in a folder that exists")
         taken.append(path)
+
+
+def _is_log(path: Path) -> bool:
+    """By its name or, since a log may have been renamed or linked to, by its first bytes."""
+    if path.suffix.lower() == ".mcap" or not path.is_file():
+        return path.suffix.lower() == ".mcap"
+    with path.open("rb") as file:
+        return file.read(len(MCAP0_MAGIC)) == MCAP0_MAGIC
+
+
+def _same(one: Path, other: Path) -> bool:
+    return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from motiond.daemon.runlog.records import LOG_FORMAT, TOPICS, CellRecord, Entry
 from motiond.models.errors import ErrorCode, MotionError
 
 MAX_RECORD_BYTES = 256 << 20
-_DECODERS = {topic: msgspec.json.Decoder(kind) for kind, topic in TOPICS.items()}
+_DECODERS = {topic: msgspec.json.Decoder(kind).decode for kind, topic in TOPICS.items()}
 _OPCODES = {*Opcode, *range(0x80, 0x100)}  # the upper half is left to other programs
 _RECORD_HEAD = struct.Struct("<BQH")  # opcode, length and, in a message, its channel
 _LENGTH_ENDS, _MESSAGE_STARTS = 9, 31  # bytes into a record
@@ -70,7 +70,7 @@ class LogReader:
         self.closed = False
         self._on_bytes = on_bytes
         self._version = "unknown"
-        self._topics: dict[int, str] = {}
+        self._decoders: dict[int, Callable[[bytes], Entry]] = {}  # by channel
         self._records = self._read()
         header = next(self._records, None)
         if not isinstance(header, CellRecord):
@@ -88,9 +88,7 @@ class LogReader:
             position = 0
             try:
                 for record in _records(file):
-                    for channel, data in self._messages(record):
-                        if (topic := self._topics.get(channel)) in _DECODERS:
-                            yield self._decode(topic, data)
+                    yield from self._decode(self._messages(record))
                     if self._on_bytes:
                         self._on_bytes(file.tell() - position)
                         position = file.tell()
@@ -99,14 +97,14 @@ class LogReader:
                 return
             except (McapError, ZstdError, ValueError, OverflowError) as error:
                 # A power cut can leave zeros or half a chunk at the end; before the end, that is damage.
-                if self._topics and file.read(1 << 20).strip(b"\0"):
+                if self._decoders and file.read(1 << 20).strip(b"\0"):
                     raise self.invalid(f"it is damaged before byte {file.tell()}: {error}") from None
 
     def _messages(self, record: object) -> list[tuple[int, bytes]]:
         if isinstance(record, Chunk):
             return self._unpack(record)
-        if isinstance(record, Channel):
-            self._topics[record.id] = record.topic
+        if isinstance(record, Channel) and record.topic in _DECODERS:
+            self._decoders[record.id] = self._decode_header if record.topic == "/cell" else _DECODERS[record.topic]
         return [(record.channel_id, record.data)] if isinstance(record, Message) else []
 
     def _unpack(self, chunk: Chunk) -> list[tuple[int, bytes]]:
@@ -124,18 +122,17 @@ class LogReader:
             start = end
         return messages
 
-    def _decode(self, topic: str, data: bytes) -> Entry:
+    def _decode(self, messages: list[tuple[int, bytes]]) -> list[Entry]:
+        decoders = self._decoders
         try:
-            if topic == "/cell":
-                origin = msgspec.json.decode(data, type=_Origin)
-                self._version = origin.version
-                if origin.format != LOG_FORMAT:
-                    raise self.invalid(
-                        f"it has log format {origin.format} and this motiond reads {LOG_FORMAT}; upgrade it"
-                    )
-            return _DECODERS[topic].decode(data)
+            return [decoders[channel](data) for channel, data in messages if channel in decoders]
         except (msgspec.DecodeError, RecursionError) as error:
-            raise self.invalid(
-                f"a record of {topic} is not as this motiond writes it ({error}); "
-                f"the log is from version {self._version}"
-            ) from None
+            reason = f"a record is not as this motiond writes it ({error}); the log is from version {self._version}"
+            raise self.invalid(reason) from None
+
+    def _decode_header(self, data: bytes) -> Entry:
+        origin = msgspec.json.decode(data, type=_Origin)
+        self._version = origin.version
+        if origin.format != LOG_FORMAT:
+            raise self.invalid(f"it has log format {origin.format} and this motiond reads {LOG_FORMAT}; upgrade it")
+        return _DECODERS["/cell"](data)

@@ -17,7 +17,7 @@ from tests.daemon.logs import Recorder
 
 TOKEN = "0123456789abcdef-token"
 MARKUP = "=1+1 <img src=x onerror=alert(1)><!--<script> {#?%&"
-PATIENCE = 120_000  # ms; a report is built at the lowest priority
+PATIENCE = 60_000  # ms; a report is built at the lowest priority
 
 expect.set_options(timeout=PATIENCE)
 
@@ -31,7 +31,7 @@ def browser():
 @pytest.fixture
 def context(browser):
     """Fails the test on a script error, a dialog, a breach of the content policy, or a request that leaves."""
-    context, trouble = browser.new_context(viewport={"width": 1000, "height": 600}), []
+    context, trouble = browser.new_context(viewport={"width": 480, "height": 360}), []
     context.set_default_timeout(PATIENCE)
     context.on("weberror", lambda error: trouble.append(error.error))
     context.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
@@ -46,7 +46,8 @@ def context(browser):
 @pytest.fixture(scope="module")
 def cell(tmp_path_factory, compiled):
     tables = {"http": {"token": TOKEN}, "streamer": {"late_tick_limit": 30}, "modbus": {"heartbeat_timeout": 30}}
-    yield (daemon := Daemon(tmp_path_factory.mktemp("cell"), **tables))
+    zones = {"press": {"shape": "box", "center": [1700, 0, 200], "size": [400, 400, 400]}}
+    yield (daemon := Daemon(tmp_path_factory.mktemp("cell"), zones=zones, **tables))
     daemon.stop()
     assert "Traceback" not in daemon.child.output.read_text()
 
@@ -81,7 +82,11 @@ def test_an_operator_runs_the_cell_from_the_page(cell, context):
     page.fill("#token", TOKEN)
     page.keyboard.press("Enter")
     expect(state).to_have_text("idle")
+    page.locator("#robot").scroll_into_view_if_needed()
     page.wait_for_selector("#robot canvas")
+    meshes = page.locator("#robot").evaluate("plot => plot.data.filter(t => t.type == 'mesh3d').map(t => t.text[0])")
+    assert len(meshes) == 2 and meshes[1] == "press"  # the capsules, and the zone
+    page.locator("footer").scroll_into_view_if_needed()  # out of sight, the robot is not drawn at great cost
 
     job = {"id": MARKUP, "moves": [{"joints": [20, 0, 0, 0, 0, 0]}], "duration": 600}
     cell.child.client.request("POST", "/jobs", json.dumps(job).encode())
@@ -90,6 +95,7 @@ def test_an_operator_runs_the_cell_from_the_page(cell, context):
         page.click(f"button:text-is('{button}')")
         expect(state).to_have_text(outcome)
     expect(page.locator("#jobs")).to_contain_text("aborted")
+    page.evaluate("document.getElementById('errors').scrollIntoView(); scrollBy(0, 10)")
     page.wait_for_selector("#errors .scatterlayer .trace", state="attached")
 
     cell.plant.problem[0] = ErrorCode.EMERGENCY_STOP

@@ -203,10 +203,11 @@ def test_a_log_of_format_1_still_opens(tmp_path, motiond):
 def test_replay_never_writes_over_a_log(log, tmp_path, motiond, option):
     before = log.read_bytes()
     (tmp_path / "link.txt").symlink_to(log)
-    for target in (log, tmp_path / "link.txt", tmp_path / "other.mcap"):
+    renamed = Path(shutil.copy(log, tmp_path / "night.bak"))
+    for target in (log, tmp_path / "link.txt", tmp_path / "other.mcap", renamed):
         code, _, err = motiond("replay", log, option, target)
         assert code == 1 and "would replace a log" in err
-    assert log.read_bytes() == before
+    assert log.read_bytes() == renamed.read_bytes() == before
 
 
 def test_csv_has_a_row_for_each_setpoint_in_degrees(log, tmp_path, motiond):

@@ -49,5 +49,6 @@ const zoneTraces = (zones) => [false, true].flatMap((keepIn) => [false, true].fl
 const robotTraces = ({ skeleton, capsules }) => [
   { type: "scatter3d", ...coordinates(skeleton), name: "robot", showlegend: false, hoverinfo: "x+y+z",
     line: { width: 12, color: "#1f5fa8" }, marker: { size: 4, color: "#1c2530" } },
-  ...meshTraces(capsules, capsuleRings, { color: "#6fa3dc", opacity: 0.5 }),
+  // Opaque, since see-through surfaces are drawn in no order of depth: a zone behind the arm would seem to cut it.
+  ...meshTraces(capsules, capsuleRings, { color: "#6fa3dc", lighting: { ambient: 0.6 } }),
 ];

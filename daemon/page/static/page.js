@@ -175,7 +175,7 @@ function drawRobot() {
     scene: {
       xaxis: { range: around(x) }, yaxis: { range: around(y) }, zaxis: { range: [floor, top] },
       aspectmode: "manual", aspectratio: { x: 2, y: 2, z: (top - floor) / reach },
-      camera: { eye: { x: 1.55, y: -1.55, z: 0.5 }, center: { x: 0.1, y: 0, z: -0.25 } },
+      camera: { eye: { x: 1.2, y: -2.1, z: 0.6 }, center: { x: 0.1, y: 0, z: -0.25 } },
     },
   }, PLOT_OPTIONS);
 }
@@ -190,11 +190,16 @@ function drawErrors() {
   }, PLOT_OPTIONS);
 }
 
+function inSight(id) {
+  const { top, bottom } = element(id).getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
+}
+
 // Drawing takes at most a quarter of the time, so the buttons answer on a panel with no graphics card too.
-async function keepDrawing(draw, content) {
+async function keepDrawing(id, draw, content) {
   for (let drawn = null; ; ) {
     const began = performance.now(), wanted = scene && live?.figure && JSON.stringify(content());
-    if (window.Plotly && wanted && wanted !== drawn && !dragging) {
+    if (window.Plotly && wanted && wanted !== drawn && !dragging && inSight(id)) {
       await draw().catch(console.error);
       await new Promise(requestAnimationFrame);
       drawn = wanted;
@@ -225,5 +230,5 @@ element("robot").addEventListener("pointerdown", () => (dragging = true), true);
 for (const name of ["pointerup", "pointercancel"]) addEventListener(name, () => (dragging = false), true);
 
 keepPolling();
-keepDrawing(drawRobot, () => [live.figure, scene]);
-keepDrawing(drawErrors, () => [errors.at(-1), live.status.joint_names]);
+keepDrawing("robot", drawRobot, () => [live.figure, scene]);
+keepDrawing("errors", drawErrors, () => [errors.at(-1), live.status.joint_names]);
