@@ -19,6 +19,7 @@ from typing import NamedTuple
 from benchmarks.results import Results
 
 FILES = 10
+REACH = 0.45  # rad from home: all such targets are in range and in one configuration
 
 
 class Cost(NamedTuple):
@@ -42,7 +43,7 @@ def record(path, seconds):
     with Recorder(path) as recorder, tqdm(total=seconds, desc="recording", unit="s", mininterval=5) as bar:
         robot, began = recorder.cell.robot, recorder.now
         while recorder.now - began < seconds:
-            one, other = random.uniform(-0.6, 0.6, (2, robot.dof)) + np.array([0, 0, 0, 0, -0.8, 0])
+            one, other = random.uniform(-REACH, REACH, (2, robot.dof))
             recorder.run(joints_to_user(robot, one).tolist(), rates={40: 0.5, 80: 1.0})
             recorder.run({"pose": pose_to_user(robot.fk(other)).tolist()})
             bar.update(min(int(recorder.now - began), bar.total) - bar.n)

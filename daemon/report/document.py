@@ -122,7 +122,7 @@ def _as_received(detail: Detail) -> str:
     record = detail.job.record
     text = msgspec.json.encode({"job": record.job, "registers": record.registers}).decode()
     shown = text if len(text) <= SHOWN_JOB_CHARACTERS else f"{text[:SHOWN_JOB_CHARACTERS]}…"
-    return _section("As received", "", _tag("code", shown), wide=True)
+    return _section("As received", "with points, frames and programs as numbers", _tag("code", shown), wide=True)
 
 
 def _origin(logs: Logs) -> str:

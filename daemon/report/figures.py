@@ -56,9 +56,10 @@ class JobFigures:
                 ("measured", "#e07b00", self._broken(measured)),
             )
         ]
-        view = {"aspectmode": "data", "camera": {"eye": {"x": 1.3, "y": -2.0, "z": 0.9}}}
         last = (self._measured.act if len(measured) else self._setpoints.cmd)[-1]
-        shapes = {"robot": figure(self._cell, last), "zones": scene(self._cell).zones}
+        robot = figure(self._cell, last)
+        view = _view_of(np.vstack([commanded, measured, robot.skeleton]))
+        shapes = {"robot": robot, "zones": scene(self._cell).zones}
         return {"data": data, "layout": {"margin": dict.fromkeys("lrtb", 0), "scene": view}, **shapes}
 
     def timing(self) -> Figure:
@@ -83,6 +84,17 @@ class JobFigures:
     def _lines(self, times: Floats, values: Floats, dash: str, legend: bool) -> list[Figure]:
         robot = self._robot
         return joint_lines(joint_labels(robot), times - self._began, joints_to_user(robot, values), dash, legend)
+
+
+def _view_of(points: Floats) -> Figure:
+    """To scale, and close: a floor or a far fence is cut off rather than shrinking the path."""
+    margin = 0.25 * np.ptp(points, axis=0).max() + 1.0
+    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
+    view: Figure = {
+        f"{axis}axis": {"range": _numbers(ends)} for axis, ends in zip("xyz", np.c_[low, high], strict=True)
+    }
+    ratio = dict(zip("xyz", _numbers((high - low) / (high - low).max()), strict=True))
+    return view | {"aspectmode": "manual", "aspectratio": ratio, "camera": {"eye": {"x": 0.8, "y": -1.4, "z": 0.6}}}
 
 
 def joint_lines(names: Sequence[str], times: Floats, values: Floats, dash: str, legend: bool) -> list[Figure]:

@@ -11,8 +11,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from tqdm import tqdm
-
 from motiond.daemon.analysis import wording
 from motiond.daemon.analysis.repeats import Repeats
 from motiond.daemon.runlog.jobs import LoggedJob
@@ -65,7 +63,7 @@ def list_jobs(logs: Logs, only: Filter, by_group: bool, as_json: bool, csv_path:
     with tempfile.TemporaryFile() as spool:
         jobs = JsonList(spool)
         with ExitStack() as stack:
-            stack.enter_context(progress(logs))
+            show = stack.enter_context(progress(logs))
             if rows := csv_path and csv.writer(stack.enter_context(written_at_end(csv_path))):
                 rows.writerow(_COLUMNS)
             for count, job in enumerate(only.select(logs.summaries()), 1):
@@ -76,7 +74,7 @@ def list_jobs(logs: Logs, only: Filter, by_group: bool, as_json: bool, csv_path:
                     jobs.append(job)
                 elif not by_group:
                     for cells in [wording.JOB_HEADINGS, wording.job_row(job)][count > 1 :]:
-                        tqdm.write(wording.line(cells, wording.JOB_WIDTHS))
+                        show(wording.line(cells, wording.JOB_WIDTHS))
         if as_json:
             jobs.print_within({"repeats": repeats.result()}, "jobs")
         elif not count:

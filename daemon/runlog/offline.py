@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec.structs import asdict
-from tqdm import tqdm
 
 from motiond.daemon.analysis.what_if import Trial, what_if
 from motiond.daemon.analysis.wording import line, number
@@ -58,7 +57,7 @@ def run_what_if(logs: Logs, as_json: bool, config: Path | None, prefer: Prefer |
     compared, refused, seconds = 0, 0, {"logged": 0.0, "tried": 0.0}
     with tempfile.TemporaryFile() as spool:
         jobs = JsonList(spool)
-        with progress(logs):
+        with progress(logs) as show:
             for count, job in enumerate(what_if(logs, cell, prefer)):
                 refused += bool(job.logged.effort and job.tried.refusal)
                 if job.logged.effort and job.tried.effort:
@@ -70,7 +69,7 @@ def run_what_if(logs: Logs, as_json: bool, config: Path | None, prefer: Prefer |
                     continue
                 headings = [] if count else [line(_HEADINGS, _WIDTHS)]
                 name = job.id if job.start == "logged" else f"{job.id} (from the {job.start} position)"
-                tqdm.write("\n".join([*headings, _row("logged", job.logged, job.id), _row("what if", job.tried, name)]))
+                show("\n".join([*headings, _row("logged", job.logged, job.id), _row("what if", job.tried, name)]))
         if as_json:
             jobs.print_within({"compared": compared, "now_refused": refused, "cycle_time": seconds}, "jobs")
         else:

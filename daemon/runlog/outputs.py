@@ -4,7 +4,7 @@ import csv
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -58,11 +58,12 @@ def written_at_end(path: Path) -> Iterator[IO[str]]:
 
 
 @contextmanager
-def progress(logs: Logs) -> Iterator[None]:
+def progress(logs: Logs) -> Iterator[Callable[[str], None]]:
+    """Yields a `print` that keeps clear of the bar. `tqdm.write` alone would draw a bar that is not due yet."""
     interval = 0.1 if sys.stderr.isatty() else 5
     with tqdm(total=logs.size, unit="B", unit_scale=True, delay=2, leave=False, mininterval=interval) as bar:
         logs.on_bytes = bar.update
-        yield
+        yield lambda text: (tqdm.write if sys.stdout.isatty() and bar.last_print_n else print)(text)
 
 
 class JsonList:

@@ -18,6 +18,7 @@ from tests.daemon.logs import Recorder
 TOKEN = "0123456789abcdef-token"
 MARKUP = "=1+1 <img src=x onerror=alert(1)><!--<script> {#?%&"
 PATIENCE = 60_000  # ms; a report is built at the lowest priority
+WITHOUT_3D_IN_REPORTS = "if (location.protocol == 'blob:') HTMLCanvasElement.prototype.getContext = () => null"
 
 expect.set_options(timeout=PATIENCE)
 
@@ -75,6 +76,7 @@ def test_only_the_static_shell_is_served_without_the_token_and_never_in_a_frame(
 
 
 def test_an_operator_runs_the_cell_from_the_page(cell, context):
+    context.add_init_script(WITHOUT_3D_IN_REPORTS)  # software WebGL is costly, and the next test draws it
     page = context.new_page()
     page.goto(f"http://127.0.0.1:{cell.child.client.port}/")
     state = page.locator("#state")

@@ -264,7 +264,8 @@ def test_runs_filters_jobs(log, motiond, options, expected):
 
 
 def test_a_formula_in_a_job_id_stays_text_in_csv(log, tmp_path, motiond):
-    _, out, _ = motiond("runs", log, "--csv", tmp_path / "a.csv")
+    _, out, err = motiond("runs", log, "--csv", tmp_path / "a.csv")
+    assert "[00:00" not in err  # a table's rows do not bring out the progress bar early
     assert f"{FORMULA}  [200 UNREACHABLE]" in out
     rows = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
     assert [row["id"] for row in rows] == ["held", f"'{FORMULA}", "pose"]
