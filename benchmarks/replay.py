@@ -6,13 +6,13 @@ Times are those of the whole command, start-up included.
 """
 
 import argparse
-import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,8 +70,8 @@ def main():
         if not log.exists():
             log.parent.mkdir(parents=True, exist_ok=True)
             draft = scratch / "draft"
-            with multiprocessing.get_context("spawn").Pool(1) as pool:
-                pool.apply(record, (draft, 60 * args.minutes))
+            with ProcessPoolExecutor(1) as pool:
+                pool.submit(record, draft, 60 * args.minutes).result()
             shutil.move(draft, log)
         results, one = Results(), measure("replay", log, "--json")
         what, met = f"`replay --json`, {length} ({log.stat().st_size / 1e6:.0f} MB)", one.wall <= 10
