@@ -8,13 +8,13 @@
 FUNCTION_BLOCK FB_MotiondJob
 VAR_INPUT
     Execute : BOOL;
-    Kind : UINT;                        (* register 10: 1 joints, 2 pose, 3 line, 4 program *)
+    Kind : UINT;                        (* 1 joints, 2 pose, 3 line, 4 program, 5 to 7 jog *)
     ProgramNumber : UINT;
     Prefer : UINT;                      (* 0 balanced, 1 time, 2 smooth, 3 energy *)
     Tool : UINT;
     Frame : UINT;
     LineSpeed : REAL;                   (* mm/s *)
-    Target : ARRAY[0..11] OF REAL;      (* mm and degrees *)
+    Target : ARRAY[0..11] OF REAL;      (* mm and degrees; a program's offset, a jog's steps *)
     Enable : BOOL;                      (* dropping it aborts the job *)
     Hold : BOOL;
     Reset : BOOL;                       (* acts on its rising edge; keep it set for a few requests *)
@@ -34,9 +34,12 @@ VAR_OUTPUT
     CommandAborted : BOOL;
     Error : BOOL;
     ErrorID : UINT;                     (* a motiond error code *)
+    Outputs : WORD;                     (* register 134 *)
 END_VAR
 VAR
-    Start : R_TRIG;
+    Start : BOOL;
+    WasExecute : BOOL := TRUE;          (* an Execute that is set as the PLC starts is no edge *)
+    GaveUp : BOOL;
     Silence : TON;
     NotTaken : TON;
     LastHeartbeat : WORD;
@@ -51,23 +54,28 @@ END_VAR
 Beat := Beat MOD 32767 + 1;
 Command[0] := UINT_TO_WORD(Beat);
 Command[1] := BOOL_TO_WORD(Enable) OR SHL(BOOL_TO_WORD(Hold), 1)
-    OR SHL(BOOL_TO_WORD(Reset), 2) OR SHL(BOOL_TO_WORD(Abort), 3);
+    OR SHL(BOOL_TO_WORD(Reset), 2) OR SHL(BOOL_TO_WORD(Abort OR GaveUp), 3);
 Command[2] := UINT_TO_WORD(SpeedOverride);
 
 Silence(IN := Status[0] = LastHeartbeat, PT := LinkTimeout);
+IF Status[0] <> LastHeartbeat AND (Status[1] < 2 OR Status[1] = 5) THEN
+    GaveUp := FALSE;
+END_IF
 LastHeartbeat := Status[0];
-Ready := NOT Silence.Q AND Status[1] = 1 AND (Status[9] AND 16#0001) <> 0;
+Outputs := Status[34];
+Ready := NOT Silence.Q AND NOT GaveUp AND Status[1] = 1 AND (Status[9] AND 16#0001) <> 0;
 
 (* An outcome shows while Execute is set, and for one scan if it has already dropped. *)
-Start(CLK := Execute);
-IF NOT Execute OR Start.Q THEN
+Start := Execute AND NOT WasExecute;
+WasExecute := Execute;
+IF NOT Execute OR Start THEN
     Done := FALSE;
     CommandAborted := FALSE;
     Error := FALSE;
     ErrorID := 0;
 END_IF
 
-IF Start.Q AND NOT Busy THEN
+IF Start AND NOT Busy THEN
     IF Ready THEN
         Command[10] := UINT_TO_WORD(Kind);
         Command[11] := UINT_TO_WORD(ProgramNumber);
@@ -116,6 +124,8 @@ IF Busy THEN
         Error := TRUE;
         ErrorID := 302;
     ELSIF Silence.Q OR NotTaken.Q THEN
+        (* Writes may still get through, so the job is aborted until the status shows that none is open. *)
+        GaveUp := TRUE;
         Error := TRUE;
         ErrorID := 309;
     END_IF

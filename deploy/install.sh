@@ -7,10 +7,11 @@ checkout=$(cd "$(dirname "$0")/.." && pwd)
 cell=/etc/motiond/cell.toml
 
 [ "$(id -u)" = 0 ] || { echo "Run this as root: sudo $0" >&2; exit 1; }
-if systemctl --quiet is-active motiond 2>/dev/null; then
+# One that is starting, or waiting to restart, would load half-replaced files.
+case $(systemctl is-active motiond 2>/dev/null) in active | activating | deactivating | reloading)
     echo "motiond is running. Stop it at a safe moment first: systemctl stop motiond" >&2
     exit 1
-fi
+esac
 
 # systemd-python has no wheel, so it is built here.
 apt-get update -qq

@@ -49,6 +49,10 @@ def main(folder):
     until(lambda: show("StatusText") == "idle")
     until(lambda: any(b"MOTIOND_EVENT=ready\n" in entry and b"MOTIOND_DRIVER=sim\n" in entry for entry in entries))
     print("ready, with journal fields")
+    with (folder / "cell.toml").open("a") as cell:
+        cell.write("points.rest.joints = [0, 0, 0, 0, 0, 0]\n")
+    systemctl("reload", "motiond")
+    client.request("POST", "/jobs", b'{"moves": [{"point": "rest"}], "dry_run": true}')
 
     for restarts, hung in enumerate(("service", "streamer"), 1):
         service = int(show("MainPID"))
