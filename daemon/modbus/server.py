@@ -16,7 +16,8 @@ import structlog
 from pymodbus.constants import ExcCodes
 from pymodbus.exceptions import ModbusIOException
 from pymodbus.framer import FramerBase, FramerRTU, FramerSocket
-from pymodbus.pdu import DecodePDU, ExceptionResponse
+from pymodbus.pdu import DecodePDU, ExceptionResponse, ModbusPDU
+from pymodbus.pdu.register_message import ReadWriteMultipleRegistersRequest
 
 from motiond.daemon.cell_file import ModbusTable, RtuTable
 from motiond.daemon.modbus.handshake import Handshake
@@ -25,6 +26,7 @@ from motiond.models.errors import ErrorCode, MotionError
 
 FUNCTIONS = (3, 4, 6, 16, 23)
 MAX_FRAME = 260  # bytes
+RTU_ENVELOPE = 3  # bytes: unit and CRC
 RTU_SILENCE = 0.2  # s after which half a frame is dropped; USB adapters deliver a frame in pieces
 RTU_REOPEN = 1.0  # s
 
@@ -49,12 +51,21 @@ class _Master:
         function = request[0]
         response: Any = ExceptionResponse(function & 0x7F, ExcCodes.ILLEGAL_FUNCTION)
         if function in FUNCTIONS:
-            try:
-                response = await framer.decoder.decode(request).datastore_update(cast(Any, self), unit)
-            except ModbusIOException:
-                response = ExceptionResponse(function, ExcCodes.ILLEGAL_VALUE)
+            response = await self._carry_out(framer.decoder, unit, request)
         response.dev_id, response.transaction_id = unit, transaction
         return framer.buildFrame(response)
+
+    async def _carry_out(self, decoder: DecodePDU, unit: int, request: bytes) -> ModbusPDU:
+        try:
+            pdu = decoder.decode(request)
+        except ModbusIOException:
+            return ExceptionResponse(request[0], ExcCodes.ILLEGAL_VALUE)
+        # pymodbus would overlook bytes left over, and would apply the write of function 23 before it fails the read.
+        if pdu.x_calculateRtuFrameSize(b"\0" + request) != len(request) + RTU_ENVELOPE:
+            return ExceptionResponse(request[0], ExcCodes.ILLEGAL_VALUE)
+        if isinstance(pdu, ReadWriteMultipleRegistersRequest) and pdu.read_address + pdu.read_count > REGISTER_COUNT:
+            return ExceptionResponse(request[0], ExcCodes.ILLEGAL_ADDRESS)
+        return await pdu.datastore_update(cast(Any, self), unit)
 
 
 class TcpServer:

@@ -3,6 +3,7 @@
 import math
 import os
 import pty
+import random
 import select
 import socket
 import struct
@@ -125,6 +126,8 @@ def test_requests_may_come_in_pieces_or_together(wire):
         (b"\x10\x00", b"\x90\x03"),
         (write(98, [1, 1, 1]), b"\x90\x02"),
         (b"\x06\x00\x65\x00\x01", b"\x86\x02"),
+        (b"\x06\x00\x62\x00\x01\x00", b"\x86\x03"),
+        (b"\x17\x00\xc7\x00\x02" + write(98, [1])[1:], b"\x97\x02"),
         (read(199, 2), b"\x83\x02"),
         (read(0, 126), b"\x83\x03"),
         (b"\x05\x00\x62\xff\x00", b"\x85\x01"),
@@ -133,6 +136,48 @@ def test_requests_may_come_in_pieces_or_together(wire):
 def test_a_bad_request_gets_its_exception_and_changes_nothing(wire, request_, reply):
     assert wire.ask(request_) == reply
     assert wire.words(98, 2) == [0, 0]
+
+
+def damaged_request(rng):
+    """A request for registers from 50 on, which mean nothing, often with bytes changed, cut off or added."""
+    address, words = rng.randrange(50, 110), [rng.randrange(65536) for _ in range(rng.choice([0, 1, 2, 9, 60]))]
+    reading, writing = read(rng.randrange(210), rng.randrange(130)), write(address, words)
+    good = [reading, writing, read(address, 7, function=6), b"\x17" + reading[1:] + writing[1:]]
+    request = bytearray(rng.choice(good))
+    if rng.random() < 0.3:
+        request[rng.randrange(1, len(request))] = rng.randrange(50, 256)
+    if rng.random() < 0.2:
+        request[0] = rng.choice([0, 1, 4, 8, 15, 20, 21, 22, 24, 43, 0x80, 0x90, rng.randrange(44, 256)])
+    if rng.random() < 0.3:
+        request = request[: rng.randint(1, len(request))] if rng.random() < 0.5 else request + rng.randbytes(2)
+    return bytes(request)
+
+
+def test_every_damaged_request_is_answered_and_an_exception_means_no_change(wire):
+    rng, answers, before = random.Random(0), set(), wire.words(50, 50)
+    for _ in range(1000):
+        reply = wire.ask(request := damaged_request(rng))
+        after = wire.words(50, 50)
+        assert reply[0] == request[0] < 0x80 or (reply[0], after) == (request[0] | 0x80, before), request
+        answers.add(reply[1] if reply[0] & 0x80 else "taken")
+        before = after
+    assert answers == {"taken", 1, 2, 3}
+    wire.ask(write(50, [0] * 50))
+
+
+def test_random_job_blocks_end_with_a_cause_that_is_no_defect(daemon, plc):
+    rng, outcomes = random.Random(0), set()
+    values = [0, 0, 0, 1, -2, 1e-45, 1e-9, 90, 180, 900, 3.4e38, -3.4e38, 1e19, math.nan]
+    for _ in range(150):
+        number, pool = next_number(plc), values[: rng.randint(4, len(values))]
+        plc.write(Register.CONTROL, [Control.ENABLE | Control.HOLD])
+        plc.start_job(number, rng.randrange(9), rng.choices(pool, k=6), rng.randrange(5), speed=rng.choice(values))
+        until(lambda: plc.status()[Register.STATE] != 2)
+        plc.write(Register.CONTROL, [Control.ENABLE | Control.HOLD | Control.ABORT])
+        status = plc.wait_for_end(number)
+        assert status[Register.ERROR] not in (0, ErrorCode.INTERNAL)
+        outcomes.add(status[Register.OUTCOME])
+    assert outcomes == {2, 3} and not daemon.plant.position.any()
 
 
 def test_frames_in_the_body_of_a_web_pages_request_are_not_applied(plc, wire):
@@ -202,6 +247,16 @@ def test_a_number_during_a_job_is_turned_away_and_never_starts_later(daemon, plc
     assert daemon.status()["joints"] == pytest.approx([30, 0, 0, 0, 0, 0], abs=0.01)
     plc.start_job(number + 2, JobKind.JOINTS, [31])
     assert plc.wait_for_end(number + 2)[Register.OUTCOME] == 1
+
+
+def test_a_job_keeps_the_target_that_it_took_and_an_http_job_waits_its_turn(daemon, plc, wire):
+    number, since = next_number(plc), daemon.plant.received
+    wire.socket.sendall(frame(write(10, [1, *[0] * 9, 0x4120, *[0] * 28, number])) + frame(write(20, [0x42C8])))
+    wire.reply()
+    assert daemon.run(NEAR)["outcome"] == "done"
+    assert plc.wait_for_end(number)[Register.OUTCOME] == 1
+    first_joint = np.degrees(daemon.plant.setpoints(since)[1][:, 0])
+    assert [first_joint.max(), first_joint[-1]] == pytest.approx([10, 2])
 
 
 def test_half_a_write_starts_nothing(daemon, plc, wire):
@@ -308,6 +363,16 @@ def test_rtu_with_the_low_word_first(start):
     words = struct.unpack(">12H", ask(crc(b"\x03" + read(110, 12)))[3:-2])
     assert struct.unpack("<6f", struct.pack("<12H", *words)) == pytest.approx(targets, abs=0.01)
     assert ask(crc(b"\x03" + read(152, 2)))[3:-2] == b"\x56\x78\x12\x34"
+
+    rng = random.Random(0)
+    for number in range(150):
+        os.write(line, crc(b"\x03" + damaged_request(rng)) if number % 3 else rng.randbytes(rng.randrange(400)))
+        time.sleep(0.004)
+        os.write(line, crc(b"\x03" + write(50, [number])) if number % 2 else crc(b"\x03" + read(50, number, 6)))
+        heard, expected = b"", crc(b"\x03\x10\x00\x32\x00\x01" if number % 2 else b"\x03" + read(50, number, 6))
+        while not heard.endswith(expected):
+            assert select.select([line], [], [], 10)[0]
+            heard += os.read(line, 600)
 
 
 def test_only_listed_masters_connect_and_idle_connections_make_room(start):
