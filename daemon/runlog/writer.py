@@ -137,7 +137,7 @@ class RunLog:
                     if self._file.flush() > self._file_limit:
                         self._full = self._file.path
                     flushed_at = time.monotonic()
-            except OSError as error:
+            except Exception as error:  # whatever it is, the thread must live to empty the queue
                 self._give_up(order[0] if isinstance(order, tuple) else None, error)
 
     def _append(self, path: Path, record: Entry) -> None:
@@ -145,19 +145,20 @@ class RunLog:
             self._unwritten += 1
             return
         if self._file is None:
+            self._folder.mkdir(exist_ok=True)  # someone may have cleared the logs out
             self._prune()
             self._header.clock_offset = time.time() - time.monotonic()
             self._file = _File(path, self._header)
         self._file.write(record)
 
-    def _give_up(self, path: Path | None, error: OSError) -> None:
+    def _give_up(self, path: Path | None, error: Exception) -> None:
         """The file keeps what it has, and the next job tries a new one."""
         if self._file:
             path = self._file.path
             self._file.abandon()
         self._unwritten += self._file.unflushed if self._file else 1
         self._file, self._broken = None, path
-        log.error("the run log cannot be written", path=str(path), cause=error.strerror)
+        log.error("the run log cannot be written", path=str(path), cause=str(error))
         with suppress(OSError):
             if path and path.stat().st_size == 0:
                 path.unlink()

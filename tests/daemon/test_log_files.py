@@ -1,3 +1,4 @@
+import shutil
 import time
 
 import numpy as np
@@ -7,6 +8,7 @@ from motiond.daemon.runlog.header import cell_record
 from motiond.daemon.runlog.reader import LogReader
 from motiond.daemon.runlog.records import EventRecord
 from motiond.daemon.runlog.writer import RunLog
+from tests.daemon.harness import until
 
 
 def test_logs_rotate_and_the_oldest_go_to_keep_the_budget(tmp_path):
@@ -23,3 +25,14 @@ def test_logs_rotate_and_the_oldest_go_to_keep_the_budget(tmp_path):
     assert numbers == list(range(numbers[0], 100)) and numbers[0] > 0
     assert sum(path.stat().st_size for path in files[:-1]) < 1_000_000
     assert log.lost == 0 and (tmp_path / "kept.mcap").exists()
+
+
+def test_logging_goes_on_after_the_folder_was_deleted_and_after_a_record_that_cannot_be_encoded(tmp_path):
+    log = RunLog(tmp_path / "runs", cell_record(simulated_cell("hp20d")), budget=1_000_000)
+    shutil.rmtree(tmp_path / "runs")
+    log.write(EventRecord(time.monotonic(), "bad", "\ud800"))
+    until(lambda: log.lost, 5)
+    log.rotate_if_due()
+    path = log.write(EventRecord(time.monotonic(), "good", ""))
+    log.close()
+    assert [record.kind for record in LogReader(path)] == ["good"]
