@@ -43,7 +43,9 @@ class Machine:
         self._commanded: Floats | None = None
         self._running: Plan | None = None
         self._run_number = 0
-        self._stopping = self.serving = self._contacted = self._closing = False
+        self._stopping: MotionError | None = None  # why the running job was told to stop
+        self._last_abort: tuple[float, MotionError] | None = None
+        self.serving = self._contacted = self._closing = False
         self._submitted = asyncio.Event()
 
     @property
@@ -94,10 +96,12 @@ class Machine:
             refusal = refusal if self.fault else ticket.job
         if refusal:
             self._end(ticket, Outcome.REFUSED, refusal)
-            return
-        self.queue.append(ticket)
-        self._submitted.set()
-        self._plan_ahead()
+        elif self._last_abort and ticket.received < self._last_abort[0]:  # overtaken while it was read or looked up
+            self._end(ticket, Outcome.ABORTED, self._last_abort[1])
+        else:
+            self.queue.append(ticket)
+            self._submitted.set()
+            self._plan_ahead()
 
     async def reload(self) -> None:
         """Take the frames, points and programs as they now stand on the disk: all of them, or none."""
@@ -124,12 +128,13 @@ class Machine:
 
     def abort(self, reason: MotionError) -> None:
         """Stop on the path, and empty the queue."""
+        self._last_abort = time.monotonic(), reason
         self._outputs.cut_off()
         if not self.queue:
             return
         self.ledger.note("abort", reason.message)
         if self._running:
-            self._stopping = True
+            self._stopping = self._stopping or reason
             self.link.send(messages.Stop(Outcome.ABORTED, reason))
         self._drop_waiting(reason)
         self.controls.client_hold = False  # it held the jobs that are now gone
@@ -206,7 +211,7 @@ class Machine:
         if obstacle := self.obstacle():
             raise obstacle
         assert self.sample is not None and self.sample.joints is not None
-        self._running, self._stopping, self.progress = plan, False, 0.0
+        self._running, self._stopping, self.progress = plan, None, 0.0
         self._run_number += 1
         self.link.send(messages.Run(self._run_number, plan.delivery, plan.pacing, self.controls.rate, ticket.last_beat))
         self._outputs.begin(plan.delivery.trajectory.events)
@@ -228,8 +233,7 @@ class Machine:
         if sample.tick:
             self.progress = sample.progress
             self.ledger.tick(sample.tick)
-            stopping = self._stopping or (sample.tick.rate == 0 and self.controls.rate > 0)  # the streamer's own stop
-            self._outputs.tick(sample.tick.time, sample.tick.s, frozen=stopping)
+            self._outputs.tick(sample.tick.time, sample.tick.s, frozen=sample.stopping or bool(self._stopping))
         # A controller that has never answered is not yet a fault; during a job, the streamer decides.
         self._contacted |= sample.problem is None or sample.problem.code is not ErrorCode.LINK_DOWN
         if sample.problem and self._contacted and not self._running:
@@ -237,6 +241,8 @@ class Machine:
 
     def _on_ended(self, ended: messages.Ended) -> None:
         self._running = None
+        if ended.outcome is Outcome.DONE and self._stopping:  # the abort crossed the end, and has cut off the outputs
+            ended.outcome, ended.error = Outcome.ABORTED, self._stopping
         if ended.commanded is not None:
             self._commanded = ended.commanded
         if ended.outcome is Outcome.DONE:

@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from motiond.daemon.job import Job
+from motiond.daemon.job import Job, decode_job
 from motiond.daemon.planner_thread import Attempt
 from motiond.daemon.views import JobView
 from motiond.models.arrays import Floats
-from motiond.models.errors import MotionError
+from motiond.models.errors import ErrorCode, MotionError
 
 
 @dataclass(eq=False)
@@ -30,9 +30,14 @@ class Ticket:
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
     @classmethod
-    def from_client(cls, job: Job, address: str) -> "Ticket":
-        digest = hashlib.sha256(msgspec.json.encode(job)).hexdigest()[:32]
-        return cls(job, JobView(job.id or f"job-{uuid.uuid4().hex[:16]}", f"http {address}", _now()), digest)
+    def from_client(cls, body: bytes, address: str, received: float) -> "Ticket":
+        job = decode_job(body)
+        try:
+            digest = hashlib.sha256(msgspec.json.encode(job)).hexdigest()[:32]
+        except UnicodeEncodeError:
+            raise MotionError(ErrorCode.INVALID_REQUEST, "job: a name holds half of a Unicode surrogate pair") from None
+        view = JobView(job.id or f"job-{uuid.uuid4().hex[:16]}", f"http {address}", _now())
+        return cls(job, view, digest, received=received)
 
     @classmethod
     def from_plc(cls, job: Job | MotionError, master: str, sequence: int, registers: list[int]) -> "Ticket":

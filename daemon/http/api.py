@@ -3,15 +3,17 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, NamedTuple
 
 import msgspec
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from motiond.daemon.job import Job, decode_job, decode_json
+from motiond.daemon.job import Job, decode_json
 from motiond.daemon.machine import Machine
 from motiond.daemon.metrics import Metrics
 from motiond.daemon.outcomes import Problem
@@ -26,6 +28,7 @@ from motiond.models.units import joints_from_user, joints_to_user, pose_to_user
 
 MAX_DRY_RUNS = 4
 MAX_WAIT = 60.0  # s
+QUICK_BODY = 8192  # bytes; checking a larger job on the event loop would hold up aborts and the PLC's heartbeat
 
 _Coordinate = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 
@@ -62,6 +65,7 @@ class Api:
         self._machine, self._board, self._metrics = machine, board, metrics
         self._dry_planner = PlannerThread(machine.cell)  # its own, so that a dry run never delays a real job
         self._dry_runs = 0
+        self._reader = ThreadPoolExecutor(1, "job reader")
         self.routes = [
             Route("POST", "/jobs", self.submit, {200: (JobView, DryRunView), 202: JobView}, Job),
             Route("GET", "/jobs/{id}", self.job, {200: JobView}),
@@ -79,10 +83,13 @@ class Api:
         """Take a job (202), repeat the record of an id that is known (200), or plan a dry run (200)."""
         if request.query:  # a misplaced ?dry_run=true must not move the robot
             raise MotionError(ErrorCode.INVALID_REQUEST, 'POST /jobs takes no query; put "dry_run": true in the job')
-        job = decode_job(await request.read())
+        received, body = time.monotonic(), await request.read()
+        read = partial(Ticket.from_client, body, str(request.remote), received)
+        ticket = read() if len(body) <= QUICK_BODY else await asyncio.wrap_future(self._reader.submit(read))
+        job = ticket.job
+        assert isinstance(job, Job)
         if job.dry_run:
             return await self._dry_run(job)
-        ticket = Ticket.from_client(job, str(request.remote))
         if known := await self._machine.ledger.find(ticket.view.id):
             if known.digest != ticket.digest:
                 return refuse(MotionError(ErrorCode.ID_CONFLICT, f"id {job.id!r} was used for another job"), 409)

@@ -81,6 +81,8 @@ async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
         return await handler(request)
     except MotionError as error:
         return refuse(error, 413 if error.code is ErrorCode.TOO_LARGE else 400 if error.code < 200 else 503)
+    except web.RequestPayloadError:
+        return refuse(MotionError(ErrorCode.INVALID_REQUEST, "the body is not in the encoding that it declares"), 400)
     except web.HTTPRequestEntityTooLarge:
         return _too_large()
     except (web.HTTPNotFound, web.HTTPMethodNotAllowed) as error:

@@ -16,6 +16,7 @@ from motiond.models.trajectory import TICK
 from motiond.planners.pacing import Pacer
 
 START_TIMEOUT = 120.0  # s; uploading a long job takes a while
+REST_TICKS = 1000  # a hold may last for days: after this many ticks at rest, only one in this many is logged
 
 
 class _Phase(Enum):
@@ -36,6 +37,7 @@ class Execution:
         self._stop: Stop | None = None
         self._halted = False
         self._busy = False
+        self._resting = 0  # ticks
         self._time = 0.0  # along the trajectory
         self._commanded: Floats | None = None
         self._tracking = Tracking()
@@ -50,6 +52,10 @@ class Execution:
     @property
     def standing(self) -> bool:
         return not self._busy and (self._pacer is None or self._pacer.standing)
+
+    @property
+    def stopping(self) -> bool:
+        return self._stop is not None
 
     @property
     def streaming(self) -> bool:
@@ -85,12 +91,11 @@ class Execution:
         self._commanded = position[0]
         return Command(position[0], velocity[0] * (pacer.rate if pacer else rate), rate, last)
 
-    def record(self, now: float, late: float, command: Command | None, report: Report) -> TickRecord:
-        """Account for the tick, and check the following error."""
+    def record(self, now: float, late: float, command: Command | None, report: Report) -> TickRecord | None:
+        """Account for the tick, check the following error, and return what is to be logged."""
         tracking, feedback = self._tracking, report.feedback
         record = TickRecord(tracking.ticks, now, late, self._wanted_rate, sent=report.sent, detail=report.detail)
         self._busy = report.busy
-        tracking.ticks += 1
         tracking.sent += report.sent
         tracking.worst_late = max(tracking.worst_late, late)
         if command is not None:
@@ -106,6 +111,10 @@ class Execution:
                 record.error = self._track(self._commanded - record.act)
                 if error:
                     self.stop(Outcome.FAULTED, error)
+        self._resting = self._resting + 1 if self.rate == 0 and self.standing and not self._stop else 0
+        if self._resting > REST_TICKS and self._resting % REST_TICKS:
+            return None  # it takes no number: a tick at rest leaves the pacer as it was, so a replay needs none
+        tracking.ticks += 1
         return record
 
     def ending(self, now: float) -> Ended | None:
@@ -129,9 +138,11 @@ class Execution:
     def _begin(self, now: float) -> None:
         if distance := self._watch.distance_from(self._trajectory.start):
             self.stop(Outcome.REFUSED, MotionError(ErrorCode.START_MOVED, f"{distance} from where the plan starts"))
+        elif self.rate == 0:
+            return  # even a job with no motion waits out a hold, since it may switch outputs
         elif self._trajectory.duration == 0:
             self._halted = True
-        elif self.rate > 0:
+        else:
             self._watch.expect_rest(self._trajectory.start)
             self._phase, self._deadline = _Phase.STARTING, now + START_TIMEOUT
             self._driver.start(self._run.delivery, self.rate)

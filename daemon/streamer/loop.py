@@ -9,7 +9,7 @@ from motiond.daemon.outcomes import Outcome
 from motiond.daemon.streamer.channel import Channel
 from motiond.daemon.streamer.execution import Execution
 from motiond.daemon.streamer.feedback import FeedbackWatch
-from motiond.daemon.streamer.messages import Beat, Pace, PoseFix, Reset, Run, Sample, Stop
+from motiond.daemon.streamer.messages import Beat, Ended, Pace, PoseFix, Reset, Run, Sample, Stop
 from motiond.drivers.interface import Driver
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import TICK
@@ -56,6 +56,9 @@ class Streamer:
                     self._job.last_beat = self._heard_at
                 case Run() if self._job is None:
                     self._job = Execution(message, self._cell, self._driver, self._watch)
+                case Run():  # the service gave up on the last job while this process hung
+                    busy = MotionError(ErrorCode.BUSY, "the robot is still stopping from the last job")
+                    self._channel.send(Ended(message.number, Outcome.REFUSED, busy, None, None))
                 case Pace(rate) if self._job:
                     self._job.rate = rate
                 case Stop(outcome, error) if self._job:
@@ -82,7 +85,7 @@ class Streamer:
             elif problem:
                 job.stop(Outcome.FAULTED, problem)
             sample.tick = job.record(now, late, command, report)
-            sample.progress, sample.standing = job.progress, job.standing
+            sample.progress, sample.standing, sample.stopping = job.progress, job.standing, job.stopping
         self._channel.send(sample, droppable=True)
         if job and (ended := job.ending(now)):
             self._job = None

@@ -80,6 +80,7 @@ class Sample:
     problem: MotionError | None
     progress: float = 0.0
     standing: bool = True
+    stopping: bool = False
     tick: TickRecord | None = None
 
 

@@ -1,4 +1,5 @@
 import json
+import select
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -9,6 +10,7 @@ from motiond.daemon.runlog.reader import LogReader
 from tests.daemon.harness import until
 
 NEAR = [2, 1, -1, 0, 3, 0]
+HEAD = b"POST /jobs HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
 JOB = {"moves": [{"joints": NEAR}]}
 
 
@@ -41,6 +43,7 @@ def test_one_id_moves_once_however_often_it_is_posted(daemon):
         ({"id": "../x", **JOB}, 400, "no slash"),
         ({"id": "\ud800", **JOB}, 400, "cannot be used"),
         ({"\ud800": 1, **JOB}, 400, "surrogate"),
+        ({"moves": [{"point": "\ud800"}]}, 400, "surrogate"),
         ({"moves": JOB["moves"] * 1001}, 413, "1001 moves"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -54,13 +57,37 @@ def test_a_malformed_job_is_refused_by_name(daemon, body, code, named):
 def test_a_huge_body_is_refused_before_it_is_read_and_the_running_job_goes_on(daemon):
     job = daemon.submit([30, 0, 0, 0, 0, 0])
     with socket.create_connection(("127.0.0.1", daemon.child.client.port)) as connection:
-        head = "POST /jobs HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: 50000000"
-        connection.sendall(f"{head}\r\n\r\n".encode())
+        connection.sendall(HEAD % 50_000_000)
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
     with socket.create_connection(("127.0.0.1", daemon.child.client.port)) as connection:
         connection.sendall(b"\x16\x03\x01 not HTTP\r\n\r\n")
         assert b" 400 " in connection.recv(100)
     assert daemon.wait(job)["outcome"] == "done"
+
+
+def test_a_body_that_is_not_in_its_declared_encoding_is_refused(daemon):
+    assert daemon.http("POST", "/jobs", JOB, {"Content-Encoding": "gzip"})[0] == 400
+
+
+def test_other_requests_are_answered_while_a_large_job_is_checked(daemon):
+    body, answered = json.dumps({"moves": [{"dwell": 1}] * 50_000}).encode(), 0
+    with socket.create_connection(("127.0.0.1", daemon.child.client.port)) as connection:
+        connection.sendall(HEAD % len(body) + body)
+        while not select.select([connection], [], [], 0)[0]:
+            answered += bool(daemon.status())
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+    assert answered > 3
+
+
+def test_an_abort_also_ends_a_job_that_is_still_on_its_way_in(daemon):
+    body, since = json.dumps({"id": "overtaken", **JOB}).encode(), daemon.plant.received
+    with socket.create_connection(("127.0.0.1", daemon.child.client.port)) as connection:
+        connection.sendall(HEAD % len(body))
+        daemon.status()
+        daemon.post("/abort")
+        connection.sendall(body)
+        assert connection.recv(100).startswith(b"HTTP/1.1 202")
+    assert (daemon.wait("overtaken")["outcome"], daemon.plant.received) == ("aborted", since)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,123 @@
+"""The streamer's loop on a clock of the test's own, for what takes too long or is too brief to catch in a process."""
+
+import asyncio
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+
+from motiond.daemon.cell import load_cell
+from motiond.daemon.machine import Machine
+from motiond.daemon.outcomes import Outcome
+from motiond.daemon.outputs import Outputs
+from motiond.daemon.planner_thread import Attempt
+from motiond.daemon.process import write_cell
+from motiond.daemon.streamer.execution import REST_TICKS
+from motiond.daemon.streamer.loop import Streamer
+from motiond.daemon.streamer.messages import Ended, Pace, Run, Sample, Stop
+from motiond.daemon.ticket import Ticket
+from motiond.drivers.interface import Delivery
+from motiond.drivers.sim.plant import Plant
+from motiond.models import ErrorCode, MotionError
+from motiond.models.trajectory import TICK, Event, Trajectory
+from motiond.planners import plan_move
+from motiond.planners.pacing import Pacer
+
+ABORT = MotionError(ErrorCode.ABORTED, "aborted")
+
+
+class Rig:
+    """Stands in for the service, as the streamer's channel."""
+
+    closed = False
+
+    def __init__(self, cell, directory):
+        self.limits, self.plant = cell.robot.limits, Plant(directory, cell.robot.home)
+        self.sent, self.now = [], 0.0
+        self._streamer = Streamer(cell, cell.driver.open(cell.robot, directory), self)
+        self.tick(1)
+
+    def send(self, message, droppable=False):
+        self.sent.append(message)
+
+    def tick(self, count, *orders):
+        self._streamer._obey(list(orders))
+        for _ in range(count):
+            self.now += TICK
+            self._streamer._tick(self.now, 0.0)
+
+    def run(self, number, trajectory, rate=1.0):
+        return Run(number, Delivery(trajectory), (trajectory, self.limits), rate, None)
+
+    @property
+    def ends(self):
+        return [(end.number, end.outcome, end.error and end.error.code) for end in self.sent if isinstance(end, Ended)]
+
+
+@pytest.fixture
+def cell(tmp_path):
+    write_cell(tmp_path / "cell.toml", {"outputs": {"glue": {"bit": 0, "on_stop": "off"}}})
+    return load_cell(tmp_path / "cell.toml")
+
+
+@pytest.fixture
+def rig(cell, tmp_path):
+    return Rig(cell, tmp_path)
+
+
+@pytest.fixture
+def move(cell):
+    return plan_move(cell.robot, [np.zeros(6), [2.0, 0, 0, 0, 0, 0]])
+
+
+def test_a_long_hold_is_logged_thinly_and_still_replays_and_is_supervised(rig, move):
+    rig.tick(100, rig.run(1, move))
+    rig.tick(3 * REST_TICKS, Pace(0.0))
+    rig.tick(50, Pace(1.0))
+    ticks = [sample.tick for sample in rig.sent if sample.tick]
+    assert len(ticks) < REST_TICKS + 300
+    assert [tick.tick for tick in ticks] == list(range(len(ticks)))
+    pacer = Pacer(move, rig.limits, 1.0)
+    assert [pacer.advance(tick.rate) for tick in ticks] == [tick.s for tick in ticks]
+
+    rig.tick(REST_TICKS + 300, Pace(0.0))
+    rig.plant.position[1] += np.radians(5)
+    rig.tick(1)
+    assert rig.sent[-1].stopping and rig.sent[-1].tick
+    rig.tick(100)
+    assert rig.ends == [(1, Outcome.FAULTED, ErrorCode.FOLLOWING_ERROR)]
+
+
+def test_a_job_with_no_motion_waits_out_a_hold(rig):
+    rig.tick(10, rig.run(1, Trajectory.still(np.zeros(6)), rate=0.0))
+    assert rig.ends == []
+    rig.tick(1, Pace(1.0))
+    assert rig.ends == [(1, Outcome.DONE, None)]
+
+
+def test_a_job_sent_during_the_ramp_of_the_last_is_answered(rig, move):
+    rig.tick(100, rig.run(1, move))
+    rig.tick(200, Stop(Outcome.ABORTED, ABORT), rig.run(2, move))
+    assert rig.ends == [(2, Outcome.REFUSED, ErrorCode.BUSY), (1, Outcome.ABORTED, ErrorCode.ABORTED)]
+
+
+def test_an_abort_that_crosses_the_end_of_a_job_switches_nothing_on(cell, tmp_path):
+    async def scenario():
+        plan, planner, ledger = Mock(), Mock(), Mock(stored_fault=None)
+        plan.delivery.trajectory.events = [Event(0.0, "on", 0)]
+        ticket = Ticket.from_client(b'{"moves": [{"outputs": {"glue": true}}]}', "test", 0.0)
+        planner.plan.return_value = ticket.stored = asyncio.Future()
+        ticket.stored.set_result(Attempt(plan, 0.0))
+        machine = Machine(cell, Mock(), planner, ledger, Outputs(cell, tmp_path))
+        machine.on_message(Sample([0.0] * 6, 0.0, None))
+        running = asyncio.create_task(machine.run())
+        await asyncio.sleep(0)
+        machine.submit(ticket)
+        await asyncio.sleep(0)
+        assert machine.state == "moving"
+        machine.abort(ABORT)
+        machine.on_message(Ended(1, Outcome.DONE, None, None, None))
+        running.cancel()
+        assert (machine.output_word, ledger.close.call_args.args[1:3]) == (0, (Outcome.ABORTED, ABORT))
+
+    asyncio.run(scenario())
