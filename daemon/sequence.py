@@ -17,8 +17,9 @@ from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import MM_PER_M, pose_from_user
 from motiond.planners import plan_move
+from motiond.planners.paths.chords import verify_curve
 from motiond.planners.paths.curve import STATION_WEIGHTS, ToolCurve, curves_through
-from motiond.planners.paths.fitting import place_name, require_on_curve
+from motiond.planners.paths.fitting import place_name
 from motiond.planners.paths.legs import Leg, Portion, joint_path, rounded
 from motiond.planners.paths.pieces import columns_of
 from motiond.planners.paths.running import Run, run_leg
@@ -157,7 +158,7 @@ class Sequence:
         for curve, path in zip(curves, paths, strict=True):
             run = self._timed(Leg(path, [self._portion(number, path)]))
             with naming(f"move {number}"):
-                require_on_curve(tip, curve, run.motion, self._tolerance)
+                verify_curve(tip, curve, run.motion, self._tolerance)
             self._add(Piece.single(columns_of(run.motion, slice(robot.dof)), number, move.tool, final=False))
         self._stand(number)
 
