@@ -1,7 +1,9 @@
 """The cell file's tables, in mm, degrees and seconds. Reading one loads no NumPy, so `status` stays quick."""
 
 import ipaddress
+import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -187,7 +189,15 @@ def decode_toml(text: str, path: Path, code: ErrorCode) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise MotionError(code, f"{path} is not valid TOML: {error}") from None
+        raise MotionError(code, f"{path} is not valid TOML: {error}{_lookalike(text, str(error))}") from None
+
+
+def _lookalike(text: str, problem: str) -> str:
+    """Text from a web page or a word processor brings spaces, quotes and dashes that pass for TOML's."""
+    if not (place := re.search(r"at line (\d+), column (\d+)", problem)):
+        return ""
+    character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    return "" if character.isascii() else f"; retype the {unicodedata.name(character, 'character').lower()} there"
 
 
 def state_directory(file: CellFile, path: Path) -> Path:

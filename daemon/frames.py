@@ -16,6 +16,8 @@ def frame_pose(frame: FrameTable, file: CellFile) -> Floats:
     if frame.pose:
         return pose_from_user(frame.pose)
     origin, on_x, in_plane = (_position(place, file) for place in (frame.origin, frame.x_axis, frame.xy_plane))
+    if 0 < np.abs([origin, on_x, in_plane]).max() < LEAST_SPREAD / 2:
+        raise MotionError(ErrorCode.INVALID_CELL, "its points are in mm, and these look like metres")
     x = _direction(on_x - origin, "x_axis is {:.3g} mm from origin")
     y = _direction(in_plane - origin - x * (x @ (in_plane - origin)), "xy_plane is {:.3g} mm from the x axis")
     pose = np.eye(4)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -154,9 +155,17 @@ def decode_job(content: bytes, source: str = "job") -> Job:
 
 def decode_json(content: bytes, source: str) -> object:
     try:
-        return json.loads(content)
+        return json.loads(content, object_pairs_hook=_distinct_keys)
     except (ValueError, RecursionError) as error:
         raise MotionError(ErrorCode.INVALID_REQUEST, f"{source} is not valid JSON: {error}") from None
+
+
+def _distinct_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """With a brace forgotten between two moves, the second target would silently replace the first."""
+    if len(table := dict(pairs)) < len(pairs):
+        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise ValueError(f"one object has the key {repeated[:80]!r} more than once")
+    return table
 
 
 def parse_job(data: object, source: str = "job") -> Job:

@@ -59,7 +59,8 @@ class Library:
         if not move.has_target:
             return move
         point = None if move.point is None else look_up("point", move.point, self.file.points)
-        tool = next((name for name in (move.tool, tool, point and point.tool) if isinstance(name, str)), None)
+        stated = tool if move.tool is None else move.tool
+        tool = point.tool if point and stated is None else stated
         if tool is not None:
             look_up("tool", tool, self.file.tools)
         frame = default_frame if move.frame is None else self._frame(move.frame)
@@ -77,6 +78,11 @@ class Library:
             found = look_up("point", place, self.file.points)
             if found.pose is None:
                 raise MotionError(ErrorCode.INVALID_REQUEST, f"point {place!r} has only joints, and here needs a pose")
+            if found.tool not in (None, tool) and not stated:
+                raise MotionError(
+                    ErrorCode.INVALID_REQUEST,
+                    f"point {place!r} was taught with tool {found.tool!r} and the target was not; name the move's tool",
+                )
             return placing.add(list(found.pose), _BASE if found.frame is None else self.frames[found.frame], axes, move)
 
         keys: dict[str, Any] = {"through": [placed(place) for place in move.through]}

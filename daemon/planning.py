@@ -11,6 +11,7 @@ from motiond.daemon.pieces import Piece, Timeline
 from motiond.daemon.runlog.records import IkEffort
 from motiond.daemon.sequence import Sequence
 from motiond.daemon.targets import Targets
+from motiond.daemon.unit_hints import unit_hints
 from motiond.drivers.interface import Delivery
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
@@ -42,8 +43,12 @@ class JobPlanner:
         self._moves: MovePlanner = (MobileMoves if cell.robot.tracks else ArmMoves)(cell, self.targets)
 
     def plan(self, job: Job, start: Floats) -> Plan:
+        job = self._cell.library.resolve(job)
+        with unit_hints(job.moves):
+            return self._verified(job, start)
+
+    def _verified(self, job: Job, start: Floats) -> Plan:
         cell, robot, defaults = self._cell, self._cell.robot, self._cell.file.planning
-        job = cell.library.resolve(job)
         self.targets.checker = checker = cell.collisions.mounted({move.tool for move in job.moves if move.tool})
         timing = Timing(
             job.method, job.prefer or defaults.prefer, None, defaults.seed if job.seed is None else job.seed

@@ -9,6 +9,7 @@ from motiond.daemon.job import Job
 from motiond.daemon.library import Library, load_library
 from motiond.daemon.naming import naming
 from motiond.daemon.planning import JobPlanner
+from motiond.daemon.unit_hints import unit_hints
 from motiond.models.errors import ErrorCode, MotionError
 
 _RELOADED = ("frames", "points", "programs")
@@ -49,7 +50,7 @@ def _check(cell: Cell, planner: JobPlanner, job: Job) -> None:
         planner.plan(job, start)
         return
     for number, move in enumerate(job.moves, 1):
-        with naming(f"move {number}"):
+        with unit_hints(job.moves), naming(f"move {number}"):
             for values in filter(None, [*move.via, move.joints, move.near]):
                 targets.joints(values, home)
             if move.pose or move.position:

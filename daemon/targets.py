@@ -1,5 +1,7 @@
 """A move's target as joints within the limits, or a refusal that says what would work."""
 
+import math
+
 import numpy as np
 
 from motiond.daemon.cell import Cell
@@ -40,10 +42,13 @@ class Targets:
         legal = wanted.clip(robot.lower, robot.upper)
         for joint in np.flatnonzero(np.abs(wanted - legal) > self._tolerance).tolist():
             scale, unit = joint_scale(robot)[joint], joint_unit(robot, joint)
+            low, high = robot.lower[joint] * scale, robot.upper[joint] * scale
+            narrow = 0 < high - low <= 2 * math.tau + 0.1
             raise MotionError(
                 ErrorCode.JOINT_LIMIT,
                 f"joint {robot.joint_names[joint]} at {values[joint]:.7g} {unit} is outside its range, "
-                f"{robot.lower[joint] * scale:.7g} to {robot.upper[joint] * scale:.7g} {unit}",
+                f"{low:.7g} to {high:.7g} {unit}"
+                + ("; [limits] takes degrees and mm, and this range looks like radians or metres" if narrow else ""),
             )
         return np.where(np.abs(legal - previous) <= self._tolerance, previous, legal)
 
@@ -100,13 +105,11 @@ class Targets:
                 ErrorCode.OTHER_CONFIGURATION,
                 f"{target} is out of reach in {wanted}; it can be reached in {', '.join(found.reaching)}",
             )
-        message = (
+        return MotionError(
+            ErrorCode.UNREACHABLE,
             f"{target} is out of reach: the closest the tool gets is "
-            f"{found.position_error * MM_PER_M:.4g} mm and {found.orientation_error * DEGREES_PER_RAD:.3g} deg off"
+            f"{found.position_error * MM_PER_M:.4g} mm and {found.orientation_error * DEGREES_PER_RAD:.3g} deg off",
         )
-        if 0 < max(map(abs, numbers[:3])) < 5:
-            message += "; positions are in mm, and these look like metres"
-        return MotionError(ErrorCode.UNREACHABLE, message)
 
 
 def target_pose(move: Move) -> Floats:
