@@ -1,13 +1,18 @@
 """Frames, points and programs in the cell file, teaching, and the output bits on a fake clock."""
 
+import re
 import tomllib
 from contextlib import closing
+from string import Template
 
+import msgspec
 import numpy as np
 import pytest
 import tomli_w
 
-from motiond.daemon.job import Job, parse_job
+from motiond.daemon.cell import load_cell
+from motiond.daemon.cell_file import CellFile
+from motiond.daemon.job import Job, decode_job, parse_job, read_job
 from motiond.daemon.outputs import Outputs
 from motiond.daemon.programs import check_programs
 from motiond.daemon.teaching import store_point
@@ -15,6 +20,7 @@ from motiond.daemon.work_tables import PointTable
 from motiond.models import MotionError
 from motiond.models.trajectory import Event
 from tests.daemon.cell_work import A, Bench, down, line
+from tests.shared import ROOT
 
 TABLES = {
     "frames": {"tray": {"origin": "corner", "x_axis": [1000, 300, 400], "xy_plane": [700, 77, 400]}},
@@ -124,3 +130,42 @@ def test_outputs_trail_by_the_lag_and_only_a_finished_job_switches_them_all(tmp_
         restarted.begin(events)
         restarted.end(done=True)
         assert restarted.word(held=False) == 2
+
+
+def test_a_point_on_the_way_is_never_passed_with_another_tool_unasked(tmp_path):
+    points = {"top": {"pose": down(1000, 0, 500), "tool": "pin"}}
+    library = Bench(tmp_path, tools={"pin": {"pose": [0, 0, 80, 0, 0, 0]}}, points=points).cell.library
+    arc = {"pose": down(1000, 100, 400), "path": "arc", "through": ["top"]}
+    with pytest.raises(MotionError, match="'top' was taught with tool 'pin'"):
+        library.resolve(parse_job({"moves": [arc]}))
+    assert library.resolve(parse_job({"moves": [arc], "tool": "pin"})).moves[0].through == [down(1000, 0, 500)]
+
+
+def test_two_moves_run_together_in_json_are_refused():
+    with pytest.raises(MotionError, match="'pose' more than once"):
+        decode_job(b'{"moves": [{"pose": [900, 0, 900, 180, 0, 0], "pose": [900, 0, 100, 180, 0, 0]}]}')
+
+
+def test_a_character_that_only_looks_right_is_named(tmp_path):
+    (tmp_path / "job.toml").write_text("[[moves]]\r\ndwell =\N{NO-BREAK SPACE}1", encoding="utf-8")
+    with pytest.raises(MotionError, match=r"line 2, column 8\); retype the no-break space"):
+        read_job(tmp_path / "job.toml")
+
+
+def test_limits_and_frames_in_other_units_get_a_hint(tmp_path):
+    with pytest.raises(MotionError, match="look like metres"):
+        Bench(tmp_path, frames={"f": {"origin": [0.7, 0, 0], "x_axis": [1.3, 0, 0], "xy_plane": [0.7, 0.6, 0]}})
+    with pytest.raises(MotionError, match="looks like radians"):
+        Bench(tmp_path, [0] * 6, limits={"lower": [-1.5] * 6, "upper": [2.5] * 6}).run({"joints": A})
+
+
+def test_the_template_loads_with_every_key_switched_on_and_the_manual_lists_them_all(tmp_path):
+    template = Template((ROOT / "daemon/cell_template.toml").read_text())
+    text = template.substitute(model='"hp20d"', links="", directory='"state"')
+    (tmp_path / "cell.toml").write_text(re.sub(r"(?m)^# (?!policy)(?=\[|\w+ = )", "", text))
+    (tmp_path / "pick.toml").write_text('[[moves]]\npoint = "pick"')
+    assert load_cell(tmp_path / "cell.toml").library.programs.keys() == {1}
+    records = msgspec.json.schema_components([CellFile])[1]
+    keys = {key for name in records.keys() - {"DhTable", "DhRow", "Tracks"} for key in records[name]["properties"]}
+    quoted = " ".join(re.findall("`[^`\n]+`", (ROOT / "docs/cell-file.md").read_text()))
+    assert keys - set(re.findall(r"\w+", quoted)) == set()
