@@ -64,7 +64,8 @@ class Routes:
         """On a straight or a turn, the belts' limits are limits on the joints that move."""
         step = np.abs(goal - start)
         shares = np.where(step > 0, step / (math.hypot(*step[:2]) + step[YAW] * self._tracks.half_width), 1.0)
-        return np.minimum(self._limits, belt * shares)
+        # The joint that moves most sets the pace; one that moves by rounding alone must not get a limit of nothing.
+        return np.minimum(self._limits, belt * np.maximum(shares, 1e-3))
 
     def _turn_drive_turn(self) -> list[Floats]:
         """The poses at which the base stops, with the least turning; none if yaw's range forbids them all."""

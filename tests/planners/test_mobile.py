@@ -53,6 +53,11 @@ def test_a_step_sideways_is_turn_drive_turn():
     assert (trajectory.end == goal).all()
 
 
+@pytest.mark.parametrize("goal", [{"px": 0.5, "py": 1e-16}, {"px": 1e-17, "py": 0.5}, {"px": 1e-13, "yaw": 1.0}])
+def test_a_step_that_is_only_rounding_is_no_obstacle(goal):
+    assert_drivable(ROBOT, plan_move(ROBOT, [ROBOT.home, joints(ROBOT, **goal)]))
+
+
 def test_a_goal_behind_is_reached_backwards_without_turning():
     q = sampled(plan_move(ROBOT, [ROBOT.home, joints(ROBOT, px=-1)]))
     assert not q[:, 1:].any()
