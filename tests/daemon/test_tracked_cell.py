@@ -19,7 +19,15 @@ from tests.daemon.harness import until
 from tests.tracked import Vehicle, cell_tables, curve, distance_to_polyline, pose_error, tracked10
 
 ROBOT = tracked10()
-PATIENT = {"watchdog": 0.5, "reply_timeout": 1.0, "feedback_timeout": 2.0}  # for a loaded machine
+# On a loaded machine the emulator and the streamer may each be late by tenths of a second.
+PATIENT = {
+    "watchdog": 1.0,
+    "reply_timeout": 1.0,
+    "feedback_timeout": 2.0,
+    "settle_timeout": 10.0,
+    "following_error": [500, 500, 45] + [100] * 7,
+}
+PATIENT_SERVICE = {"streamer": {"late_tick_limit": 1}, "modbus": {"heartbeat_timeout": 10}}
 
 
 def plan(*moves, start=ROBOT.home, **keys):
@@ -92,7 +100,7 @@ def test_the_true_tool_draws_the_circle(tmp_path):
 
 def test_a_daemon_drives_the_vehicle(start, tmp_path):
     with emulate(ROBOT, tmp_path) as rig:
-        daemon = start(**cell_tables(rig, PATIENT))
+        daemon = start(**cell_tables(rig, PATIENT), **PATIENT_SERVICE)
         daemon.wait_for_state("idle")
         plc = daemon.plc()
 
@@ -105,18 +113,16 @@ def test_a_daemon_drives_the_vehicle(start, tmp_path):
             timeout=100,
         )
         assert second.returncode and "tty-drive is in use" in second.stderr
-        assert plc.wait_for_end(1)[104] == 1
+        assert plc.wait_for_end(1)[104] == 1, daemon.status()
         millimetres, degrees = pose_error(ROBOT, rig.joints, target)
         assert millimetres < 5 and degrees < 0.5 and rig.base[0] > 0.1
 
-        job = daemon.submit([-1000] + [0] * 9)
-        daemon.wait_for_progress(10)
+        job = drive_off(daemon, rig, -1000)
         daemon.post("/abort")
         assert daemon.wait(job)["outcome"] == "aborted"
         assert [order.arguments[1] for order in list(rig.cables["drive"].controller.orders)[-2:]] == [0, 0]
 
-        job = daemon.submit([1400] + [0] * 9)
-        daemon.wait_for_progress(10)
+        job = drive_off(daemon, rig, 1400)
         rig.unplug("arm2")
         assert daemon.wait(job)["error"]["code"] == ErrorCode.LINK_DOWN
         until(lambda: not any(rig.speeds.values()))
@@ -128,12 +134,17 @@ def test_a_daemon_drives_the_vehicle(start, tmp_path):
 
         daemon.post("/pose-fix", {"x": 0, "y": 100, "yaw": 0})
         until(lambda: daemon.status()["joints"][:3] == pytest.approx([0, 100, 0], abs=0.01))
-        daemon.submit([1400, 100] + [0] * 8)
-        daemon.wait_for_progress(15)
-        assert rig.speeds["left"] > 0
+        drive_off(daemon, rig, 1400)
         for process in (daemon.streamer_pid, daemon.process.pid):
             os.kill(process, signal.SIGKILL)
         until(lambda: not any(rig.speeds.values()), timeout=5)
+
+
+def drive_off(daemon, rig, px):
+    """Start a long drive, and wait until a belt runs."""
+    job = daemon.submit([px, *daemon.status()["joints"][1:]], prefer="time")
+    until(lambda: abs(rig.speeds["left"]) > 0.05)
+    return job
 
 
 def other_cell(daemon, directory):

@@ -8,6 +8,7 @@ import pytest
 
 from motiond.daemon.modbus.registers import JobKind, Register
 from motiond.daemon.runlog.records import TickRecord
+from motiond.daemon.runlog.replay import replay
 from motiond.models.errors import ErrorCode
 from motiond.models.units import pose_to_user
 from tests.daemon.harness import until
@@ -18,6 +19,7 @@ TABLES = {
     "limits": {"acceleration": 100, "jerk": 500},
     "modbus": {"heartbeat_timeout": 10},
     "streamer": {"late_tick_limit": 1},
+    "outputs": {"grip": {"bit": 0}},
 }
 
 
@@ -56,6 +58,26 @@ def pose_job(daemon, emulator, plc, setpoint_rates, feedback_rates):
     assert feedback_rates[0] < job["feedback_rate"] < feedback_rates[1]
     taken = len(emulator.points) - 2 if hasattr(emulator, "points") else len(emulator.executed)
     until(lambda: sum(tick.sent for tick in daemon.records(TickRecord)) == taken)
+
+
+def pick_along_lines(daemon, emulator):
+    """Down a line, grip, wait, and back up; then a job that only lets go and waits."""
+    below = [*POSE[:2], POSE[2] - 60, *POSE[3:]]
+    emulator.take_motion()
+    down = {"pose": below, "path": "line", "speed": 100, "outputs": {"grip": True}, "dwell": 1.0}
+    job_id = daemon.submit(down, {"pose": POSE, "path": "line", "speed": 100})
+    until(lambda: (status := daemon.status())["outputs"]["grip"] or status["state"] == "fault")
+    times, joints = emulator.take_motion()
+    assert 1000 * ROBOT.fk(joints)[:, 2, 3].min() < below[2] + 0.3, "it gripped before it arrived"
+    assert (job := daemon.wait(job_id))["outcome"] == "done", job
+    times, joints = (np.concatenate(parts) for parts in zip((times, joints), emulator.take_motion(), strict=True))
+    tool = 1000 * ROBOT.fk(joints)[:, :3, 3]
+    assert np.abs(tool[:, :2] - POSE[:2]).max() < 2
+    assert np.ptp(times[tool[:, 2] < below[2] + 0.1]) > 0.95
+    assert tool[-1] == pytest.approx(POSE[:3], abs=0.1)
+
+    assert (job := daemon.run({"outputs": {"grip": False}, "dwell": 0.2}))["outcome"] == "done", job
+    assert not daemon.status()["outputs"]["grip"] and not len(emulator.take_motion()[0])
 
 
 def alarm_in_mid_move(daemon, emulator, plc):
@@ -99,9 +121,16 @@ def spoilt_feedback(daemon, emulator):
 def pose_job_then_faults(daemon, emulator, rates, fault):
     plc = daemon.plc()
     pose_job(daemon, emulator, plc, *rates)
+    pick_along_lines(daemon, emulator)
     fault(daemon, emulator)
     recover(daemon, emulator)
     alarm_in_mid_move(daemon, emulator, plc)
+    daemon.stop()
+
+
+def assert_replays(daemon):
+    result = replay(daemon.logs())
+    assert result.identical and result.job_count >= 5 and result.setpoints > 300, result.summary()
 
 
 def test_both_nx100_routes_run_a_pose_job_and_end_their_faults_at_rest(start):
@@ -109,16 +138,17 @@ def test_both_nx100_routes_run_a_pose_job_and_end_their_faults_at_rest(start):
         emulated("nx100") as job,
         emulated("nx100", route="ring") as ring,
     ):
-        together(
-            pose_job_then_faults,
-            [
-                (start(driver=job.driver_table, **TABLES), job, ((1, 11), (3, 20)), slowed_by_the_controller),
-                (start(driver=ring.driver_table, **TABLES), ring, ((0.3, 6), (2, 20)), killed_streamer),
-            ],
-        )
+        cases = [
+            (start(driver=job.driver_table, **TABLES), job, ((1, 11), (3, 20)), slowed_by_the_controller),
+            (start(driver=ring.driver_table, **TABLES), ring, ((0.3, 6), (2, 20)), killed_streamer),
+        ]
+        together(pose_job_then_faults, cases)
+    for daemon, *_ in cases:
+        assert_replays(daemon)
 
 
 def test_motoros_runs_a_pose_job_and_ends_its_faults_at_rest(start):
     with emulated("motoros", lag=0.05) as emulator:
         daemon = start(driver=emulator.driver_table | {"lead": 0.5, "feedback_timeout": 0.4}, **TABLES)
         pose_job_then_faults(daemon, emulator, ((90, 110), (10, 41)), spoilt_feedback)
+    assert_replays(daemon)
