@@ -215,40 +215,58 @@ def curves(results):
         results.add(f"The {name} at {TOOL_SPEED} mm/s, {times[-1] - times[0]:.1f} s", figure, "runs", True)
 
 
-def braking(truth, failed_at):
-    """When all motors were past their peak, 5% slower than before, and at rest; a belt's travel and speed [counts]."""
-    times, counts = np.array([sample[0] for sample in truth]), np.array([sample[2] for sample in truth])
+def motor_history(truth):
+    return np.array([sample[0] for sample in truth]), np.array([sample[2] for sample in truth])
+
+
+def motor_speeds(times, counts, middles, span):
+    ends = [[np.interp(middles + side * span / 2, times, motor) for motor in counts.T] for side in (1, -1)]
+    return np.abs(np.subtract(*ends)) / span
+
+
+def braking(truth, failed_at, undisturbed):
+    """When every motor was 1% slower than in the undisturbed run, 5% slower than before, and at rest.
+
+    Also a belt's travel and speed [counts].
+    """
+    times, counts = motor_history(truth)
     after = np.arange(0, times[-1] - failed_at - 0.02, 0.002)
-
-    def speeds(middles, span):
-        ends = [
-            [np.interp(failed_at + middles + side * span / 2, times, motor) for motor in counts.T] for side in (1, -1)
-        ]
-        return np.abs(np.subtract(*ends)) / span
-
-    before, later = speeds(np.array([-0.05]), 0.1), speeds(after, 0.04)
+    before = motor_speeds(times, counts, np.array([failed_at - 0.05]), 0.1)
+    later = motor_speeds(times, counts, failed_at + after, 0.04)
     assert before.min() > 1000, "every motor must be running"
-    travel = abs(counts[-1, 0] - np.interp(failed_at, times, counts[:, 0]))
+    place = np.interp(failed_at, times, counts[:, 0])
     slowing, standing = (after[(later > share * before).any(axis=0)].max() for share in (0.95, 0.002))
-    peaked = after[(later > 0.99 * later.max(axis=1, keepdims=True)).any(axis=0)].max()
-    return peaked, slowing, standing, travel, before[0, 0]
+
+    other_times, other_counts = undisturbed  # matched by how far the left belt has come
+    twin = np.interp(place - counts[0, 0], np.maximum.accumulate(other_counts[:, 0]) - other_counts[0, 0], other_times)
+    would_be = motor_speeds(other_times, other_counts, twin + after, 0.04)
+    onset = after[((later > 0.99 * would_be) & (after <= slowing)).any(axis=0)].max(initial=0.0)
+    return onset, slowing, standing, abs(counts[-1, 0] - place), before[0, 0]
 
 
-def fail_at_full_speed(daemon, rig, truth, results, name, fail):
-    for joint, now, wanted in list(zip(ROBOT.joint_names, rig.joints, joints_from_user(ROBOT, FAR_START), strict=True))[
-        3:
-    ]:
-        rig.push(joint, wanted - now)
+def start_far_move(daemon, rig, truth):
+    distances = joints_from_user(ROBOT, FAR_START) - rig.joints
+    for joint, distance in zip(ROBOT.joint_names[3:], distances[3:], strict=True):
+        rig.push(joint, distance)
     time.sleep(0.5)
     daemon.post("/pose-fix", {"x": FAR_START[0], "y": 0, "yaw": 0})
     daemon.post("/reset")  # the joints have jumped
-    daemon.submit(FAR_GOAL, prefer="time")
     truth.clear()
+    return daemon.submit(FAR_GOAL, prefer="time")
+
+
+def undisturbed_run(daemon, rig, truth):
+    finish(daemon, start_far_move(daemon, rig, truth))
+    return motor_history(truth[:])
+
+
+def fail_at_full_speed(daemon, rig, truth, undisturbed, results, name, fail):
+    start_far_move(daemon, rig, truth)
     daemon.wait_for_progress(45)
     failed_at = time.monotonic()
     fail()
     time.sleep(2.5 if "service" in name else 1.0)
-    peaked, slowing, standing, travel, speed = braking(truth[:], failed_at)
+    onset, slowing, standing, travel, speed = braking(truth[:], failed_at, undisturbed)
     where, counts = rig.joints, rig.driver_table["motors"]["left"]["counts"]
     for port, cable in rig.cables.items():
         rig.plug(port)
@@ -263,21 +281,20 @@ def fail_at_full_speed(daemon, rig, truth, results, name, fail):
     ramp, speed = (500 if "service" in name else 3 * ROBOT.tracks.track_acceleration), speed / counts
     allowed = 0.2 * speed + speed**2 / (2 * ramp)
     figure = (
-        f"past the peak speed after {peaked * 1000:.0f} ms, 5% slower after {slowing * 1000:.0f} ms, "
+        f"braking after {onset * 1000:.0f} ms, 5% slower after {slowing * 1000:.0f} ms, "
         f"at rest after {standing:.2f} s and {travel / counts:.0f} mm from "
         f"{speed:.0f} mm/s; {'latched and still' if quiet else 'NOT latched and still'} afterwards"
     )
-    results.add(name, figure, f"≤ 200 ms, ≤ {allowed:.0f} mm", slowing <= 0.2 and travel / counts <= allowed and quiet)
+    results.add(name, figure, f"≤ 200 ms, ≤ {allowed:.0f} mm", onset <= 0.2 and travel / counts <= allowed and quiet)
 
 
 def ports(results):
     with cell() as (daemon, rig, truth):
+        trial = partial(fail_at_full_speed, daemon, rig, truth, undisturbed_run(daemon, rig, truth), results)
         for port in rig.cables:
-            fail_at_full_speed(daemon, rig, truth, results, f"Port {port} unplugged", partial(rig.unplug, port))
+            trial(f"Port {port} unplugged", partial(rig.unplug, port))
         for port in ("drive", "arm1"):
-            fail_at_full_speed(
-                daemon, rig, truth, results, f"Wire of {port} cut", partial(setattr, rig.cables[port], "silent", True)
-            )
+            trial(f"Wire of {port} cut", partial(setattr, rig.cables[port], "silent", True))
 
 
 def kills(results):
@@ -286,9 +303,10 @@ def kills(results):
             os.kill(pid, signal.SIGKILL)
 
     with cell() as (daemon, rig, truth):
+        trial = partial(fail_at_full_speed, daemon, rig, truth, undisturbed_run(daemon, rig, truth), results)
         for name, chosen in (("both processes", slice(2)), ("the streamer", slice(1)), ("the service", slice(1, 2))):
             pids = [daemon.streamer_pid, daemon.process.pid][chosen]
-            fail_at_full_speed(daemon, rig, truth, results, f"`kill -9` of {name}", partial(kill, pids))
+            trial(f"`kill -9` of {name}", partial(kill, pids))
 
 
 if __name__ == "__main__":
