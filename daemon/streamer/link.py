@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from motiond.daemon.streamer.messages import PULSE_PERIOD, Decoder, Pulse, Setup, encode
@@ -43,10 +44,11 @@ class StreamerLink:
         self, setup: Setup, on_message: Callable[[Any], None], on_loss: Callable[[MotionError], None]
     ) -> None:
         """Pass on messages until cancelled; `on_loss` is called when the process dies or hangs."""
+        greeting = encode(replace(setup, cell=replace(setup.cell)))  # a fresh cell, without the planner's caches
         pulses = asyncio.create_task(self._pulse(on_loss))
         try:
             while True:
-                await self._listen(setup, on_message)
+                await self._listen(greeting, on_message)
                 was_running, self._silence = self._silence is not None, None
                 self.kill()
                 status = await asyncio.to_thread(self._process.wait)
@@ -76,10 +78,10 @@ class StreamerLink:
             command = [sys.executable, "-P", "-m", "motiond.daemon.streamer", str(theirs.fileno())]
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()])
 
-    async def _listen(self, setup: Setup, on_message: Callable[[Any], None]) -> None:
+    async def _listen(self, greeting: bytes, on_message: Callable[[Any], None]) -> None:
         reader, self._writer = await asyncio.open_connection(sock=self._socket)
         decoder = Decoder()
-        self.send(setup)
+        self._writer.write(greeting)
         try:
             while data := await reader.read(1 << 16):
                 self._silence = 0
