@@ -25,7 +25,9 @@ def _descend(path: Floats, lengths: Floats, points: Floats, first: Floats, offse
                 if squared < best:
                     best, along[row] = squared, lengths[piece] + share * length
                     for k in range(path.shape[1]):
-                        offsets[row, k] = points[row, k] - path[piece, k] - share * (path[piece + 1, k] - path[piece, k])
+                        offsets[row, k] = (
+                            points[row, k] - path[piece, k] - share * (path[piece + 1, k] - path[piece, k])
+                        )
                 piece, previous = piece + step, squared
 
 

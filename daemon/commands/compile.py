@@ -3,6 +3,7 @@
 import argparse
 
 from motiond.daemon.commands.options import add_robot, chosen_cell
+from motiond.daemon.quick_start import quick_start
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -10,8 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from motiond.daemon.warm_up import compile_ahead
-    from motiond.models.jit import CACHE_DIRECTORY
+    with quick_start():
+        from motiond.daemon.warm_up import compile_ahead
+        from motiond.models.jit import CACHE_DIRECTORY
 
     compile_ahead(chosen_cell(args))
     print(f"The kernels are in {CACHE_DIRECTORY}")

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from motiond.daemon.quick_start import quick_start
 from motiond.drivers.registry import KINDS
 
 
@@ -14,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from motiond.daemon.demo import run_demo
+    with quick_start():
+        from motiond.daemon.demo import run_demo
 
     return run_demo(args.robot, args.driver, args.directory, args.keep)

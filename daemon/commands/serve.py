@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 
 from motiond.daemon.commands.options import add_config
+from motiond.daemon.quick_start import quick_start
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,11 +23,12 @@ def run(args: argparse.Namespace) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle workers would spin beside the streamer
     directory = state_directory(read_cell_file(args.config), args.config)
     with lock_cell(directory), closing(StreamerLink()) as link:
-        import asyncio
+        with quick_start():
+            import asyncio
 
-        from motiond.daemon.cell import load_cell
-        from motiond.daemon.journal import configure_logging
-        from motiond.daemon.service import Service
+            from motiond.daemon.cell import load_cell
+            from motiond.daemon.journal import configure_logging
+            from motiond.daemon.service import Service
 
         configure_logging()
         asyncio.run(Service(load_cell(args.config), directory, link).run())

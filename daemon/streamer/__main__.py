@@ -8,6 +8,8 @@ import socket
 import sys
 from contextlib import closing
 
+from motiond.daemon.quick_start import quick_start
+
 _MCL_CURRENT, _MCL_FUTURE, _MCL_ONFAULT = 1, 2, 4
 
 
@@ -29,15 +31,16 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGABRT):
         signal.signal(number, signal.SIG_IGN)
 
-    import structlog
+    with quick_start():
+        import structlog
 
-    from motiond.daemon.journal import configure_logging
-    from motiond.daemon.lock import wait_for_controller
-    from motiond.daemon.streamer.channel import Channel
-    from motiond.daemon.streamer.loop import Streamer
-    from motiond.daemon.streamer.messages import Failed
-    from motiond.models.errors import ErrorCode, MotionError
-    from motiond.planners.pacing import warm_up
+        from motiond.daemon.journal import configure_logging
+        from motiond.daemon.lock import wait_for_controller
+        from motiond.daemon.streamer.channel import Channel
+        from motiond.daemon.streamer.loop import Streamer
+        from motiond.daemon.streamer.messages import Failed
+        from motiond.models.errors import ErrorCode, MotionError
+        from motiond.planners.pacing import warm_up
 
     configure_logging()
     warm_up()

@@ -83,6 +83,8 @@ def test_a_misspelt_key_stops_start_up_by_name(tmp_path):
         (SMALLEST + "[limits]\nvelocity = [1, 2]", "give 6"),
         (SMALLEST.replace('"sim"', '"motoros"\nhost = "127.0.0.1"'), "acceleration and jerk"),
         ("format = 2\n" + SMALLEST, "upgrade"),
+        (SMALLEST + '[planning]\nprefer = "Time"', "planning.prefer: unknown value 'Time'; did you mean 'time'"),
+        (SMALLEST + "[tools.a]\npose = [0, 0, 1, 0, 0, 0]\n[tools.b]\npsoe = 1", "tools.b: unknown key 'psoe'"),
         (SMALLEST + "kind", "not valid TOML"),
     ],
     ids=lambda value: value[-24:],
