@@ -17,6 +17,7 @@ from motiond.daemon.wording import problem_lines
 
 SHOWN_EVENTS = 30
 SHOWN_JOB_CHARACTERS = 4000
+_EVENTS = {"move": "end of move", "on": "output on", "off": "output off"}
 
 
 class _Markup(str):
@@ -73,7 +74,8 @@ def _job(detail: Detail) -> Iterable[str]:
     if result.error:
         yield _notice(problem_lines(msgspec.to_builtins(result.error)), True)
     facts = f"{result.outcome or 'unfinished'}; received {result.received:%Y-%m-%d %H:%M:%S} UTC from {result.source}"
-    sections = [_section(result.id, facts, *_tracking(detail)), _section("Events", "up to its end", *_events(detail))]
+    events = _section("Events", "from its end backwards, into earlier jobs", *_events(detail))
+    sections = [_section(result.id, facts, *_tracking(detail)), events]
     yield _tag("div", *sections, *_figures(detail), _as_received(detail), class_="columns")
 
 
@@ -95,8 +97,8 @@ def _events(detail: Detail) -> Iterable[str]:
     if end := job.outcome:
         entries.append((end.time, detail.result.last_tick, end.outcome, end.error.message if end.error else ""))
     rows = [
-        [f"{job.wall_time(time):%H:%M:%S.%f}"[:-3], wording.number(tick, 0), kind, message]
-        for time, tick, kind, message in sorted(entries, key=lambda entry: entry[0])[-SHOWN_EVENTS:]
+        [f"{job.wall_time(time):%H:%M:%S.%f}"[:-3], wording.number(tick, 0), _EVENTS.get(kind, kind), message]
+        for time, tick, kind, message in sorted(entries, key=lambda entry: entry[0])[::-1][:SHOWN_EVENTS]
     ]
     yield _tag("div", _table([["UTC", "tick", "event", ""], *rows]), class_="scroll")
 

@@ -131,7 +131,9 @@ def test_a_report_opens_from_a_file_and_shows_what_led_to_a_fault(tmp_path, cont
     page.goto((tmp_path / "a.html").as_uri())
     shown = page.locator("article:visible")
     expect(shown).to_contain_text(ErrorCode.FOLLOWING_ERROR.remedy)
-    expect(shown.locator("section", has_text="Events")).to_contain_text("override 80 %")
+    events = shown.locator("section", has_text="Events")
+    expect(events).to_contain_text("override 80 %")
+    expect(events.locator("tr").nth(1)).to_contain_text("faulted")  # on top, with no scrolling
     for title, lines in (("Joints", 12), ("Total error", 6), ("Tick timing", 2), ("Pareto", 6), ("Profiles", 24)):
         section = shown.locator("section", has=page.locator("h2", has_text=title))
         expect(section.locator(".scatterlayer .trace")).to_have_count(lines)
