@@ -47,6 +47,7 @@ SECTIONS = {
     "collision-speed": Section("collision speed", 0.6),
     "collision-scenes": Section("collision scenes", 2),
     "replay": Section("replay", 4),
+    "replay-outputs": Section("replay --outputs", 3),
     "page": Section("page", 1.5),
     "nx100-job": Section("yaskawa job", 5, busy=False),
     "nx100-ring": Section("yaskawa ring", 6, busy=False),
