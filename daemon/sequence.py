@@ -28,6 +28,7 @@ from motiond.planners.paths.tracing import Lost
 from motiond.planners.verifier.ranges import amount
 
 _SAME_JOINTS = 1e-3  # rad or m: a line to joints must arrive this close to them
+_LEAST_BLEND = 1e-3  # mm; a smaller corner would be lost in rounding
 _TYPICAL_LEVER = 0.5  # m from a joint to the tool
 _LOOKS = np.linspace(0.0, 1.0, 17)
 
@@ -68,7 +69,7 @@ class Sequence:
                 self._joint_move(number, move)
             if move.follows_tool_path and move.joints is not None:
                 self._require_joints(number, move.joints)
-            if not move.blend or number == len(moves):
+            if move.blend < _LEAST_BLEND or number == len(moves):
                 self._stop()
             if move.dwell:
                 self._add(Piece(Trajectory([0.0, move.dwell], self._joints[None, :, None], self._joints), dwell=True))

@@ -16,7 +16,8 @@ from motiond.models.trajectory import Trajectory
 from motiond.planners.paths.curve import TURN_LENGTH
 from motiond.planners.paths.pieces import hermite, spline
 
-_CORNER_KNOTS = np.arange(1, 10) / 10
+_CORNER_KNOTS = np.arange(1, 20) / 20
+_GRADES = 0.2 * (1.7 ** np.arange(1, 24) - 1)  # distances from a corner, in lengths of its cut
 _LARGEST_SHARE = 0.49  # of a move, for the corner at each of its ends
 _INSIDE = 0.99  # of the radius
 _JOINT_STEP = 0.02  # m of station between the knots of a joint move
@@ -72,9 +73,7 @@ def rounded(legs: list[Leg], weights: Floats | float = 1.0, jerk: float = 0.0) -
     states: list[Floats] = []
     portions: list[Portion] = []
     for leg, (head, tail) in zip(legs, pairwise(cuts), strict=True):
-        knots, last = leg.path.knot_times, leg.path.duration - tail
-        margin = 0.2 * np.diff(knots).min()
-        kept = np.concatenate([[head], knots[(knots > head + margin) & (knots < last - margin)], [last]])
+        kept, last = _kept_knots(leg.path.knot_times, head, tail), leg.path.duration - tail
         state, shift = np.array(leg.path.sample(kept)[:3]), 0.0
         if states:
             ends = np.stack([states[-1][:, -1], state[:, 0]], axis=1)
@@ -89,6 +88,21 @@ def rounded(legs: list[Leg], weights: Floats | float = 1.0, jerk: float = 0.0) -
         ]
     q, slope, bend = np.concatenate(states, axis=1)
     return Leg(hermite(np.concatenate(stations), q, slope, bend), portions)
+
+
+def _kept_knots(knots: Floats, head: float, tail: float) -> Floats:
+    """Those between two corners, and more that crowd toward a small corner, so that timing can brake for it late."""
+    spacings, last = np.diff(knots), knots[-1] - tail
+    room = min(0.3 * (last - head), _JOINT_STEP)
+
+    def graded(cut: float, spacing: float) -> Floats:
+        steps = cut * _GRADES
+        return np.append(0.0, steps[(steps > 0) & (steps < min(room, spacing))])
+
+    ahead, behind = graded(head, spacings[knots[1:] > head][0]), graded(tail, spacings[knots[:-1] < last][-1])
+    margin = 0.2 * spacings.min()
+    inner = knots[(knots > head + ahead[-1] + margin) & (knots < last - behind[-1] - margin)]
+    return np.concatenate([head + ahead, inner, last - behind[::-1]])
 
 
 def _corner_length(slopes: Floats, cut: float, before: Portion, after: Portion, jerk: float) -> float:

@@ -8,6 +8,7 @@ import pytest
 from motiond.models import ErrorCode, MotionError
 from motiond.models.units import pose_from_user, pose_to_user
 from motiond.planners.pacing import Pacer
+from motiond.planners.paths.running import run_leg
 from tests.daemon.cell_work import A, Bench, down, line, off_polyline, speeds, tool_poses
 from tests.daemon.harness import limit_shares
 from tests.shared import SHARED_ROBOTS, needs_shared
@@ -74,6 +75,17 @@ def test_random_chains_stay_on_their_lines_outside_the_blends(arm, seed):
     assert to_corners.min(axis=0).max() < radius
     assert speeds(places).max() < 1.01 * speed
     assert places[-1] == pytest.approx(corners[-1], abs=1e-3)
+
+
+@pytest.mark.parametrize("radius", [1e-9, 1e-3, 0.03, 1])
+def test_a_tiny_blend_is_no_worse_than_a_stop(arm, radius):
+    def duration(blend):
+        arm.joints = start
+        moves = line(1100, 0, 600, speed=200, blend=blend), line(1000, 0, 600, blend=blend), {"joints": A}
+        return arm.run(*moves, prefer="time").motion.duration
+
+    start = arm.joints
+    assert duration(radius) < 1.03 * duration(0)
 
 
 def test_a_bead_keeps_its_speed_around_a_blend(arm):
@@ -235,3 +247,44 @@ def test_a_hold_anywhere_in_a_blended_chain_keeps_the_limits(arm, share):
     while times[-1] < motion.duration:
         times.append(pacer.advance(1.0))
     assert max(limit_shares(motion.sample(times)[0], arm.cell.robot.limits)) <= 1
+
+
+@pytest.mark.parametrize(
+    ("move", "hints"),
+    [
+        ({"pose": [0.3, 0.1, 0.6, 180, 0, 0]}, ["metres"]),
+        ({"pose": [0.3, 0.1, 0.6, 3.1416, 0, 0]}, ["metres", "radians"]),
+        ({"position": [0.9, 0.1, 0.6], "path": "line"}, ["metres"]),
+        ({"pose": [1700, 0, 200, 3.1416, 0, 0]}, ["radians"]),
+        (line(1100, 600, 600, speed=0.01), ["m/s"]),
+        ({"pose": [5000, 0, 600, 0, 5, 0]}, []),
+    ],
+)
+def test_a_refusal_says_when_numbers_look_like_other_units(arm, move, hints):
+    assert re.findall(r"looks? like ([\w/]+)", str(refusal(arm, {"dwell": 1}, move))) == hints
+
+
+def wave(count):
+    return [down(1100 + 30 * np.sin(y / 40), y - 200, 600) for y in np.linspace(0, 300, count)]
+
+
+@pytest.mark.parametrize(("count", "tolerance"), [(12, 0.01), (12, 5), (300, 0.01)])
+def test_a_spline_passes_its_poses(arm, count, tolerance):
+    *through, last = poses = wave(count)
+    places = arm.run({"through": through, "pose": last, "speed": 60}, path_tolerance=tolerance).places()
+    assert off_polyline(np.array(poses)[1:-1, :3], places[5:-5]).max() < tolerance + 0.01
+
+
+def test_a_spline_is_verified_between_any_samples(arm, monkeypatch):
+    def with_a_spike(tip, leg, limits):
+        """It is back on the curve at each quarter of its segment."""
+        run = run_leg(tip, leg, limits)
+        segment = len(run.motion.coefficients) // 2
+        length = np.diff(run.motion.knot_times)[segment]
+        run.motion.coefficients[segment, 0] += 0.1 * np.poly(np.arange(5) / 4)[::-1] / length ** np.arange(6)
+        return run
+
+    monkeypatch.setattr("motiond.daemon.sequence.run_leg", with_a_spike)
+    *through, last = wave(12)
+    error = refusal(arm, {"through": through, "pose": last, "speed": 60})
+    assert (error.code, "off its curve" in str(error)) == (ErrorCode.PATH_TOLERANCE, True), error
