@@ -6,6 +6,7 @@ Times are CPU times of `JobPlanner.plan`: names, IK, timing, and every check tha
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 import pinocchio as pin
 from msgspec.structs import replace
 
+from benchmarks.results import Results
 from motiond.daemon.cell import Cell, load_cell, simulated_cell
 from motiond.daemon.job import Job, parse_job
 from motiond.daemon.planning import JobPlanner
@@ -48,7 +50,7 @@ def line_time(planner: JobPlanner) -> float:
         x, z, speed = random.uniform([800, 400, 50], [1300, 1000, 1000]).tolist()
         start = planner.plan(job({"pose": down(x, -500, z)}), HOME).trajectory.end
         line = job({"pose": down(x, 500, z), "path": "line", "speed": speed})
-        times.append(cpu_time(lambda: planner.plan(line, start), 5))  # noqa: B023
+        times.append(cpu_time(partial(planner.plan, line, start), 5))
     return statistics.median(times)
 
 
@@ -64,11 +66,11 @@ def long_programs(pallet: Cell) -> dict[str, Job]:
     }
 
 
-def pallet_time(pallet: Cell, blended: bool) -> float:
+def pallet_time(pallet: Cell, largest_blend: float) -> float:
     planner, start, total = JobPlanner(pallet), None, 0.0
     for slot in SLOTS:
         cycle = pallet.library.resolve(Job(program=1, offset=slot))
-        cycle = cycle if blended else replace(cycle, moves=[replace(move, blend=0.0) for move in cycle.moves])
+        cycle = replace(cycle, moves=[replace(move, blend=min(move.blend, largest_blend)) for move in cycle.moves])
         start = planner.plan(cycle, HOME).trajectory.end if start is None else start
         motion = planner.plan(cycle, start).trajectory
         start, total = motion.end, total + motion.duration
@@ -101,26 +103,20 @@ def accuracy(planner: JobPlanner) -> tuple[float, float]:
     return distance, speed_error
 
 
-def row(what: str, figure: float, unit: str, bound: float, at_least: bool = False) -> None:
-    met = figure >= bound if at_least else figure <= bound
-    print(
-        f"| {what} | {'≥' if at_least else '≤'} {bound:g} {unit} | {figure:.3g} {unit} | {'met' if met else 'MISSED'} |"
-    )
-
-
 def main() -> None:
     arm, pallet = simulated_cell("hp20d"), load_cell(ROOT / "deploy/palletising/cell.toml")
     compile_ahead(arm)
-    planner, pallet_planner = JobPlanner(arm), JobPlanner(pallet)
-    print("| What | Target | Measured | |\n|---|---|---|---|")
-    row("Plan and verify a 1 m line", 1000 * line_time(planner), "ms", 5)
+    planner, pallet_planner, results = JobPlanner(arm), JobPlanner(pallet), Results()
+    results.at_most("Plan and verify a 1 m line", 1000 * line_time(planner), 5, "ms")
     for name, program in long_programs(pallet).items():
-        row(f"200 moves: {name}", cpu_time(lambda: pallet_planner.plan(program, HOME), 3), "s", 0.5)  # noqa: B023
-    stopping, blended = pallet_time(pallet, False), pallet_time(pallet, True)
-    row(f"Blends cut 12 boxes from {stopping:.1f} s to {blended:.1f} s", 100 * (1 - blended / stopping), "%", 15, True)
+        results.at_most(f"200 moves: {name}", cpu_time(partial(pallet_planner.plan, program, HOME), 3), 0.5, "s")
+    stopping, tight, blended = (pallet_time(pallet, radius) for radius in (0.0, 100.0, np.inf))
+    saved = 100 * (1 - blended / stopping)
+    results.at_least(f"Blends of 120 and 170 mm cut 12 boxes from {stopping:.1f} s to {blended:.1f} s", saved, 15, "%")
+    results.add("The same with blends of 100 mm", f"{100 * (1 - tight / stopping):.3g} %")
     distance, speed_error = accuracy(planner)
-    row("Distance from lines and arcs", distance, "mm", 0.1)
-    row("Error of the tool's speed over the cruise", 100 * speed_error, "%", 2)
+    results.at_most("Distance from lines and arcs", distance, 0.1, "mm")
+    results.at_most("Error of the tool's speed over the cruise", 100 * speed_error, 2, "%")
 
 
 if __name__ == "__main__":
