@@ -37,6 +37,7 @@ class Controller(Playback):
     def __init__(self, robot: Robot, options: Options, folder: Path) -> None:
         super().__init__(robot, options)
         self._robot, self.folder = robot, folder
+        robot.fk(robot.home)  # loading the kernel at the first RPOSC would outlast a client's time-out
         self._contacts: dict[int, int] = {}
         self.commands: dict[str, tuple[range, Callable[..., _Answer]]] = {
             "RSTATS": (range(1), self._status),
