@@ -25,13 +25,14 @@ def _load_kernels_without_compiler() -> None:
 
     Compiled code needs only the runtime. On a cache miss, the compiler loads the rest by itself.
     """
-    from numba.core import caching, runtime
+    from numba.core import caching
+    from numba.core.runtime.nrt import rtsys
 
     cache: Any = caching.Cache
     usual = cache.load_overload
 
     def load_overload(self: Any, signature: Any, context: Any) -> Any:  # runs under Numba's compiler lock
-        context.refresh = functools.partial(runtime.rtsys.initialize, context)
+        context.refresh = functools.partial(rtsys.initialize, context)
         try:
             return usual(self, signature, context)
         finally:

@@ -24,7 +24,7 @@ _KEEP = 0.3  # share of a slack or a multiplier that one step must leave
 _MAX_MULTIPLIER = 10.0  # far above any that is right; a limit that is badly passed at first would inflate its own
 
 # Newton steps, the first barrier weight and its factor from step to step. More steps gain under 0.1 % of the time.
-_FASTEST, _GENTLEST = (9, 0.03, 0.65), (4, 0.01, 0.6)
+_FASTEST, _GENTLEST = (9, 0.03, 0.65), (3, 0.006, 0.6)
 _EXTRA_STEPS, _NEAR_ENOUGH = 20, 1.1  # steps go on while a limit is still passed by this factor
 
 Triple = tuple[float, float, float]
