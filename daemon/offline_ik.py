@@ -14,8 +14,10 @@ from motiond.daemon.cell import Cell
 from motiond.daemon.commands.options import chosen_cell, chosen_start, numbers_from
 from motiond.daemon.compilation import compile_progress
 from motiond.daemon.ik_output import WRITERS, Answer
+from motiond.daemon.job import Move
 from motiond.daemon.tables import Table, read_table
 from motiond.daemon.targets import ANGLE_TOLERANCE, POSITION_TOLERANCE
+from motiond.daemon.unit_hints import hints
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.units import DEGREES_PER_RAD, MM_PER_M, POSE_NAMES, joints_to_user, pose_from_user
@@ -57,10 +59,9 @@ def _refusal(table: Table, failures: int, index: int, answer: Answer) -> MotionE
     which = "the pose"
     if table.lines:
         which = f"{failures} of {len(table.lines)} poses failed; the first, on line {table.lines[index]},"
-    message = f"{which} is {answer.problem}"
-    if 0 < np.abs(table.values[:, :3]).max() < 5:
-        message += "; positions are in mm, and these look like metres"
-    return MotionError(ErrorCode.OTHER_CONFIGURATION if answer.reaching else ErrorCode.UNREACHABLE, message)
+    code = ErrorCode.OTHER_CONFIGURATION if answer.reaching else ErrorCode.UNREACHABLE
+    typed = Move(pose=[*table.values[index].tolist(), 0.0, 0.0, 0.0][:6])
+    return MotionError(code, "; ".join([f"{which} is {answer.problem}", *hints(typed, code)]))
 
 
 def _targets(words: list[str], position_only: bool, output: Path | None) -> Table:

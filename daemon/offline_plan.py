@@ -16,6 +16,7 @@ from motiond.daemon.plan_output import WRITERS, Planned
 from motiond.daemon.planning import JobPlanner, Plan
 from motiond.daemon.tables import joint_layouts, read_table
 from motiond.daemon.targets import Targets
+from motiond.daemon.unit_hints import hints
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Trajectory
@@ -118,7 +119,8 @@ def _read_waypoints(path: Path, cell: Cell, targets: Targets, least: int) -> lis
         try:
             targets.joints(row, cell.robot.home)
         except MotionError as error:
-            raise MotionError(error.code, f"{path}: line {line}: {error}") from None
+            found = hints(Move(joints=row), error.code)
+            raise MotionError(error.code, "; ".join([f"{path}: line {line}: {error}", *found])) from None
     return rows
 
 

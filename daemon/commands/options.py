@@ -50,10 +50,18 @@ def chosen_cell(args: argparse.Namespace) -> Cell:
 
 def chosen_start(args: argparse.Namespace, cell: Cell) -> Floats:
     """The joints of `--start` in rad and m, or else the robot's home."""
+    from motiond.daemon.job import Move
     from motiond.daemon.targets import Targets
+    from motiond.daemon.unit_hints import hints
 
-    home = cell.robot.home
-    return Targets(cell, cell.collisions).joints(numbers_from(args.start, "--start"), home) if args.start else home
+    if not args.start:
+        return cell.robot.home
+    typed = numbers_from(args.start, "--start")
+    try:
+        return Targets(cell, cell.collisions).joints(typed, cell.robot.home)
+    except MotionError as error:
+        found = hints(Move(joints=typed), error.code)
+        raise MotionError(error.code, "; ".join([f"--start: {error}", *found])) from None
 
 
 def numbers_from(words: Sequence[str], what: str) -> list[float]:

@@ -103,3 +103,17 @@ def test_bad_input_is_refused_and_the_output_file_is_kept(ik, tmp_path, line, me
     status, _, errors = ik(f"{line} --output kept.csv")
     assert status == 1 and message in errors
     assert (tmp_path / "kept.csv").read_text() == POSE
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("1.1 0.2 0.6 180 0 0 --robot iiwa --lock q4", "look like metres"),
+        ("1.1 0.2 0.6 --position-only --robot iiwa --lock q4", "look like metres"),
+        ("5000 0 600 3.1416 0 0", "look like radians"),
+        (f"{POSE} --robot tracked10 --start 0 0 0 -1.57 0 0 0 0 0 0", "look like radians"),
+    ],
+)
+def test_other_units_get_a_hint(ik, line, hint):
+    status, _, errors = ik(line)
+    assert status == 1 and hint in errors

@@ -89,6 +89,7 @@ def test_an_illegal_second_move_refuses_the_whole_job_and_writes_nothing(plan, t
     [
         (WAYPOINTS + "0,160,0,0,0,0\n", [], "way.csv: line 6: joint L at 160 deg"),
         ("0,0,0,0,0,0\n", [], "one row"),
+        ("0,0,0,-1.57,0,0,0,0,0,0\n" * 2, ["--robot", "tracked10"], "look like radians"),
         (WAYPOINTS, ["--duration", "1"], "shortest possible is"),
         (WAYPOINTS, ["--duration", "nan"], "duration"),
         (WAYPOINTS, ["--start", "1", "2"], "got 2 joints"),
