@@ -6,6 +6,7 @@ The connections are ours, because its servers neither pass on a request's source
 import asyncio
 import ipaddress
 import os
+import socket
 import termios
 import time
 from contextlib import suppress
@@ -26,6 +27,7 @@ from motiond.models.errors import ErrorCode, MotionError
 
 FUNCTIONS = (3, 4, 6, 16, 23)
 MAX_FRAME = 260  # bytes
+KEEPALIVE = {socket.TCP_KEEPIDLE: 1, socket.TCP_KEEPINTVL: 1, socket.TCP_KEEPCNT: 2}  # s, s, probes
 RTU_ENVELOPE = 3  # bytes: unit and CRC
 RTU_SILENCE = 0.2  # s after which half a frame is dropped; USB adapters deliver a frame in pieces
 RTU_REOPEN = 1.0  # s
@@ -80,8 +82,8 @@ class TcpServer:
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
-            if address := self._admit(writer):
-                with suppress(asyncio.IncompleteReadError, OSError, asyncio.CancelledError):
+            with suppress(asyncio.IncompleteReadError, OSError, asyncio.CancelledError):
+                if address := self._admit(writer):
                     await self._converse(reader, writer, _Master(self._handshake, address))
         finally:
             self._clients.pop(writer, None)
@@ -95,10 +97,15 @@ class TcpServer:
             log.warning("Modbus connection refused: not in [modbus] allow", address=str(address))
             return None
         if len(self._clients) >= self._table.max_connections:
-            # Dead connections pile up when a cable is pulled, so the longest silent makes room, but not the master's.
+            # The longest silent makes room, but not the master's, so that a PLC always gets in.
             victim = min(self._clients, key=lambda client: self._clients[client] == self._handshake.master)
             del self._clients[victim]
             victim.transport.abort()
+        # A connection must not outlive a pulled cable: TCP would deliver its last write long after the PLC gave it up.
+        connection = writer.get_extra_info("socket")
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for option, value in KEEPALIVE.items():
+            connection.setsockopt(socket.IPPROTO_TCP, option, value)
         self._clients[writer] = str(address)
         return str(address)
 

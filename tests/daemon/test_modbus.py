@@ -12,6 +12,7 @@ import threading
 import time
 import tty
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -257,6 +258,18 @@ def test_a_job_keeps_the_target_that_it_took_and_an_http_job_waits_its_turn(daem
     assert plc.wait_for_end(number)[Register.OUTCOME] == 1
     first_joint = np.degrees(daemon.plant.setpoints(since)[1][:, 0])
     assert [first_joint.max(), first_joint[-1]] == pytest.approx([10, 2])
+
+
+def test_a_silent_connection_is_probed_within_a_second(daemon, wire):
+    wire.words(101, 1)
+    ends = [f"0100007F:{port:04X}" for port in (daemon.modbus_address[1], wire.socket.getsockname()[1])]
+
+    def probe_is_due():
+        rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+        timers = [row[5].split(":") for row in rows if row[1:3] == ends]
+        return any(kind == "02" and int(hundredths, 16) <= 100 for kind, hundredths in timers)
+
+    until(probe_is_due, 5)
 
 
 def test_half_a_write_starts_nothing(daemon, plc, wire):
