@@ -14,9 +14,10 @@ from motiond.daemon.job import Job
 from motiond.daemon.modbus.registers import Control, JobKind, Register
 from motiond.daemon.runlog.records import EventRecord, JobRecord, TickRecord
 from motiond.models import ErrorCode
+from motiond.models.units import pose_to_user
 from tests.daemon.cell_work import A, Bench, down, line, off_polyline, speeds, tool_poses
 from tests.daemon.harness import BRISK, limit_shares, until
-from tests.shared import ROOT
+from tests.shared import ROOT, SHARED_ROBOTS, needs_shared
 
 FLEET = {"velocity": 2000, "acceleration": 20_000, "jerk": 400_000}  # no real arm, but a short test
 PATIENT = {"streamer": {"late_tick_limit": 5}, "modbus": {"heartbeat_timeout": 10}}
@@ -134,11 +135,44 @@ def test_teach_reload_and_replay(start, tmp_path):
     assert motiond("replay", *daemon.logs()).returncode == 0
 
 
-def test_a_hold_stays_on_the_line_and_no_stop_drops_the_part(start):
+def logged_setpoints(daemon, job):
+    """Of one job, once the daemon has stopped."""
+    setpoints, ours = [], False
+    for record in daemon.records(JobRecord | TickRecord):
+        if isinstance(record, JobRecord):
+            ours = record.id == job["id"]
+        elif ours and record.cmd:
+            setpoints.append(record.cmd)
+    return np.array(setpoints)
+
+
+@needs_shared
+def test_a_makers_urdf_runs_awkward_targets_as_jobs(start):
+    robot = {"model": str(SHARED_ROBOTS / "gp25.urdf")}
+    daemon = start(robot=robot, limits=FLEET, **PATIENT)
+
+    def joints_after(*moves):
+        job = daemon.run(*moves)
+        assert job["outcome"] == "done", job["error"]
+        return pytest.approx(daemon.status()["joints"], abs=0.02)
+
+    pose = daemon.status()["pose"]  # at ry = -90, where rx and rz are not unique
+    for move in ({"pose": pose}, {"pose": pose, "path": "line", "speed": 100}, [0] * 6):
+        assert daemon.run(move)["duration"] == 0
+    straight = pose_to_user(daemon.robot.fk(np.radians([0, 10, -20, 0, 0, 0]))).tolist()
+    assert joints_after([0, 10, -20, 30, 0, -30], {"pose": straight}) == [0, 10, -20, 30, 0, -30]
+    turned = joints_after([10, 24, -27, 0, -39, 345], {"pose": down(1100, 200, 600)})
+    assert daemon.status()["joints"][5] == pytest.approx(349.695, abs=0.02)
+    error = daemon.run([0] * 6, [0, 155.1, 0, 0, 0, 0])["error"]
+    assert (error["code"], daemon.status()["joints"]) == (ErrorCode.JOINT_LIMIT, turned)
+    assert joints_after([0, 155, 0, 0, 0, 0]) == [0, 155, 0, 0, 0, 0]
+
+
+def test_logged_paths_keep_their_shape_and_speed_and_no_stop_drops_the_part(start):
     outputs = {"grip": {"bit": 0}, "glue": {"bit": 1, "on_stop": "off"}}
     daemon = start(limits=BRISK, driver={"kind": "sim", "start": A}, outputs=outputs, **PATIENT)
     plc, here = daemon.plc(), daemon.status()["pose"][:3]
-    there = [here[0], 500, here[2]]
+    there, top = [here[0], 500, here[2]], [here[0], 450, here[2] + 50]
 
     def word():
         return plc.read(Register.OUTPUTS, 1)[0]
@@ -159,10 +193,19 @@ def test_a_hold_stays_on_the_line_and_no_stop_drops_the_part(start):
     assert off_polyline(places, [here, there]).max() < 0.1
     assert speeds(places).max() == pytest.approx(200, rel=0.02)  # so the hold was not caught up
 
+    arc = daemon.run(line(here[0], 400, here[2], speed=150) | {"path": "arc", "through": [down(*top)]})
+    straight = daemon.run(line(*there, speed=150))
+
     job = daemon.submit(line(*here, speed=50, outputs={"grip": False}))
     until(lambda: daemon.status()["state"] == "moving")
     daemon.post("/abort")
     assert (daemon.wait(job)["outcome"], word()) == ("aborted", 1)
     daemon.stop()
+    on_arc, on_line = (tool_poses(logged_setpoints(daemon, job))[:, :3, 3] for job in (arc, straight))
+    offsets = on_arc - [here[0], 450, here[2]]
+    assert np.hypot(np.hypot(*offsets[:, 1:].T) - 50, offsets[:, 0]).max() < 0.1
+    assert off_polyline(on_line, [here, there]).max() < 0.1
+    for places in (on_arc, on_line):
+        assert speeds(places)[20:-20] == pytest.approx(150, rel=0.02)
     daemon.start()
     assert daemon.status()["outputs"] == {"grip": True, "glue": False}
