@@ -250,6 +250,7 @@ def start_far_move(daemon, rig, truth):
         rig.push(joint, distance)
     time.sleep(0.5)
     daemon.post("/pose-fix", {"x": FAR_START[0], "y": 0, "yaw": 0})
+    until(lambda: np.allclose(daemon.status()["joints"], FAR_START, atol=10))  # a pushed joint pulls back a little
     until(lambda: daemon.http("POST", "/reset")[0] == 200)  # the joints have jumped
     truth.clear()
     return daemon.submit(FAR_GOAL, prefer="time")

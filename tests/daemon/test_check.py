@@ -1,5 +1,9 @@
 import argparse
 import re
+import subprocess
+import sys
+import tomllib
+from itertools import takewhile
 
 import numpy as np
 import pytest
@@ -39,6 +43,17 @@ def controller(request):
     with nx100_emulator.emulate(ROBOT, None, 0, options) as emulator:
         yield emulator
         assert set(emulator.requests) <= {"RSTATS", "RPOSJ", "RPOSC", "RALARM", "RJDIR"}
+
+
+def test_the_table_that_emulate_prints_is_ready_at_once(run):
+    command = [sys.executable, "-P", "-m", "motiond.daemon", "emulate", "nx100"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as emulator:
+        try:
+            table = tomllib.loads("".join(takewhile(str.strip, emulator.stdout)))["driver"]
+            status, text = run(table)
+        finally:
+            emulator.terminate()
+    assert (status, emulator.returncode) == (0, 0), text
 
 
 def test_the_simulator_is_ready(run):
