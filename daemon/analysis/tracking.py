@@ -18,6 +18,7 @@ from motiond.models.units import MM_PER_M, joint_scale
 LEAST_TRAVEL = 1e-3  # rad or m; a shorter motion says nothing of lag or duration
 MARKS = np.array([0.02, 0.98])  # shares of the path between which a motion is timed
 GAP_PERIODS = 3.5  # feedback periods without a sample that make a gap
+THINNED_STEP = 0.5  # s between two logged ticks of a hold; a stall that long would have ended the job
 _CARRIED = int(MAX_LAG / TICK)  # setpoints that the next batch's samples may still trail
 
 
@@ -52,7 +53,7 @@ class TrackingAnalysis:
         self._peaks, self._squares = np.zeros((2, 3, robot.dof + 1))
         self._samples = self._gaps = 0
         self._longest_gap = self._weight = self._weighted_lag = 0.0
-        self._first_time = self._heard_at = self._last_time = 0.0
+        self._first_time = self._heard_at = self._last_time = self._unlogged = 0.0
         self._delays: list[float] = []  # by how much the robot passed the first mark late, and the latest mark
 
     def take(self, ticks: Ticks) -> None:
@@ -63,17 +64,19 @@ class TrackingAnalysis:
             self._first_time = self._heard_at = float(setpoints.time[0])
         else:
             return
+        unlogged = self._unlogged_before(ticks)
         self._setpoints, self._last_time = setpoints.rows(slice(-_CARRIED, None)), float(ticks.time[-1])
-        measured = ticks.where(~np.isnan(ticks.act[:, 0] + ticks.act_time) & (ticks.time >= self._first_time))
+        heard = ~np.isnan(ticks.act[:, 0] + ticks.act_time) & (ticks.time >= self._first_time)
+        measured = ticks.where(heard)
         if len(measured.time):
-            self._note_gaps(measured.act_time)
+            self._note_gaps(measured.act_time - unlogged[heard])
             self._measure(setpoints, measured)
 
     def result(self) -> TrackingError | None:
         """None if nothing was both commanded and measured."""
         if not self._samples:
             return None
-        self._note_gaps(np.array([self._last_time]))
+        self._note_gaps(np.array([self._last_time - self._unlogged]))
         scale = np.append(joint_scale(self._robot), MM_PER_M)
         peaks, rms = (self._peaks * scale).tolist(), (np.sqrt(self._squares / self._samples) * scale).tolist()
         total, without_lag, path = (Deviation(p[:-1], r[:-1], p[-1], r[-1]) for p, r in zip(peaks, rms, strict=True))
@@ -84,11 +87,19 @@ class TrackingAnalysis:
             without_lag=without_lag,
             path=path,
             samples=self._samples,
-            feedback_rate=self._samples / (self._last_time - self._first_time + TICK),
+            feedback_rate=self._samples / (self._last_time - self._unlogged - self._first_time + TICK),
             gaps=self._gaps,
             longest_gap=self._longest_gap,
             resampled=self._capabilities.setpoint_rate != 1 / TICK,
         )
+
+    def _unlogged_before(self, ticks: Ticks) -> Floats:
+        """Seconds that the log has left out up to each tick. It thins a long hold, which is no gap in the feedback."""
+        steps = ticks.time - np.concatenate([[self._last_time or ticks.time[0]], ticks.time[:-1]])
+        held = np.concatenate([[True], ticks.rate[:-1] == 0])
+        unlogged: Floats = self._unlogged + ((steps - TICK) * (held & (steps > THINNED_STEP))).cumsum()
+        self._unlogged = float(unlogged[-1])
+        return unlogged
 
     def _note_gaps(self, times: Floats) -> None:
         silences = times - np.concatenate([[self._heard_at], times[:-1]])

@@ -80,13 +80,14 @@ class Comparison:
             self._miss(self._next_tick, end.tracking.ticks)
         if end and end.outcome is Outcome.DONE and self.plan and self._time < self.plan.delivery.trajectory.duration:
             self.difference = self.difference or f"its setpoints end after tick {self.last_tick}, short of the target"
+        paced = len(self._rates) > 1 and self._mismatched
         if self.difference and self.replanned:
             changes = changes_since(self._job.header)
             cause = (
                 "; ".join(changes) or "version, policy and processor are the log's, so the log or the code was edited"
             )
             self.difference += f", because this motiond plans the job differently ({cause})"
-        elif len(self._rates) > 1 and self._mismatched and (changes := changes_since(self._job.header)):
+        elif self.difference and paced and (changes := changes_since(self._job.header)):
             self.difference += f" (the plan is the same, but holds may be paced differently: {'; '.join(changes)})"
 
     @property

@@ -120,6 +120,16 @@ def test_records_of_a_refused_job_may_come_between_ticks(log, tmp_path):
     assert result.identical and result.complete and result.setpoints == replay(log).setpoints
 
 
+def test_a_long_hold_that_the_log_thinned_is_no_gap_in_the_feedback(log, tmp_path):
+    def edit(records):
+        for tick in ticks(records)[140:]:
+            tick.time, tick.act_time = tick.time + 10, tick.act_time + 10
+        return records
+
+    tracking = replay(rewrite(log, tmp_path / "a.mcap", edit)).jobs[0].tracking
+    assert tracking.gaps == 0 and tracking.feedback_rate == pytest.approx(100, rel=0.01)
+
+
 def test_a_job_longer_than_a_batch_gives_the_same_result(log, monkeypatch):
     whole = replay(log).jobs[0]
     monkeypatch.setattr(jobs, "BATCH", 70)
