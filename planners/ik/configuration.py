@@ -95,7 +95,8 @@ def configurations(task: Task, q: Floats) -> int:
 
 
 @kernel
-def _fill_masks(tasks: Tasks, joints: Floats, masks: Floats) -> None:
+def fill_masks(tasks: Tasks, joints: Floats, masks: Floats) -> None:
+    """Write into (m,) `masks` the configurations of each row of `joints` (m, 6)."""
     for index in range(len(joints)):
         masks[index] = configurations(tasks[0], joints[index])
 
@@ -110,7 +111,7 @@ def configuration_names(robot: Robot, joints: Floats) -> list[str] | None:
         return None
     tasks, masks = make_task(robot), np.empty(len(joints))
     tasks["geometry"][0, : len(shape)] = shape
-    _fill_masks(tasks, np.array(joints, order="C"), masks)
+    fill_masks(tasks, np.array(joints, order="C"), masks)
     return list(map(_shared_name, masks.astype(int).tolist()))
 
 

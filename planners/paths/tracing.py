@@ -10,7 +10,7 @@ from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory
-from motiond.planners.ik.configuration import _fill_masks, geometry
+from motiond.planners.ik.configuration import fill_masks, geometry
 from motiond.planners.ik.solver import IkSolver
 from motiond.planners.ik.task import make_task
 from motiond.planners.paths.curve import TURN_LENGTH, ToolCurve
@@ -117,7 +117,7 @@ class ArmTracer:
         paths = trace_each(self._tip, curves, start, self._solve, _ARM_STEP, tolerance)
         for curve, path in zip(curves, paths, strict=True) if self._has_configurations else ():
             joints, masks = np.vstack([path.coefficients[:, :, 0], path.end]), np.empty(len(path.knot_times))
-            _fill_masks(self._tasks, joints, masks)
+            fill_masks(self._tasks, joints, masks)
             for knot in np.flatnonzero(np.bitwise_and.accumulate(masks.astype(int)) == 0)[:1]:
                 raise Lost(curve, path.knot_times[knot], joints[knot])
         return paths
