@@ -65,8 +65,9 @@ class Library:
             look_up("tool", tool, self.file.tools)
         frame = default_frame if move.frame is None else self._frame(move.frame)
         if move.jog is not None:
-            named = isinstance(move.frame, str | None) and frame is not None
-            return replace(move, tool=tool, frame=pose_to_user(frame).tolist()) if named else replace(move, tool=tool)
+            if frame is None or isinstance(move.frame, list):
+                return replace(move, tool=tool)
+            return replace(move, tool=tool, frame=pose_to_user(frame).tolist())
         if move.frame is None and point and point.frame is not None:
             axes = self.frames[point.frame]
         else:

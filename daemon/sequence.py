@@ -147,6 +147,7 @@ class Sequence:
         robot, tip, tracer = self._cell.robot, self._cell.tip(move.tool), self._planner.tracer(move.tool)
         with naming(f"move {number}"):
             poses = self._poses(move, pose_from_user(move.through[-1]))
+            assert not isinstance(move.through[0], str)  # the job is resolved
             first = Move(pose=move.through[0], tool=move.tool, configuration=move.configuration, base=move.base)
             entry = self._planner.entry(first, poses, self._joints, self._timing.seed)
             self._add(Piece(plan_move(robot, [self._joints, entry], **self._timing._asdict())))
@@ -229,9 +230,12 @@ class Sequence:
             self.pieces.append(self._alone)
             return
         run = self._timed(chain)
+        corners = [*(self._corners[part.number] for part in chain.portions[:-1]), None]
         spans = [
-            Span(part.number, *times, part.poses, None if part is chain.portions[-1] else self._corners[part.number])
-            for part, times in zip(chain.portions, run.times.tolist(), strict=True)
+            Span(part.number, begin, joins, leaves, end, part.poses, corner)
+            for part, (begin, joins, leaves, end), corner in zip(
+                chain.portions, run.times.tolist(), corners, strict=True
+            )
         ]
         motion = columns_of(run.motion, slice(self._cell.robot.dof))
         self.pieces.append(Piece(motion, spans, self._moves[spans[0].number].tool))

@@ -25,7 +25,7 @@ def shape_through(poses: Floats, previous: ToolCurve | None = None) -> ToolCurve
     first, last = turns[0], turns[-1] if turns[0] @ turns[-1] > -0.99 else -turns[-1]
     half_turn = 2 * math.atan2(math.dist(first, last), math.dist(first, -last))
     if len(poses) == 3:
-        places = _arc(*places, least=2 * half_turn)
+        places = _arc(places[0], places[1], places[2], least=2 * half_turn)
     elif math.hypot(math.dist(*places), 2 * half_turn * TURN_LENGTH) <= SAME_POSE:
         return None
     else:
