@@ -249,9 +249,15 @@ def start_far_move(daemon, rig, truth):
     for joint, distance in zip(ROBOT.joint_names[3:], distances[3:], strict=True):
         rig.push(joint, distance)
     time.sleep(0.5)
-    daemon.post("/pose-fix", {"x": FAR_START[0], "y": 0, "yaw": 0})
-    until(lambda: np.allclose(daemon.status()["joints"], FAR_START, atol=10))  # a pushed joint pulls back a little
-    until(lambda: daemon.http("POST", "/reset")[0] == 200)  # the joints have jumped
+
+    def there():
+        daemon.http("POST", "/reset")  # the joints have jumped
+        daemon.http("POST", "/pose-fix", {"x": FAR_START[0], "y": 0, "yaw": 0})
+        time.sleep(0.3)
+        status = daemon.status()
+        return status["state"] == "idle" and abs(status["joints"][0] - FAR_START[0]) < 1
+
+    until(there)
     truth.clear()
     return daemon.submit(FAR_GOAL, prefer="time")
 
