@@ -37,7 +37,7 @@ class SourceKeyedLocator(UserProvidedCacheLocator):
     def from_function(cls, function: Callable[..., Any], file: str) -> "SourceKeyedLocator":
         locator = cls(function, file)
         try:
-            locator.ensure_cache_path()
+            locator.ensure_cache_path()  # type: ignore[no-untyped-call]
         except OSError as error:
             raise MotionError(
                 ErrorCode.STORAGE_FAILED,
@@ -59,7 +59,7 @@ def kernel(function: _Function) -> _Function:
 
 def subkernel(function: _Function) -> _Function:
     """Compile a function that only kernels call; it gets no Python entry point, which compiles faster."""
-    return cast(_Function, numba.extending.register_jitable(**_OPTIONS)(function))
+    return numba.extending.register_jitable(**_OPTIONS)(function)
 
 
 @functools.cache

@@ -123,7 +123,7 @@ class Trajectory:
 
     def tick_times(self) -> Floats:
         """The 100 Hz instants from 0 up to the first that is not before the end."""
-        times = np.arange(int(self.duration / TICK) + 2) * TICK
+        times = np.arange(int(self.duration / TICK) + 2, dtype=np.float64) * TICK
         return times[: np.searchsorted(times, self.duration) + 1]
 
     def __repr__(self) -> str:
