@@ -110,7 +110,7 @@ class Ledger:
         self._metrics.count_job(view)
         log.info("job ended", job=view.id, source=view.source, outcome=outcome.value, **_cause(error))
         ticket.ended.set()
-        ticket.job, ticket.attempt = Job([]), None  # what stays in memory stays small
+        ticket.job, ticket.as_received, ticket.attempt = Job([]), None, None  # what stays in memory stays small
         self._ended.append(view.id)
         if len(self._ended) > RECENT_JOBS:
             del self._tickets[self._ended.popleft()]
@@ -135,9 +135,8 @@ class Ledger:
 
     def _log_job(self, ticket: Ticket, plan: PlanRecord | None) -> None:
         view, job = ticket.view, ticket.job if isinstance(ticket.job, Job) else None
-        view.log = str(
-            self.run_log.write(JobRecord(view.id, view.source, ticket.received, job, ticket.registers, plan))
-        )
+        record = JobRecord(view.id, view.source, ticket.received, job, ticket.registers, plan, ticket.as_received)
+        view.log = str(self.run_log.write(record))
 
     def _describe_motion(self, view: JobView, tracking: Tracking, latency: float) -> None:
         view.latency = latency

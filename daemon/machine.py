@@ -89,7 +89,8 @@ class Machine:
         refusal = self.obstacle(for_plc=ticket.last_beat is not None)
         try:
             if not isinstance(ticket.job, MotionError):
-                ticket.job = self.library.resolve(ticket.job)
+                written, ticket.job = ticket.job, self.library.resolve(ticket.job)
+                ticket.as_received = None if written == ticket.job else written
         except MotionError as error:
             refusal = refusal if self.fault else error
         if isinstance(ticket.job, MotionError):

@@ -22,6 +22,7 @@ class Ticket:
     view: JobView
     digest: str = ""
     registers: list[int] | None = None
+    as_received: Job | None = None  # if `job` has had names turned into numbers
     received: float = field(default_factory=time.monotonic)
     last_beat: float | None = None  # for a PLC job: when its master was last seen alive
     stored: asyncio.Future[None] | None = None

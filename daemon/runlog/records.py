@@ -59,6 +59,7 @@ class JobRecord(Struct):
     job: Job | None  # None if the registers held no valid job
     registers: list[int] | None  # 0 to 49, for a PLC job
     plan: PlanRecord | None  # None if it was refused or dropped first
+    as_received: Job | None = None  # if that differs from `job`, whose points, frames and program are numbers
 
 
 class TickRecord(Struct, omit_defaults=True, gc=False):

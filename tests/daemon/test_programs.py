@@ -132,6 +132,7 @@ def test_teach_reload_and_replay(start, tmp_path):
     daemon.stop()
     program.unlink()
     assert [job.id for job in daemon.records(JobRecord)].count(still["id"]) == 1
+    assert [job.as_received.program for job in daemon.records(JobRecord) if job.as_received].count(4) == 2
     assert motiond("replay", *daemon.logs()).returncode == 0
 
 
