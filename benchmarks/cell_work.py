@@ -15,9 +15,9 @@ import pinocchio as pin
 from msgspec.structs import replace
 
 from benchmarks.results import Results
-from motiond.daemon.cell import Cell, load_cell, simulated_cell
-from motiond.daemon.job import Job, parse_job
-from motiond.daemon.planning import JobPlanner
+from motiond.daemon.config.cell import Cell, load_cell, simulated_cell
+from motiond.daemon.jobs.job import Job, parse_job
+from motiond.daemon.jobs.planning import JobPlanner
 from motiond.daemon.warm_up import compile_ahead
 from motiond.models.arrays import Floats
 

@@ -20,10 +20,10 @@ import numpy as np
 
 from benchmarks.parts import run_parts
 from benchmarks.results import Results
-from motiond.daemon.cell import load_cell, simulated_cell
-from motiond.daemon.job import parse_job
+from motiond.daemon.config.cell import load_cell, simulated_cell
+from motiond.daemon.jobs.job import parse_job
+from motiond.daemon.jobs.planning import JobPlanner
 from motiond.daemon.modbus.registers import JobKind, Register
-from motiond.daemon.planning import JobPlanner
 from motiond.daemon.process import write_cell
 from motiond.daemon.runlog.records import TickRecord
 from motiond.daemon.streamer.channel import Channel

@@ -21,9 +21,9 @@ from tqdm import tqdm
 
 from benchmarks.parts import run_parts
 from benchmarks.results import print_table, verdict
-from motiond.daemon.cell import load_cell
-from motiond.daemon.job import parse_job
-from motiond.daemon.planning import JobPlanner, Plan
+from motiond.daemon.config.cell import load_cell
+from motiond.daemon.jobs.job import parse_job
+from motiond.daemon.jobs.planning import JobPlanner, Plan
 from motiond.daemon.process import DaemonProcess, write_cell
 from motiond.drivers.nx100.emulator import Options
 from motiond.models.trajectory import Trajectory

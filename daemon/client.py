@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from motiond.daemon.address import published_port
-from motiond.daemon.cell_file import LOOPBACK, HttpTable, read_cell_file, state_directory
+from motiond.daemon.config.cell_file import LOOPBACK, HttpTable, read_cell_file, state_directory
 from motiond.models.errors import ErrorCode, MotionError
 
 TIMEOUT = 30.0  # s

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from motiond.daemon.cell import load_cell
+from motiond.daemon.config.cell import load_cell
 from motiond.daemon.modbus.plc import Plc
 from motiond.daemon.modbus.registers import OUTCOMES, JobKind, Register
 from motiond.daemon.outcomes import Outcome

@@ -10,8 +10,8 @@ from typing import Any
 import tomli_w
 
 from motiond.daemon.address import published_port
-from motiond.daemon.cell_file import LOOPBACK, read_cell_file, state_directory
 from motiond.daemon.client import Client
+from motiond.daemon.config.cell_file import LOOPBACK, read_cell_file, state_directory
 from motiond.models.errors import ErrorCode, MotionError
 
 START_TIMEOUT = 180.0  # s, with room for a first compilation

@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from motiond.daemon.cell import Cell
 from motiond.daemon.compilation import compile_progress, compiling_beside
-from motiond.daemon.job import Job, Move
-from motiond.daemon.planning import JobPlanner
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.jobs.job import Job, Move
+from motiond.daemon.jobs.planning import JobPlanner
 from motiond.models.arrays import Floats
 from motiond.models.errors import MotionError
 from motiond.models.robot import Robot

@@ -15,9 +15,9 @@ import pytest
 
 from benchmarks.__main__ import SECTIONS, write
 from motiond.daemon import cli
-from motiond.daemon.cell import load_cell
-from motiond.daemon.job import parse_job
-from motiond.daemon.planning import JobPlanner
+from motiond.daemon.config.cell import load_cell
+from motiond.daemon.jobs.job import parse_job
+from motiond.daemon.jobs.planning import JobPlanner
 from motiond.daemon.process import DaemonProcess, write_cell
 
 ROOT = Path(__file__).parents[1]

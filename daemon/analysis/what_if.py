@@ -10,10 +10,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from motiond.daemon.analysis.effort import Effort, effort
-from motiond.daemon.cell import Cell
-from motiond.daemon.cell_file import Prefer
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.config.cell_file import Prefer
+from motiond.daemon.jobs.planning import JobPlanner
 from motiond.daemon.outcomes import Problem
-from motiond.daemon.planning import JobPlanner
 from motiond.daemon.runlog.jobs import BATCH, LoggedJob
 from motiond.daemon.runlog.summary import Logs
 from motiond.drivers.interface import Command, Delivery

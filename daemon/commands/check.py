@@ -16,11 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from motiond.daemon.cell import load_cell
-    from motiond.daemon.cell_file import state_directory
-    from motiond.daemon.checking import check_cell
     from motiond.daemon.compilation import compile_progress
+    from motiond.daemon.config.cell import load_cell
+    from motiond.daemon.config.cell_file import state_directory
     from motiond.daemon.lock import lock_cell, wait_for_controller
+    from motiond.daemon.offline.checking import check_cell
 
     cell = load_cell(args.config, validate=False)  # a cell without pulse ratios is checked in order to find them
     directory = state_directory(cell.file, args.config)

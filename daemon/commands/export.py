@@ -16,6 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from motiond.daemon.exporting import export
+    from motiond.daemon.offline.exporting import export
 
     return export(args)

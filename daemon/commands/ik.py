@@ -45,6 +45,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with quick_start():
-        from motiond.daemon.offline_ik import solve_and_print
+        from motiond.daemon.offline.ik import solve_and_print
 
     return solve_and_print(args)

@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
 
     robot = load_description(args.robot, args.base, args.tip)
     model = args.robot if args.robot.lower() in BUILT_IN else str(Path(args.robot).resolve())
-    text = Template((files("motiond.daemon") / "cell_template.toml").read_text("utf-8")).substitute(
+    text = Template((files("motiond.daemon.config") / "template.toml").read_text("utf-8")).substitute(
         model=_quoted(model),
         directory=_quoted(args.directory),
         links=f"base = {_quoted(robot.base)}\ntip = {_quoted(robot.tip)}",

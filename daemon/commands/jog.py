@@ -3,7 +3,7 @@
 import argparse
 
 from motiond.daemon.commands.send import add_sending, send
-from motiond.daemon.job import parse_job
+from motiond.daemon.jobs.job import parse_job
 
 _DIRECTIONS = ("x", "y", "z", "rx", "ry", "rz")
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from motiond.models.errors import ErrorCode, MotionError
 
 if TYPE_CHECKING:
-    from motiond.daemon.cell import Cell
+    from motiond.daemon.config.cell import Cell
     from motiond.models.arrays import Floats
 
 
@@ -38,7 +38,7 @@ def add_links(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_cell(args: argparse.Namespace) -> Cell:
-    from motiond.daemon.cell import load_cell, simulated_cell
+    from motiond.daemon.config.cell import load_cell, simulated_cell
 
     if args.robot:
         return simulated_cell(args.robot, args.base, args.tip)
@@ -50,9 +50,9 @@ def chosen_cell(args: argparse.Namespace) -> Cell:
 
 def chosen_start(args: argparse.Namespace, cell: Cell) -> Floats:
     """The joints of `--start` in rad and m, or else the robot's home."""
-    from motiond.daemon.job import Move
-    from motiond.daemon.targets import Targets
-    from motiond.daemon.unit_hints import hints
+    from motiond.daemon.jobs.job import Move
+    from motiond.daemon.jobs.targets import Targets
+    from motiond.daemon.jobs.unit_hints import hints
 
     if not args.start:
         return cell.robot.home

@@ -48,6 +48,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with quick_start():
-        from motiond.daemon.offline_plan import plan_and_print
+        from motiond.daemon.offline.plan import plan_and_print
 
     return plan_and_print(args)

@@ -42,8 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     prepare_process()
-    from motiond.daemon.cell_file import read_cell_file, state_directory
     from motiond.daemon.compilation import compile_progress
+    from motiond.daemon.config.cell_file import read_cell_file, state_directory
     from motiond.daemon.runlog.listing import Filter, list_jobs
     from motiond.daemon.runlog.outputs import check_outputs
     from motiond.daemon.runlog.summary import Logs

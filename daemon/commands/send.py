@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from motiond.daemon.client import Client, add_daemon_arguments
-from motiond.daemon.job import Job, read_job
+from motiond.daemon.jobs.job import Job, read_job
 from motiond.daemon.wording import job_summary, named_numbers
 
 

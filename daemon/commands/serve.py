@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from motiond.daemon.cell_file import read_cell_file, state_directory
+    from motiond.daemon.config.cell_file import read_cell_file, state_directory
     from motiond.daemon.lock import lock_cell
     from motiond.daemon.streamer.link import StreamerLink
 
@@ -26,9 +26,9 @@ def run(args: argparse.Namespace) -> int:
         with quick_start():
             import asyncio
 
-            from motiond.daemon.cell import load_cell
+            from motiond.daemon.config.cell import load_cell
             from motiond.daemon.journal import configure_logging
-            from motiond.daemon.service import Service
+            from motiond.daemon.service.main import Service
 
         configure_logging()
         asyncio.run(Service(load_cell(args.config), directory, link).run())

@@ -5,11 +5,11 @@ import sys
 import time
 from typing import Any
 
-from motiond.daemon.cell_file import read_cell_file
 from motiond.daemon.client import Client
 from motiond.daemon.commands.options import add_config
+from motiond.daemon.config.cell_file import read_cell_file
+from motiond.daemon.config.work_tables import PointTable, look_up
 from motiond.daemon.wording import named_numbers
-from motiond.daemon.work_tables import PointTable, look_up
 from motiond.models.errors import ErrorCode, MotionError
 
 _WATCH = 0.25  # s between two readings, which must agree: a pendant can move the robot with no job open
@@ -27,8 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import numpy as np
 
-    from motiond.daemon.frames import frame_pose
-    from motiond.daemon.teaching import store_point
+    from motiond.daemon.config.frames import frame_pose
+    from motiond.daemon.config.teaching import store_point
     from motiond.models.units import POSE_NAMES, pose_from_user, pose_to_user
 
     if not (args.name.isprintable() and 1 <= len(args.name) <= 64):

@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     from motiond.daemon.compilation import compile_progress
-    from motiond.daemon.learning_curve import LearningCurve
+    from motiond.daemon.offline.learning_curve import LearningCurve
     from motiond.planners.ik.policy import policy_hash
     from motiond.planners.training.ddpg import Training
     from motiond.planners.training.export import export

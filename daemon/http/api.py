@@ -13,14 +13,14 @@ import msgspec
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from motiond.daemon.job import Job, decode_json
-from motiond.daemon.machine import Machine
-from motiond.daemon.metrics import Metrics
+from motiond.daemon.jobs.job import Job, decode_json
 from motiond.daemon.outcomes import Problem
-from motiond.daemon.planner_thread import PlannerThread
-from motiond.daemon.status import StatusBoard
+from motiond.daemon.service.machine import Machine
+from motiond.daemon.service.metrics import Metrics
+from motiond.daemon.service.planner_thread import PlannerThread
+from motiond.daemon.service.status import StatusBoard
+from motiond.daemon.service.ticket import Ticket
 from motiond.daemon.streamer.messages import PoseFix
-from motiond.daemon.ticket import Ticket
 from motiond.daemon.views import DryRunView, ErrorView, JobView, LibraryView, StatusView
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.schema import Record, parse

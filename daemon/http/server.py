@@ -8,10 +8,10 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from motiond.daemon.cell_file import HttpTable, is_loopback
+from motiond.daemon.config.cell_file import HttpTable, is_loopback
 from motiond.daemon.http.api import Api, refuse, reply
 from motiond.daemon.http.openapi import describe
-from motiond.daemon.job import MAX_JOB_BYTES
+from motiond.daemon.jobs.job import MAX_JOB_BYTES
 from motiond.daemon.page.routes import PUBLIC, Page
 from motiond.models.errors import ErrorCode, MotionError
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import structlog
 
-from motiond.daemon.job import Job
-from motiond.daemon.machine import Machine
+from motiond.daemon.jobs.job import Job
 from motiond.daemon.modbus import registers
 from motiond.daemon.modbus.job_block import job_from_registers
 from motiond.daemon.modbus.registers import Control, Flag, Register, to_words
 from motiond.daemon.outcomes import Outcome, Problem
-from motiond.daemon.status import StatusBoard
+from motiond.daemon.service.machine import Machine
+from motiond.daemon.service.status import StatusBoard
+from motiond.daemon.service.ticket import Ticket
 from motiond.daemon.streamer.messages import Beat
-from motiond.daemon.ticket import Ticket
 from motiond.models.errors import ErrorCode, MotionError
 
 log = structlog.get_logger()

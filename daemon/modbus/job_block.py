@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping
 
-from motiond.daemon.cell_file import CellFile
-from motiond.daemon.job import Job, parse_job
+from motiond.daemon.config.cell_file import CellFile
+from motiond.daemon.config.work_tables import FrameTable, ToolTable
+from motiond.daemon.jobs.job import Job, parse_job
 from motiond.daemon.modbus.registers import PREFERENCES, JobKind, Register, to_floats
-from motiond.daemon.work_tables import FrameTable, ToolTable
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.units import POSE_NAMES
 

@@ -9,7 +9,6 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from motiond.daemon.http.api import refuse, reply
-from motiond.daemon.machine import Machine
 from motiond.daemon.modbus.handshake import Handshake
 from motiond.daemon.modbus.registers import REGISTER_COUNT
 from motiond.daemon.page.assets import asset, content_policy
@@ -17,7 +16,8 @@ from motiond.daemon.page.decoding import RegisterView, decode
 from motiond.daemon.page.errors import ErrorHistory
 from motiond.daemon.page.reports import ReportBuilder
 from motiond.daemon.page.scene import Figure, figure, scene
-from motiond.daemon.status import StatusBoard
+from motiond.daemon.service.machine import Machine
+from motiond.daemon.service.status import StatusBoard
 from motiond.daemon.views import StatusView
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.schema import parse

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from motiond.daemon.cell import Cell
+from motiond.daemon.config.cell import Cell
 from motiond.models.arrays import Floats
 from motiond.models.robot import Robot
 from motiond.models.units import MM_PER_M

@@ -8,8 +8,8 @@ import numpy as np
 from motiond.daemon.analysis.curves import norms
 from motiond.daemon.analysis.repeats import Repeats
 from motiond.daemon.analysis.tracking import longest_silence
+from motiond.daemon.jobs.planning import Plan
 from motiond.daemon.outcomes import Outcome
-from motiond.daemon.planning import Plan
 from motiond.daemon.runlog.jobs import LoggedJob, Ticks
 from motiond.daemon.runlog.replay import JobReplay, Observer
 

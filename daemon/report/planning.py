@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from plotly import graph_objects
 
-from motiond.daemon.plots import front_figure, profile_figure
+from motiond.daemon.offline.plots import front_figure, profile_figure
 from motiond.daemon.report.collector import Detail
 from motiond.daemon.report.figures import Figure
 from motiond.models.errors import MotionError

@@ -6,8 +6,8 @@ from importlib.metadata import version
 import numpy as np
 from llvmlite.binding import get_host_cpu_name
 
+from motiond.daemon.jobs.planning import JobPlanner, Plan
 from motiond.daemon.outcomes import Outcome
-from motiond.daemon.planning import JobPlanner, Plan
 from motiond.daemon.runlog.jobs import LoggedJob, Ticks
 from motiond.daemon.runlog.records import CellRecord
 from motiond.models.errors import MotionError

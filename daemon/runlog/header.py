@@ -5,7 +5,7 @@ from importlib.metadata import version
 from llvmlite.binding import get_host_cpu_name
 from msgspec.structs import replace
 
-from motiond.daemon.cell import Cell
+from motiond.daemon.config.cell import Cell
 from motiond.daemon.runlog.records import LOG_FORMAT, CellRecord
 from motiond.drivers.registry import driver_settings
 from motiond.models.robot import Robot

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from motiond.daemon.cell import Cell
+from motiond.daemon.config.cell import Cell
 from motiond.daemon.runlog.header import logged_cell
 from motiond.daemon.runlog.reader import LogReader
 from motiond.daemon.runlog.records import CellRecord, EventRecord, JobRecord, OutcomeRecord, TickRecord

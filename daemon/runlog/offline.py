@@ -9,9 +9,9 @@ from msgspec.structs import asdict
 
 from motiond.daemon.analysis.what_if import Trial, what_if
 from motiond.daemon.analysis.wording import line, number
-from motiond.daemon.cell import load_cell
-from motiond.daemon.cell_file import Prefer
-from motiond.daemon.planning import Plan
+from motiond.daemon.config.cell import load_cell
+from motiond.daemon.config.cell_file import Prefer
+from motiond.daemon.jobs.planning import Plan
 from motiond.daemon.report.collector import Collector
 from motiond.daemon.runlog.jobs import LoggedJob
 from motiond.daemon.runlog.outputs import JsonList, TickCsv, progress, written_at_end

@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from motiond.daemon.cell_file import CellFile
-from motiond.daemon.job import Job
+from motiond.daemon.config.cell_file import CellFile
+from motiond.daemon.jobs.job import Job
 from motiond.daemon.outcomes import Outcome, Problem
 from motiond.drivers.interface import Capabilities
 from motiond.models.description import Description

@@ -7,8 +7,8 @@ from msgspec import Struct, field
 from msgspec.structs import asdict
 
 from motiond.daemon.analysis.tracking import TrackingAnalysis
-from motiond.daemon.cell import Cell
-from motiond.daemon.planning import JobPlanner, Plan
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.jobs.planning import JobPlanner, Plan
 from motiond.daemon.runlog.comparison import Comparison, tolerance
 from motiond.daemon.runlog.jobs import LoggedJob, Ticks
 from motiond.daemon.runlog.summary import JobSummary, Logs, summarize

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from motiond.daemon.cell import Cell
+from motiond.daemon.config.cell import Cell
 from motiond.daemon.outcomes import Outcome
 from motiond.daemon.runlog.records import TickRecord, Tracking
 from motiond.daemon.streamer.feedback import FeedbackWatch

@@ -4,7 +4,7 @@ import time
 
 import structlog
 
-from motiond.daemon.cell import Cell
+from motiond.daemon.config.cell import Cell
 from motiond.daemon.outcomes import Outcome
 from motiond.daemon.streamer.channel import Channel
 from motiond.daemon.streamer.execution import Execution

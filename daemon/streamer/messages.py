@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from motiond.daemon.cell import Cell
+    from motiond.daemon.config.cell import Cell
     from motiond.daemon.outcomes import Outcome
     from motiond.daemon.runlog.records import TickRecord, Tracking
     from motiond.drivers.interface import Delivery

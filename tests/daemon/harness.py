@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from motiond.daemon.cell import load_cell
+from motiond.daemon.config.cell import load_cell
 from motiond.daemon.modbus.plc import Plc
 from motiond.daemon.modbus.registers import Control, Register
 from motiond.daemon.process import DaemonProcess, write_cell

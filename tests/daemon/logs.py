@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from motiond.daemon.cell import load_cell
-from motiond.daemon.job import parse_job
+from motiond.daemon.config.cell import load_cell
+from motiond.daemon.jobs.job import parse_job
+from motiond.daemon.jobs.planning import JobPlanner
 from motiond.daemon.outcomes import Outcome, Problem
-from motiond.daemon.planning import JobPlanner
 from motiond.daemon.process import write_cell
 from motiond.daemon.runlog.header import cell_record
 from motiond.daemon.runlog.reader import LogReader

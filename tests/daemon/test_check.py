@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 import tomli_w
 
-from motiond.daemon import checking
 from motiond.daemon.commands import check
 from motiond.daemon.lock import lock_cell
-from motiond.daemon.pulse_fit import Readings
+from motiond.daemon.offline import checking
+from motiond.daemon.offline.pulse_fit import Readings
 from motiond.drivers import nx100
 from motiond.drivers.motoros import emulator as motoros_emulator
 from motiond.drivers.nx100 import emulator as nx100_emulator

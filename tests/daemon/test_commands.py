@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from motiond.daemon.cell import load_cell
 from motiond.daemon.cli import COMMANDS
+from motiond.daemon.config.cell import load_cell
 from motiond.models import ErrorCode, MotionError
 from tests.shared import ROOT
 

@@ -6,7 +6,8 @@ import sys
 import numpy as np
 import pytest
 
-from motiond.daemon import cli, offline_ik
+from motiond.daemon import cli
+from motiond.daemon.offline import ik as offline_ik
 from motiond.models import load_robot
 from motiond.models.units import joints_from_user, pose_to_user
 

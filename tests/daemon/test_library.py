@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 import tomli_w
 
-from motiond.daemon.cell import load_cell
-from motiond.daemon.cell_file import CellFile
-from motiond.daemon.job import Job, decode_job, parse_job, read_job
-from motiond.daemon.outputs import Outputs
-from motiond.daemon.programs import check_programs
-from motiond.daemon.teaching import store_point
-from motiond.daemon.work_tables import PointTable
+from motiond.daemon.config.cell import load_cell
+from motiond.daemon.config.cell_file import CellFile
+from motiond.daemon.config.teaching import store_point
+from motiond.daemon.config.work_tables import PointTable
+from motiond.daemon.jobs.job import Job, decode_job, parse_job, read_job
+from motiond.daemon.jobs.programs import check_programs
+from motiond.daemon.service.outputs import Outputs
 from motiond.models import MotionError
 from motiond.models.trajectory import Event
 from tests.daemon.cell_work import A, Bench, down, line
@@ -160,7 +160,7 @@ def test_limits_and_frames_in_other_units_get_a_hint(tmp_path):
 
 
 def test_the_template_loads_with_every_key_switched_on_and_the_manual_lists_them_all(tmp_path):
-    template = Template((ROOT / "daemon/cell_template.toml").read_text())
+    template = Template((ROOT / "daemon/config/template.toml").read_text())
     text = template.substitute(model='"hp20d"', links="", directory='"state"')
     (tmp_path / "cell.toml").write_text(re.sub(r"(?m)^# (?!policy)(?=\[|\w+ = )", "", text))
     (tmp_path / "pick.toml").write_text('[[moves]]\npoint = "pick"')

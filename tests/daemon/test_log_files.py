@@ -3,7 +3,7 @@ import time
 
 import numpy as np
 
-from motiond.daemon.cell import simulated_cell
+from motiond.daemon.config.cell import simulated_cell
 from motiond.daemon.runlog.header import cell_record
 from motiond.daemon.runlog.reader import LogReader
 from motiond.daemon.runlog.records import EventRecord

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from motiond.daemon import cli
-from motiond.daemon.cell import simulated_cell
-from motiond.daemon.job import parse_job
-from motiond.daemon.planning import JobPlanner
+from motiond.daemon.config.cell import simulated_cell
+from motiond.daemon.jobs.job import parse_job
+from motiond.daemon.jobs.planning import JobPlanner
 
 WAYPOINTS = "j1,j2,j3,j4,j5,j6\n0,0,0,0,0,0\n30,5,0,0,0,0\n60,10.5,0,0,0,0\n0,20,0,0,0,0\n"
 JOB = {"moves": [{"joints": [0, 10, -20, 0, 45, 0]}, {"pose": [1100, 200, 600, 180, 0, 0]}]}

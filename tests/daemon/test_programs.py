@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import tomli_w
 
-from motiond.daemon.job import Job
+from motiond.daemon.jobs.job import Job
 from motiond.daemon.modbus.registers import Control, JobKind, Register
 from motiond.daemon.runlog.records import EventRecord, JobRecord, TickRecord
 from motiond.models import ErrorCode

@@ -6,16 +6,16 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
-from motiond.daemon.cell import load_cell
-from motiond.daemon.machine import Machine
+from motiond.daemon.config.cell import load_cell
 from motiond.daemon.outcomes import Outcome
-from motiond.daemon.outputs import Outputs
-from motiond.daemon.planner_thread import Attempt
 from motiond.daemon.process import write_cell
+from motiond.daemon.service.machine import Machine
+from motiond.daemon.service.outputs import Outputs
+from motiond.daemon.service.planner_thread import Attempt
+from motiond.daemon.service.ticket import Ticket
 from motiond.daemon.streamer.execution import REST_TICKS
 from motiond.daemon.streamer.loop import Streamer
 from motiond.daemon.streamer.messages import Ended, Pace, Run, Sample, Stop
-from motiond.daemon.ticket import Ticket
 from motiond.drivers.interface import Delivery
 from motiond.drivers.sim.plant import Plant
 from motiond.models import ErrorCode, MotionError

@@ -9,9 +9,9 @@ import time
 import numpy as np
 import pytest
 
-from motiond.daemon.cell import simulated_cell
-from motiond.daemon.job import parse_job
-from motiond.daemon.planning import JobPlanner
+from motiond.daemon.config.cell import simulated_cell
+from motiond.daemon.jobs.job import parse_job
+from motiond.daemon.jobs.planning import JobPlanner
 from motiond.drivers.tracked.emulator import emulate
 from motiond.models import ErrorCode, MotionError
 from motiond.models.units import pose_from_user

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from motiond.daemon.cell import load_cell, simulated_cell
-from motiond.daemon.job import Job, Move
-from motiond.daemon.planning import JobPlanner
+from motiond.daemon.config.cell import load_cell, simulated_cell
+from motiond.daemon.jobs.job import Job, Move
+from motiond.daemon.jobs.planning import JobPlanner
 from motiond.daemon.process import write_cell
 from motiond.daemon.runlog.replay import replay
 from motiond.models import ErrorCode, MotionError

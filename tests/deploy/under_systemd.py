@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from motiond.daemon.cell import load_cell
 from motiond.daemon.client import Client
+from motiond.daemon.config.cell import load_cell
 from motiond.drivers.sim.plant import Plant
 from tests.daemon.harness import limit_shares, until
 

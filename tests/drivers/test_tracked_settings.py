@@ -6,7 +6,7 @@ import tomllib
 import pytest
 import serial
 
-from motiond.daemon.cell import load_cell
+from motiond.daemon.config.cell import load_cell
 from motiond.drivers.registry import driver_settings
 from motiond.drivers.tracked.emulator import Options, Rig, emulate
 from motiond.models import Limits, MotionError, load_robot

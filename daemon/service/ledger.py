@@ -6,14 +6,14 @@ from collections import deque
 
 import structlog
 
-from motiond.daemon.job import Job
-from motiond.daemon.metrics import Metrics
+from motiond.daemon.jobs.job import Job
+from motiond.daemon.jobs.planning import Plan
 from motiond.daemon.outcomes import Outcome, Problem
-from motiond.daemon.planning import Plan
 from motiond.daemon.runlog.records import EventRecord, JobRecord, OutcomeRecord, PlanRecord, TickRecord, Tracking
 from motiond.daemon.runlog.writer import RunLog
-from motiond.daemon.store import JobStore
-from motiond.daemon.ticket import Ticket
+from motiond.daemon.service.metrics import Metrics
+from motiond.daemon.service.store import JobStore
+from motiond.daemon.service.ticket import Ticket
 from motiond.daemon.views import JobView
 from motiond.models.errors import MotionError
 from motiond.models.robot import Robot

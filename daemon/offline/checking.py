@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from motiond.daemon.cell import Cell
-from motiond.daemon.pulse_fit import FEWEST_READINGS, MOST_DEGREES, MOST_MM, Readings
-from motiond.daemon.tables import read_table
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.offline.pulse_fit import FEWEST_READINGS, MOST_DEGREES, MOST_MM, Readings
+from motiond.daemon.offline.tables import read_table
 from motiond.drivers import nx100
 from motiond.drivers.interface import Feedback, Report
 from motiond.drivers.nx100.routes import require_route

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
-from motiond.daemon.cell import Cell
 from motiond.daemon.commands.options import chosen_cell, chosen_start, numbers_from
 from motiond.daemon.compilation import compile_progress
-from motiond.daemon.ik_output import WRITERS, Answer
-from motiond.daemon.job import Move
-from motiond.daemon.tables import Table, read_table
-from motiond.daemon.targets import ANGLE_TOLERANCE, POSITION_TOLERANCE
-from motiond.daemon.unit_hints import hints
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.jobs.job import Move
+from motiond.daemon.jobs.targets import ANGLE_TOLERANCE, POSITION_TOLERANCE
+from motiond.daemon.jobs.unit_hints import hints
+from motiond.daemon.offline.ik_output import WRITERS, Answer
+from motiond.daemon.offline.tables import Table, read_table
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.units import DEGREES_PER_RAD, MM_PER_M, POSE_NAMES, joints_to_user, pose_from_user

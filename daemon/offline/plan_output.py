@@ -116,7 +116,7 @@ def _write_json(file: TextIO, planned: Planned) -> None:
 
 
 def _write_plot(file: TextIO, planned: Planned) -> None:
-    from motiond.daemon.plots import front_figure, profile_figure
+    from motiond.daemon.offline.plots import front_figure, profile_figure
 
     figures = [profile_figure(planned.robot, planned.trajectory)]
     if planned.front:

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from motiond.daemon.arm_planning import MovePlanner, Timing
-from motiond.daemon.cell import Cell
-from motiond.daemon.job import Move
-from motiond.daemon.jog import at_jog_speed, jog_move
-from motiond.daemon.naming import naming
-from motiond.daemon.pieces import Piece, Span
-from motiond.daemon.targets import Targets, target_pose
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.jobs.arm_planning import MovePlanner, Timing
+from motiond.daemon.jobs.job import Move
+from motiond.daemon.jobs.jog import at_jog_speed, jog_move
+from motiond.daemon.jobs.naming import naming
+from motiond.daemon.jobs.pieces import Piece, Span
+from motiond.daemon.jobs.targets import Targets, target_pose
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Trajectory

@@ -2,8 +2,8 @@
 
 import time
 
-from motiond.daemon.machine import Machine
 from motiond.daemon.outcomes import Problem
+from motiond.daemon.service.machine import Machine
 from motiond.daemon.streamer.messages import Sample
 from motiond.daemon.views import StatusView
 from motiond.models.units import joint_unit, joints_to_user, pose_to_user

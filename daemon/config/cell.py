@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import asdict, replace
 
-from motiond.daemon.cell_file import CellFile, LimitsTable, RobotTable, read_cell_file
-from motiond.daemon.library import Library, load_library
+from motiond.daemon.config.cell_file import CellFile, LimitsTable, RobotTable, read_cell_file
+from motiond.daemon.jobs.library import Library, load_library
 from motiond.drivers.interface import DriverSettings
 from motiond.drivers.registry import driver_settings
 from motiond.models.arrays import Floats

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from motiond.daemon.cell_file import CellFile
-from motiond.daemon.work_tables import FrameTable, look_up
+from motiond.daemon.config.cell_file import CellFile
+from motiond.daemon.config.work_tables import FrameTable, look_up
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.units import MM_PER_M, pose_from_user

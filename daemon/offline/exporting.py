@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from motiond.daemon.commands.options import chosen_cell
 from motiond.daemon.compilation import compile_progress
-from motiond.daemon.offline_plan import _job_and_start, plan_from
-from motiond.daemon.plan_output import write_setpoints
-from motiond.daemon.planning import JobPlanner
+from motiond.daemon.jobs.planning import JobPlanner
+from motiond.daemon.offline.plan import _job_and_start, plan_from
+from motiond.daemon.offline.plan_output import write_setpoints
 from motiond.drivers import nx100
 from motiond.drivers.nx100.course import Step
 from motiond.drivers.nx100.jbi import job_text

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from motiond.daemon.cell import Cell
-from motiond.daemon.job import Move
-from motiond.daemon.work_tables import JogTable, look_up
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.config.work_tables import JogTable, look_up
+from motiond.daemon.jobs.job import Move
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Trajectory

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from motiond.daemon.job import Job, decode_job
-from motiond.daemon.planner_thread import Attempt
+from motiond.daemon.jobs.job import Job, decode_job
+from motiond.daemon.service.planner_thread import Attempt
 from motiond.daemon.views import JobView
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError

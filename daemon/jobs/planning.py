@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from motiond.daemon.arm_planning import ArmMoves, MovePlanner, Timing
-from motiond.daemon.cell import Cell
-from motiond.daemon.job import Job
-from motiond.daemon.mobile_planning import MobileMoves
-from motiond.daemon.naming import naming
-from motiond.daemon.pieces import Piece, Timeline
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.jobs.arm_planning import ArmMoves, MovePlanner, Timing
+from motiond.daemon.jobs.job import Job
+from motiond.daemon.jobs.mobile_planning import MobileMoves
+from motiond.daemon.jobs.naming import naming
+from motiond.daemon.jobs.pieces import Piece, Timeline
+from motiond.daemon.jobs.sequence import Sequence
+from motiond.daemon.jobs.targets import Targets
+from motiond.daemon.jobs.unit_hints import unit_hints
 from motiond.daemon.runlog.records import IkEffort
-from motiond.daemon.sequence import Sequence
-from motiond.daemon.targets import Targets
-from motiond.daemon.unit_hints import unit_hints
 from motiond.drivers.interface import Delivery
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError

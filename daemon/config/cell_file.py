@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from motiond.daemon.work_tables import (
+from motiond.daemon.config.work_tables import (
     FrameTable,
     JogTable,
     Name,

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import structlog
 
-from motiond.daemon.cell import Cell
-from motiond.daemon.job import Job
-from motiond.daemon.library import Library
-from motiond.daemon.planning import JobPlanner, Plan
-from motiond.daemon.programs import check_programs, reloaded_library
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.jobs.job import Job
+from motiond.daemon.jobs.library import Library
+from motiond.daemon.jobs.planning import JobPlanner, Plan
+from motiond.daemon.jobs.programs import check_programs, reloaded_library
 from motiond.daemon.warm_up import warm_up
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError

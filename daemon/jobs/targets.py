@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from motiond.daemon.cell import Cell
-from motiond.daemon.job import Move
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.jobs.job import Move
 from motiond.daemon.runlog.records import IkEffort
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError

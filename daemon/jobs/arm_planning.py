@@ -2,10 +2,10 @@
 
 from typing import NamedTuple, Protocol
 
-from motiond.daemon.cell import Cell
-from motiond.daemon.cell_file import Prefer
-from motiond.daemon.job import Move
-from motiond.daemon.targets import Targets
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.config.cell_file import Prefer
+from motiond.daemon.jobs.job import Move
+from motiond.daemon.jobs.targets import Targets
 from motiond.models.arrays import Floats
 from motiond.models.trajectory import Trajectory
 from motiond.planners import plan_move

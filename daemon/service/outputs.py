@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import structlog
 
-from motiond.daemon.cell import Cell
+from motiond.daemon.config.cell import Cell
 from motiond.daemon.files import replace_file
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Event

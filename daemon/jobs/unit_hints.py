@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from motiond.daemon.job import Move
+from motiond.daemon.jobs.job import Move
 from motiond.models.errors import ErrorCode, MotionError
 
 _ABOUT_PLACES = (

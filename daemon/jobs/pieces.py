@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from motiond.daemon.cell import Cell
-from motiond.daemon.job import Move
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.jobs.job import Move
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Event, Trajectory

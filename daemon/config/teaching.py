@@ -10,11 +10,11 @@ import tomlkit
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from motiond.daemon.cell_file import CellFile, parse_cell_file, read_cell_text
+from motiond.daemon.config.cell_file import CellFile, parse_cell_file, read_cell_text
+from motiond.daemon.config.frames import frame_pose
+from motiond.daemon.config.work_tables import PointTable
 from motiond.daemon.files import replace_file
-from motiond.daemon.frames import frame_pose
-from motiond.daemon.naming import naming
-from motiond.daemon.work_tables import PointTable
+from motiond.daemon.jobs.naming import naming
 from motiond.models.errors import ErrorCode, MotionError
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 from msgspec.structs import asdict, replace
 
-from motiond.daemon.cell import Cell
-from motiond.daemon.cell_file import read_cell_file
-from motiond.daemon.job import Job
-from motiond.daemon.library import Library, load_library
-from motiond.daemon.naming import naming
-from motiond.daemon.planning import JobPlanner
-from motiond.daemon.unit_hints import unit_hints
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.config.cell_file import read_cell_file
+from motiond.daemon.jobs.job import Job
+from motiond.daemon.jobs.library import Library, load_library
+from motiond.daemon.jobs.naming import naming
+from motiond.daemon.jobs.planning import JobPlanner
+from motiond.daemon.jobs.unit_hints import unit_hints
 from motiond.models.errors import ErrorCode, MotionError
 
 _RELOADED = ("frames", "points", "programs")

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from motiond.daemon.arm_planning import Timing
-from motiond.daemon.cell import Cell
-from motiond.daemon.job import Move
-from motiond.daemon.targets import Targets, target_pose
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.jobs.arm_planning import Timing
+from motiond.daemon.jobs.job import Move
+from motiond.daemon.jobs.targets import Targets, target_pose
 from motiond.models.arrays import Floats
 from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory

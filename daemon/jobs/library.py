@@ -12,11 +12,11 @@ import numpy as np
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from motiond.daemon.cell_file import CellFile
-from motiond.daemon.frames import frame_pose
-from motiond.daemon.job import Job, Move, read_job
-from motiond.daemon.naming import naming
-from motiond.daemon.work_tables import PointTable, look_up
+from motiond.daemon.config.cell_file import CellFile
+from motiond.daemon.config.frames import frame_pose
+from motiond.daemon.config.work_tables import PointTable, look_up
+from motiond.daemon.jobs.job import Job, Move, read_job
+from motiond.daemon.jobs.naming import naming
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot import Robot

@@ -14,24 +14,24 @@ from typing import Any
 import structlog
 
 from motiond.daemon.address import publish_addresses
-from motiond.daemon.cell import Cell
 from motiond.daemon.compilation import compile_progress, watch_compiler
+from motiond.daemon.config.cell import Cell
 from motiond.daemon.http.api import Api
 from motiond.daemon.http.server import HttpServer
-from motiond.daemon.ledger import Ledger
-from motiond.daemon.machine import Machine
-from motiond.daemon.metrics import Metrics
 from motiond.daemon.modbus.handshake import Handshake
 from motiond.daemon.modbus.server import RtuServer, TcpServer
-from motiond.daemon.notify import notify
-from motiond.daemon.outputs import Outputs
 from motiond.daemon.page.errors import ErrorHistory
 from motiond.daemon.page.routes import Page
-from motiond.daemon.planner_thread import PlannerThread
 from motiond.daemon.runlog.header import cell_record
 from motiond.daemon.runlog.writer import RunLog
-from motiond.daemon.status import StatusBoard
-from motiond.daemon.store import JobStore
+from motiond.daemon.service.ledger import Ledger
+from motiond.daemon.service.machine import Machine
+from motiond.daemon.service.metrics import Metrics
+from motiond.daemon.service.notify import notify
+from motiond.daemon.service.outputs import Outputs
+from motiond.daemon.service.planner_thread import PlannerThread
+from motiond.daemon.service.status import StatusBoard
+from motiond.daemon.service.store import JobStore
 from motiond.daemon.streamer.link import StreamerLink
 from motiond.daemon.streamer.messages import Setup
 from motiond.models.errors import ErrorCode, MotionError

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from motiond.daemon.cell import Cell
 from motiond.daemon.commands.options import chosen_cell, chosen_start
 from motiond.daemon.compilation import compile_progress
-from motiond.daemon.job import Job, Move, parse_job, read_job
-from motiond.daemon.plan_output import WRITERS, Planned
-from motiond.daemon.planning import JobPlanner, Plan
-from motiond.daemon.tables import joint_layouts, read_table
-from motiond.daemon.targets import Targets
-from motiond.daemon.unit_hints import hints
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.jobs.job import Job, Move, parse_job, read_job
+from motiond.daemon.jobs.planning import JobPlanner, Plan
+from motiond.daemon.jobs.targets import Targets
+from motiond.daemon.jobs.unit_hints import hints
+from motiond.daemon.offline.plan_output import WRITERS, Planned
+from motiond.daemon.offline.tables import joint_layouts, read_table
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Trajectory

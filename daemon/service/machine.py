@@ -6,16 +6,16 @@ from collections import deque
 
 import numpy as np
 
-from motiond.daemon.cell import Cell, per_joint
-from motiond.daemon.controls import Controls
-from motiond.daemon.ledger import Ledger
+from motiond.daemon.config.cell import Cell, per_joint
+from motiond.daemon.jobs.planning import Plan
 from motiond.daemon.outcomes import Outcome, State
-from motiond.daemon.outputs import Outputs
-from motiond.daemon.planner_thread import PlannerThread
-from motiond.daemon.planning import Plan
+from motiond.daemon.service.controls import Controls
+from motiond.daemon.service.ledger import Ledger
+from motiond.daemon.service.outputs import Outputs
+from motiond.daemon.service.planner_thread import PlannerThread
+from motiond.daemon.service.ticket import Ticket
 from motiond.daemon.streamer import messages
 from motiond.daemon.streamer.link import StreamerLink
-from motiond.daemon.ticket import Ticket
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 

@@ -1,0 +1,1 @@
+"""The service process: the state machine and what it keeps account in."""
