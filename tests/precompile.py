@@ -1,0 +1,32 @@
+"""Fills the kernel cache before the tests, whose workers would otherwise each compile the same kernels."""
+
+import subprocess
+import sys
+
+import numpy as np
+
+from motiond.models import load_robot
+from motiond.planners import IkSolver
+
+
+def main():
+    # The daemon's own kernels come first, so that this process finds those it shares with them.
+    subprocess.run([sys.executable, "-P", "-m", "motiond.daemon", "compile", "--robot", "hp20d"], check=True)
+    with subprocess.Popen([sys.executable, "-m", "tests.precompile", "analytic"]):
+        solve_by("bee-colony")
+        solve_by("rl-de")
+        subprocess.run([sys.executable, "-P", "-m", "motiond.daemon", "compile", "--robot", "iiwa"], check=True)
+
+
+def solve_by(method):
+    robot = load_robot("hp20d")
+    poses = robot.fk(np.linspace(robot.home + 0.3, robot.home + 0.31, 3))
+    for mode in ("nearest", "first"):
+        solver = IkSolver(robot, method=method, mode=mode)
+        solver.solve(poses[0], robot.home)
+        solver.solve_many(poses, robot.home)
+        solver.solve_path(poses, robot.home)
+
+
+if __name__ == "__main__":
+    solve_by(sys.argv[1]) if sys.argv[1:] else main()
