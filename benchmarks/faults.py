@@ -84,7 +84,11 @@ class Trial:
     def mend(self):
         self.plc.beating, self.plant.silent[0] = True, 0
         self.limit_files(resource.RLIM_INFINITY)
-        until(lambda: self.daemon.http("POST", "/reset")[0] == 200)
+        try:
+            until(lambda: self.daemon.http("POST", "/reset")[0] == 200, timeout=90)
+        except AssertionError as error:
+            error.add_note(f"trial {self.number}, {self.fault}: {self.daemon.http('POST', '/reset')}")
+            raise
 
     def limit_files(self, size):
         resource.prlimit(self.daemon.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
