@@ -61,6 +61,7 @@ class Ledger:
 
     def begin(self, ticket: Ticket, plan: Plan, measured: list[float]) -> None:
         """The job has gone to the streamer."""
+        self.rotate_if_idle()  # a file that has just failed must not take this job with it
         path = plan.delivery.trajectory
         assert ticket.start is not None
         record = PlanRecord(
