@@ -119,6 +119,8 @@ class Api:
 
     async def status(self, request: web.Request) -> web.Response:
         """The state, the measured joints and pose, and what stands in the way of motion."""
+        if request.method == "GET":
+            await self._machine.give_way()
         return reply(self._board.view())
 
     async def hold(self, request: web.Request) -> web.Response:

@@ -25,6 +25,7 @@ class Handshake:
 
     def __init__(self, machine: Machine, board: StatusBoard) -> None:
         self._machine, self._board = machine, board
+        self.give_way = machine.give_way
         self._timeout = machine.cell.file.modbus.heartbeat_timeout
         self._low_first = machine.cell.file.modbus.word_order == "low-first"
         self._image = [0] * registers.REGISTER_COUNT

@@ -26,6 +26,7 @@ from motiond.daemon.modbus.registers import FIRST_STATUS, REGISTER_COUNT
 from motiond.models.errors import ErrorCode, MotionError
 
 FUNCTIONS = (3, 4, 6, 16, 23)
+READS = (b"\x03", b"\x04")
 MAX_FRAME = 260  # bytes
 KEEPALIVE = {socket.TCP_KEEPIDLE: 1, socket.TCP_KEEPINTVL: 1, socket.TCP_KEEPCNT: 2}  # s, s, probes
 RTU_ENVELOPE = 3  # bytes: unit and CRC
@@ -116,6 +117,8 @@ class TcpServer:
             if not 2 <= length <= MAX_FRAME - 6:
                 return  # not Modbus: perhaps a web page's request, whose body must never be read as frames
             _, unit, transaction, request = self._framer.decode(header + await reader.readexactly(length))
+            if request[:1] in READS:
+                await self._handshake.give_way()
             if writer not in self._clients:
                 return
             self._clients[writer] = self._clients.pop(writer)

@@ -19,6 +19,7 @@ from motiond.daemon.streamer.link import StreamerLink
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 
+HEAD_START = 0.008  # s for which polls wait while a new job is planned and stored
 RESET_WAIT = 0.25  # s for a driver to report that the cause has gone
 RESPAWN_WAIT = 5.0  # s that a reset waits for a new streamer
 
@@ -43,6 +44,7 @@ class Machine:
         self._commanded: Floats | None = None
         self._running: Plan | None = None
         self._run_number = 0
+        self._head_start_ends = 0.0
         self._stopping: MotionError | None = None  # why the running job was told to stop
         self._last_abort: tuple[float, MotionError] | None = None
         self.serving = self._contacted = self._closing = False
@@ -100,9 +102,16 @@ class Machine:
         elif self._last_abort and ticket.received < self._last_abort[0]:  # overtaken while it was read or looked up
             self._end(ticket, Outcome.ABORTED, self._last_abort[1])
         else:
+            if not self.queue:
+                self._head_start_ends = time.monotonic() + HEAD_START
             self.queue.append(ticket)
             self._submitted.set()
             self._plan_ahead()
+
+    async def give_way(self) -> None:
+        """Await this before answering a poll, so that busy pollers do not slow the start of a job."""
+        if self.queue and not self._running and (remaining := self._head_start_ends - time.monotonic()) > 0:
+            await asyncio.sleep(remaining)
 
     async def reload(self) -> None:
         """Take the frames, points and programs as they now stand on the disk: all of them, or none."""
