@@ -13,6 +13,7 @@ import socket
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -30,6 +31,7 @@ from motiond.daemon.streamer.channel import Channel
 from motiond.daemon.streamer.loop import Streamer
 from motiond.daemon.streamer.messages import Decoder, Ended, Pulse, Run, encode
 from motiond.drivers.tracked.emulator import Options, emulate
+from motiond.models import MotionError
 from motiond.models.units import joints_from_user, joints_to_user, pose_from_user, pose_to_user
 from motiond.planners import pacing
 from tests.daemon.harness import Daemon, until
@@ -91,7 +93,8 @@ def planning(results):
         times = []
         for move, start in moves * 2:  # the first pass loads the kernels
             job, began = parse_job({"moves": [move]}), time.thread_time()
-            planner.plan(job, start)
+            with suppress(MotionError):  # some random joints are in self-collision
+                planner.plan(job, start)
             times.append(1000 * (time.thread_time() - began))
         times = times[len(moves) :]
         results.add(f"Plan and verify {name}: median, worst", f"{np.median(times):.1f} ms, {max(times):.1f} ms")

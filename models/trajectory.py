@@ -121,6 +121,12 @@ class Trajectory:
         _sample(self.knot_times, self.coefficients, self.end, instants, np.empty((4, joints)), out)
         return out[0], out[1], out[2], out[3]
 
+    def state_at(self, time: float) -> tuple[Floats, Floats]:
+        """Position and velocity at one time: the bits of `sample`, without the checks that would slow a tick."""
+        state, out = np.empty((4, len(self.end))), np.empty((4, 1, len(self.end)))
+        _sample(self.knot_times, self.coefficients, self.end, np.array([time], dtype=np.float64), state, out)
+        return out[0, 0], out[1, 0]
+
     def tick_times(self) -> Floats:
         """The 100 Hz instants from 0 up to the first that is not before the end."""
         times = np.arange(int(self.duration / TICK) + 2, dtype=np.float64) * TICK

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from motiond.daemon.commands.plan import add_motion_arguments
+from motiond.daemon.quick_start import quick_start
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from motiond.daemon.offline.exporting import export
+    with quick_start():
+        from motiond.daemon.offline.exporting import export
 
     return export(args)

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from motiond.daemon.quick_start import quick_start
 from motiond.daemon.runlog.process import prepare_process
 from motiond.models.errors import ErrorCode, MotionError
 
@@ -21,10 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     prepare_process()
-    from motiond.daemon.compilation import compile_progress
-    from motiond.daemon.runlog import offline
-    from motiond.daemon.runlog.outputs import check_outputs
-    from motiond.daemon.runlog.summary import Logs
+    with quick_start():
+        from motiond.daemon.compilation import compile_progress
+        from motiond.daemon.runlog import offline
+        from motiond.daemon.runlog.outputs import check_outputs
+        from motiond.daemon.runlog.summary import Logs
 
     logs = Logs(args.logs, ids=args.job)
     check_outputs(logs.files, args.csv, args.report)

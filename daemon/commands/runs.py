@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from motiond.daemon.commands.options import add_config
+from motiond.daemon.quick_start import quick_start
 from motiond.daemon.runlog.process import prepare_process
 
 
@@ -42,11 +43,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     prepare_process()
-    from motiond.daemon.compilation import compile_progress
-    from motiond.daemon.config.cell_file import read_cell_file, state_directory
-    from motiond.daemon.runlog.listing import Filter, list_jobs
-    from motiond.daemon.runlog.outputs import check_outputs
-    from motiond.daemon.runlog.summary import Logs
+    with quick_start():
+        from motiond.daemon.compilation import compile_progress
+        from motiond.daemon.config.cell_file import read_cell_file, state_directory
+        from motiond.daemon.runlog.listing import Filter, list_jobs
+        from motiond.daemon.runlog.outputs import check_outputs
+        from motiond.daemon.runlog.summary import Logs
 
     only = Filter(args.id, args.source, args.since, args.until, args.outcome, args.error, args.group, args.last)
     logs = Logs(args.logs or state_directory(read_cell_file(args.config), args.config), only.admits)

@@ -84,12 +84,12 @@ class Execution:
             return None
         rate, pacer = self._wanted_rate, self._pacer
         self._time = min(pacer.advance(rate) if pacer else self._driver.clock, self._trajectory.duration)
-        position, velocity, _, _ = self._trajectory.sample([self._time])
+        position, velocity = self._trajectory.state_at(self._time)
         last = self._time == self._trajectory.duration or (self._stop is not None and self.standing)
         if last and (pacer or not self._busy):
             self._phase, self._deadline = _Phase.SETTLING, now + self._settle_timeout
-        self._commanded = position[0]
-        return Command(position[0], velocity[0] * (pacer.rate if pacer else rate), rate, last)
+        self._commanded = position
+        return Command(position, velocity * (pacer.rate if pacer else rate), rate, last)
 
     def record(self, now: float, late: float, command: Command | None, report: Report) -> TickRecord | None:
         """Account for the tick, check the following error, and return what is to be logged."""
