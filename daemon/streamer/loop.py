@@ -39,13 +39,14 @@ class Streamer:
             due = (due if late < max(TICK / 2, self._capabilities.lead) else now) + TICK
 
     def _wait(self, due: float) -> float:
-        """Sleep until the tick is due and return that time; a new job's first tick is due at once."""
-        while self._job is None and not self._channel.closed and (remaining := due - time.monotonic()) > 0:
-            self._obey(self._channel.receive(remaining))
-            if self._job:
-                return time.monotonic()
+        """Take orders until the tick is due and return that time; a new job's first tick is due at once."""
+        idle = self._job is None
+        while not self._channel.closed:
+            self._obey(self._channel.receive(max(due - time.monotonic(), 0.0)))
+            now = time.monotonic()
+            if now >= due or (idle and self._job):
+                return now if idle and self._job else due
         time.sleep(max(due - time.monotonic(), 0.0))
-        self._obey(self._channel.receive(0))
         return due
 
     def _obey(self, messages: list[object]) -> None:
