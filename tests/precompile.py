@@ -6,6 +6,7 @@ import sys
 import numpy as np
 
 from motiond.models import load_robot
+from motiond.models.nearest import nearest
 from motiond.planners import IkSolver
 
 
@@ -15,6 +16,7 @@ def main():
     with subprocess.Popen([sys.executable, "-m", "tests.precompile", "analytic"]):
         solve_by("bee-colony")
         solve_by("rl-de")
+        nearest(np.eye(3), np.arange(3.0), np.ones((1, 3)), np.zeros(1))
         subprocess.run([sys.executable, "-P", "-m", "motiond.daemon", "compile", "--robot", "iiwa"], check=True)
 
 

@@ -11,11 +11,12 @@ from motiond.daemon.views import JobView
 from motiond.models.errors import ErrorCode, MotionError
 
 MAX_WAITING = 4
+NICENESS = 4  # much more, and a busy computer would never finish a report
 TIMEOUT = 180.0  # s, with room for a first compilation
 
 
 class ReportBuilder:
-    """One at a time, at the lowest priority."""
+    """One at a time, at a lower priority."""
 
     def __init__(self) -> None:
         self._turn = asyncio.Lock()
@@ -50,7 +51,7 @@ async def _run_replay(job: JobView) -> bytes:
         )
         try:
             with suppress(ProcessLookupError):
-                os.setpriority(os.PRIO_PROCESS, process.pid, 19)
+                os.setpriority(os.PRIO_PROCESS, process.pid, NICENESS)
             _, complaint = await process.communicate()
         finally:
             if process.returncode is None:

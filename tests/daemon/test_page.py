@@ -113,7 +113,7 @@ def test_an_operator_runs_the_cell_from_the_page(cell, context):
     with context.expect_page() as opened:
         page.click("#jobs a")
     report = opened.value
-    expect(report.locator("article h2").first).to_contain_text(MARKUP)
+    expect(report.locator("article h2").first).to_contain_text(MARKUP, timeout=2 * PATIENCE)
     report.wait_for_selector("article .main-svg")
     assert page.locator("#jobs img").count() == report.locator("img[src=x]").count() == 0
     report.close()
