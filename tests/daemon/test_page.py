@@ -17,7 +17,7 @@ from tests.daemon.logs import Recorder
 
 TOKEN = "0123456789abcdef-token"
 MARKUP = "=1+1 <img src=x onerror=alert(1)><!--<script> {#?%&"
-PATIENCE = 60_000  # ms; a report is built at the lowest priority
+PATIENCE = 60_000  # ms; a report is built at a lower priority
 WITHOUT_3D_IN_REPORTS = "if (location.protocol == 'blob:') HTMLCanvasElement.prototype.getContext = () => null"
 
 expect.set_options(timeout=PATIENCE)
