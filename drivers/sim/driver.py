@@ -38,7 +38,7 @@ class SimDriver(Driver):
     def tick(self, now: float, command: Command | None) -> Report:
         plant = self._plant
         problem = self._problem()
-        moving = problem is None and self._follow()
+        moving = problem is None and self._follow(now)
         if plant.silent[0]:
             return Report()
         if command is not None and problem is None:
@@ -69,7 +69,7 @@ class SimDriver(Driver):
                 self._phase = 0.0
         return self._amplitude * math.sin(self._phase) if self._phase else 0.0
 
-    def _follow(self) -> bool:
+    def _follow(self, now: float) -> bool:
         """Move for one tick, and say whether more than half an encoder count is left to go."""
         if self._target is None:
             return False
@@ -77,5 +77,6 @@ class SimDriver(Driver):
         lower, upper = np.minimum(self._robot.lower, position), np.maximum(self._robot.upper, position)
         error = (self._target.clip(lower, upper) - position) * (self._plant.jammed == 0)
         arrived = bool((np.abs(error) < self._count / 2).all())
-        position += error if arrived else (error * self._gain).clip(-self._largest_step, self._largest_step)
+        step = error if arrived else (error * self._gain).clip(-self._largest_step, self._largest_step)
+        self._plant.move(now, position + step)
         return not arrived

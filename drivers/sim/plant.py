@@ -1,4 +1,4 @@
-"""The simulated robot's state, in a mapped file: it outlives the daemon, and a test can reach in."""
+"""The simulated robot's state, in mapped files: it outlives the daemon, and a test can reach in."""
 
 import mmap
 import os
@@ -7,8 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
 
-TRACE_LENGTH = 2048
+SETPOINTS_KEPT = 2048
+MOTION_KEPT = 12_000  # ticks
+_FLOAT = 8  # bytes
 
 
 class Plant:
@@ -25,32 +28,81 @@ class Plant:
     def __init__(self, directory: Path, start: Floats) -> None:
         """Open the plant of a state directory. A new one stands at `start`."""
         joints = len(start)
-        sizes = [joints, joints, joints, 1, 1, 1, TRACE_LENGTH * (joints + 1)]
         path = directory / f"sim-{joints}-joints.bin"
         if not path.exists():
-            content = np.zeros(sum(sizes))
-            content[:joints] = start
             draft = path.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(content.tobytes())
+            draft.write_bytes(np.asarray(start, float).tobytes())
             draft.replace(path)
-        with path.open("r+b") as file:
-            values = np.frombuffer(mmap.mmap(file.fileno(), 0))
-        views = np.split(values, np.cumsum(sizes)[:-1])
-        self.position, self.jammed, self.encoder_error, self.problem, self.silent, self._count, trace = views
-        self._trace = trace.reshape(TRACE_LENGTH, joints + 1)
+        if path.stat().st_size < joints * _FLOAT:
+            raise MotionError(
+                ErrorCode.INVALID_FILE,
+                f"{path} is cut short, and the simulated robot's position is lost; delete it to begin at driver.start",
+            )
+        sizes = [joints, joints, joints, 1, 1, _Trace.size(joints, SETPOINTS_KEPT)]
+        views = np.split(_mapped(path, sum(sizes)), np.cumsum(sizes)[:-1])
+        self.position, self.jammed, self.encoder_error, self.problem, self.silent, setpoints = views
+        self._setpoints = _Trace(setpoints, joints)
+        self._motion = _Trace(_mapped(path.with_suffix(".motion"), _Trace.size(joints, MOTION_KEPT)), joints)
+        self._taken = self._motion.count
+
+    @property
+    def joints(self) -> Floats:
+        """A copy of `position`."""
+        return self.position.copy()
 
     @property
     def received(self) -> int:
         """How many setpoints have ever arrived."""
-        return int(self._count[0])
+        return self._setpoints.count
 
     def receive(self, now: float, setpoint: Floats) -> None:
-        row = self._trace[self.received % TRACE_LENGTH]
-        row[0], row[1:] = now, setpoint
-        self._count += 1
+        self._setpoints.add(now, setpoint)
 
     def setpoints(self, since: int = 0) -> tuple[Floats, Floats]:
         """Arrival times and values from setpoint number `since` on, as far as the last 2048 reach."""
-        count = self.received
-        rows = self._trace[np.arange(max(since, count - TRACE_LENGTH), count) % TRACE_LENGTH]
+        return self._setpoints.between(since, self.received)
+
+    def move(self, now: float, position: Floats) -> None:
+        if (position != self.position).any():
+            self.position[:] = position
+            self._motion.add(now, position)
+
+    def take_motion(self) -> tuple[Floats, Floats]:
+        """Times (m,) and true joints (m, n) of every tick in which the robot moved, up to two minutes of them.
+
+        It begins where the last call ended, or when this object was made.
+        """
+        since, self._taken = self._taken, self._motion.count
+        return self._motion.between(since, self._taken)
+
+
+class _Trace:
+    """A count, then a ring of rows of a time and joints. One process writes it, and any may read."""
+
+    def __init__(self, values: Floats, joints: int) -> None:
+        self._count, self._rows = values[:1], values[1:].reshape(-1, joints + 1)
+
+    @staticmethod
+    def size(joints: int, length: int) -> int:
+        return 1 + length * (joints + 1)
+
+    @property
+    def count(self) -> int:
+        return int(self._count[0])
+
+    def add(self, now: float, joints: Floats) -> None:
+        row = self._rows[self.count % len(self._rows)]
+        row[0], row[1:] = now, joints
+        self._count += 1
+
+    def between(self, first: int, end: int) -> tuple[Floats, Floats]:
+        rows = self._rows[np.arange(max(first, end - len(self._rows)), end) % len(self._rows)]
         return rows[:, 0], rows[:, 1:]
+
+
+def _mapped(path: Path, count: int) -> Floats:
+    """A file as `count` numbers. What it lacks, being new or cut short, is zero."""
+    with path.open("a+b") as file:
+        if os.fstat(file.fileno()).st_size < count * _FLOAT:
+            file.truncate(count * _FLOAT)
+        return np.frombuffer(mmap.mmap(file.fileno(), count * _FLOAT))

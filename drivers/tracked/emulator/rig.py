@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 import threading
+from collections import deque
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
+import numpy as np
 
 from motiond.drivers.tracked.emulator.cable import Cable
 from motiond.drivers.tracked.emulator.controller import Controller
@@ -18,12 +20,15 @@ from motiond.models.mobile import ARM
 from motiond.models.schema import Record
 
 if TYPE_CHECKING:
+    from motiond.models.arrays import Floats
     from motiond.models.robot import Robot
 
 STEP = 0.001  # s
 PULSES = 1024
 TOP_COUNT_RATE = 2400 / 60 * 4 * PULSES  # the gears turn each motor at about 2400 RPM at its speed limit
 BOOT_TIME = 0.5  # s
+NOTED_STEPS = 4  # the true motion is noted once in this many steps
+MOTION_KEPT = 30_000  # notes
 
 
 class Options(Record, frozen=True):
@@ -82,6 +87,8 @@ class Rig:
             self.motors[name].counter_offset = math.copysign(2**31 - 100 * belt, counts[name])
         ports = {name: str(cable.path) for name, cable in self.cables.items()}
         self.driver_table = {"kind": "tracked", "baud": options.baud, "ports": ports, "motors": wiring}
+        self._steps, self._noted = 0, self.joints
+        self._motion: deque[tuple[float, ...]] = deque(maxlen=MOTION_KEPT)
 
     @property
     def joints(self) -> list[float]:
@@ -94,6 +101,14 @@ class Rig:
         """The true speed of each belt and joint [m/s, rad/s]."""
         with self.lock:
             return {name: motor.speed / self._scales[name] for name, motor in self.motors.items()}
+
+    def take_motion(self) -> tuple[Floats, Floats]:
+        """Times (m,) and true joints (m, n) of every 4 ms in which anything moved since the last call."""
+        with self.lock:
+            self._note_motion()
+            notes, self._motion = self._motion, deque(maxlen=MOTION_KEPT)
+        rows = np.array(notes).reshape(-1, 1 + len(self._noted))
+        return rows[:, 0], rows[:, 1:]
 
     def push(self, name: str, distance: float) -> None:
         """Move a joint by hand [m, rad]."""
@@ -131,12 +146,20 @@ class Rig:
                     cable.deliver(self.time)
                     travel += cable.controller.step(self.time, STEP)
                 self._roll(travel[0] / self._scales["left"], travel[1] / self._scales["right"])
+                self._steps += 1
+                if self._steps % NOTED_STEPS == 0:
+                    self._note_motion()
             for cable in self.cables.values():
                 cable.exchange(now)
 
     def close(self) -> None:
         for port in self.cables:
             self.unplug(port)
+
+    def _note_motion(self) -> None:
+        if (joints := self.joints) != self._noted:
+            self._noted = joints
+            self._motion.append((self.time, *joints))
 
     def _roll(self, left: float, right: float) -> None:
         x, y, yaw = self.base
