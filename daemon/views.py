@@ -25,6 +25,7 @@ class JobView(Struct):
     setpoint_rate: float | None = None  # points a second that were really sent
     feedback_rate: float | None = None
     notes: list[str] = field(default_factory=list)  # where the plan differs from what was asked for
+    path_tolerance: float | None = None  # that the real tool keeps to lines, arcs and splines
 
 
 class DryRunView(Struct):
@@ -36,6 +37,7 @@ class DryRunView(Struct):
     joints: list[float]
     pose: list[float]
     notes: list[str]
+    path_tolerance: float
 
 
 class LibraryView(Struct):

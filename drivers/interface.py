@@ -42,6 +42,7 @@ class Delivery:
     polyline: Floats | None = None  # (m, n): the points that the controller joins instead, if it is sent fewer
     allowance: Floats | None = None  # (n,): how far it may stray from that polyline at corners
     payload: Any = None  # the driver's own, picklable; comes back in `Driver.start`
+    path_tolerance: float | None = None  # m that the real tool keeps to its path, if not the plan's own tolerance
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +96,11 @@ class Driver(ABC):
         """
         return 0.0
 
+    @property
+    def reached(self) -> float:
+        """For a clock's owner: the trajectory time [s] that the arm is known to have passed. Outputs switch by it."""
+        return self.clock
+
     @abstractmethod
     def tick(self, now: float, command: Command | None) -> Report:
         """Send the command, if any, and read what has come in. After the last command, ticks carry None."""
@@ -131,7 +137,10 @@ class DriverSettings(Record, frozen=True, kw_only=True):
         """Refuse, before anything is opened, settings that cannot work with this robot."""
 
     def prepare(self, robot: Robot, limits: Floats, trajectory: Trajectory) -> Delivery:
-        """Turn a plan into what will really run, under the (3, n) limits table. Pure: replay calls it too."""
+        """Turn a plan into what will really run, under the (3, n) limits table. Pure: replay calls it too.
+
+        The result has all of the plan's events, and rests on the plan's own position at each "stop".
+        """
         return Delivery(trajectory)
 
     @abstractmethod

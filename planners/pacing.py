@@ -114,6 +114,12 @@ class Pacer:
         self._ramp: list[float] = [0.0]  # the times still to come, latest first
         self._final_rate, self._steeper = rate, 0
         self._anchor, self._steady_ticks = 0.0, 0
+        self._deferred: float | None = None
+
+    @property
+    def waiting(self) -> bool:
+        """The last tick was held back by `wait_at`."""
+        return self._deferred is not None
 
     @property
     def standing(self) -> bool:
@@ -122,10 +128,18 @@ class Pacer:
     @property
     def rate(self) -> float:
         """The share of planned speed over the last tick."""
-        return (self._recent[2] - self._recent[1]) / TICK
+        return 0.0 if self.waiting else (self._recent[2] - self._recent[1]) / TICK
 
-    def advance(self, rate: float) -> float:
-        """Return the next tick's trajectory time, heading for `rate`."""
+    def advance(self, rate: float, wait_at: float = math.inf) -> float:
+        """Return the next tick's trajectory time, heading for `rate`, but not beyond `wait_at`.
+
+        The trajectory must be at rest at `wait_at`. Waiting there is then a dwell of whole ticks, and keeps the limits.
+        """
+        time = self._next(rate) if self._deferred is None else self._deferred
+        self._deferred = time if time > wait_at else None
+        return min(time, wait_at)
+
+    def _next(self, rate: float) -> float:
         if rate == self._final_rate:
             if self._ramp and self._steeper:  # a ramp that had to be gentle in a bend can be steeper after it
                 self._adopt(rate, self._steeper, len(self._ramp))

@@ -24,7 +24,7 @@ from motiond.daemon.streamer.messages import PoseFix
 from motiond.daemon.views import DryRunView, ErrorView, JobView, LibraryView, StatusView
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.schema import Record, parse
-from motiond.models.units import joints_from_user, joints_to_user, pose_to_user
+from motiond.models.units import MM_PER_M, joints_from_user, joints_to_user, pose_to_user
 
 MAX_DRY_RUNS = 4
 MAX_WAIT = 60.0  # s
@@ -190,4 +190,4 @@ class Api:
         path = plan.delivery.trajectory
         first, last = joints_to_user(robot, [start, path.end]).tolist()
         pose = pose_to_user(robot.fk(path.end)).tolist()
-        return reply(DryRunView(path.duration, seconds, first, last, pose, plan.notes))
+        return reply(DryRunView(path.duration, seconds, first, last, pose, plan.notes, plan.path_tolerance * MM_PER_M))

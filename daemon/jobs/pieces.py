@@ -60,7 +60,8 @@ class Timeline:
     """Pieces end to end.
 
     Attributes:
-        trajectory: with an event for the end of each move, and "on" or "off" with the bit for each output.
+        trajectory: with an event for the end of each move, "on" or "off" with the bit for each output, and "stop"
+            wherever the robot must be seen to have arrived.
         stretches: for each tool, where it must be and when.
     """
 
@@ -69,12 +70,13 @@ class Timeline:
         self._motion = motion = Trajectory.join([piece.motion for piece in pieces])
         self.stretches: dict[str | None, list[Stretch]] = {}
         events: list[Event] = []
-        delay, own = 0.0, list[Span]()
+        delay, own, number = 0.0, list[Span](), 0
         for piece in pieces:
             spans = [_moved(span, 1.0, delay) for span in piece.spans]
             corners = [None, *(span.corner for span in spans)]
             for span, before in zip(spans, corners, strict=False):
                 own.append(span)
+                number = span.number
                 if span.final:
                     events += self._events(
                         own[0]._replace(leaves=span.leaves, end=span.end, corner=span.corner), before
@@ -83,8 +85,13 @@ class Timeline:
             if stretches := self._stretches(spans):
                 self.stretches.setdefault(piece.tool, []).extend(stretches)
             delay += piece.motion.duration
+            if not piece.dwell and (piece.motion.duration or (spans and self._sets_outputs(number))):
+                events.append(Event(delay, "stop", number if spans else number + 1))
         events.sort(key=lambda event: event.time)
         self.trajectory = Trajectory(motion.knot_times, motion.coefficients, motion.end, events)
+
+    def _sets_outputs(self, number: int) -> bool:
+        return bool(self._moves[number - 1].outputs)
 
     def _stretches(self, spans: list[Span]) -> list[Stretch]:
         stretches = []

@@ -32,6 +32,7 @@ class Plan:
     seed: int
     ik: list[IkEffort]
     notes: list[str]  # where it differs from what was asked for
+    path_tolerance: float  # m that the real tool keeps to lines, arcs and splines
 
 
 class JobPlanner:
@@ -53,7 +54,8 @@ class JobPlanner:
         timing = Timing(
             job.method, job.prefer or defaults.prefer, None, defaults.seed if job.seed is None else job.seed
         )
-        trajectory, notes = self._motion(job, start, timing)
+        tolerance = (job.path_tolerance or defaults.path_tolerance) / MM_PER_M
+        trajectory, notes = self._motion(job, start, timing, tolerance)
         delivery = cell.driver.prepare(robot, robot.limits, trajectory)
         verify(robot, delivery.trajectory, start=start, goal=trajectory.end)
         if job.duration and delivery.trajectory.duration > job.duration + TICK:
@@ -65,11 +67,11 @@ class JobPlanner:
             notes += self._thinning_notes(job, trajectory, delivery)
         checker.verify(delivery.trajectory, delivery.polyline, delivery.allowance)
         pacing = self._moves.pacing(delivery.trajectory)
-        return Plan(trajectory, delivery, pacing, timing.seed, self.targets.efforts, notes)
+        kept = delivery.path_tolerance or tolerance
+        return Plan(trajectory, delivery, pacing, timing.seed, self.targets.efforts, notes, kept)
 
-    def _motion(self, job: Job, start: Floats, timing: Timing) -> tuple[Trajectory, list[str]]:
+    def _motion(self, job: Job, start: Floats, timing: Timing, tolerance: float) -> tuple[Trajectory, list[str]]:
         cell, first = self._cell, job.moves[0]
-        tolerance = (job.path_tolerance or cell.file.planning.path_tolerance) / MM_PER_M
         plain = len(job.moves) == 1 and first.has_target and not (first.follows_tool_path or first.along or first.dwell)
         sharing = None if plain else job.duration
         hurried = timing._replace(prefer="time") if sharing else timing._replace(duration=job.duration)

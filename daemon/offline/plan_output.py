@@ -110,7 +110,9 @@ def _write_json(file: TextIO, planned: Planned) -> None:
         "binding": binding if margins.peaks.any() else None,
         "joints": _joints(planned),
         "notes": notes,
-        "events": [event._replace(time=float(event.time))._asdict() for event in trajectory.events],
+        "events": [
+            event._replace(time=float(event.time))._asdict() for event in trajectory.events if event.kind != "stop"
+        ],
         "knot_times": trajectory.knot_times.tolist(),
         "coefficients": (trajectory.coefficients * joint_scale(robot)[:, None]).tolist(),
         "front": [dict(zip(names, row, strict=True)) for row in front.objectives.tolist()] if front else None,

@@ -107,7 +107,7 @@ class Comparison:
             rates = ticks.rate.clip(0, 1).tolist()
             self._rates.update(rates)
             self._pacer = self._pacer or Pacer(*plan.pacing, rates[0])
-            times = list(map(self._pacer.advance, rates))
+            times = list(map(self._pacer.advance, rates, np.where(ticks.waiting, ticks.s, np.inf).tolist()))
         self._time = times[-1]
         gap = np.abs(plan.delivery.trajectory.sample(times)[0] - ticks.cmd)
         if gap.max() > self._tolerance:

@@ -33,6 +33,7 @@ class Ticks(NamedTuple):
     rate: Floats
     s: Floats
     act_time: Floats
+    waiting: Floats  # 1 or 0
     cmd: Floats  # (m, n)
     act: Floats  # (m, n)
 
@@ -157,7 +158,7 @@ class JobReader:
             odd = next(tick for tick, values in zip(ticks * 2, positions, strict=True) if len(values) != joints)
             raise self.log.invalid(f"tick {odd.tick} does not have {joints} joints")
         scalars = np.array(
-            [(tick.tick, tick.time, tick.late, tick.rate, tick.s, tick.act_time) for tick in ticks], float
+            [(tick.tick, tick.time, tick.late, tick.rate, tick.s, tick.act_time, tick.waiting) for tick in ticks], float
         )
         both = np.fromiter(chain.from_iterable(positions), float, len(positions) * joints).reshape(2, -1, joints)
         ticks.clear()

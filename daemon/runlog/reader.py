@@ -133,6 +133,8 @@ class LogReader:
     def _decode_header(self, data: bytes) -> Entry:
         origin = msgspec.json.decode(data, type=_Origin)
         self._version = origin.version
-        if origin.format != LOG_FORMAT:
-            raise self.invalid(f"it has log format {origin.format} and this motiond reads {LOG_FORMAT}; upgrade it")
+        if not 1 <= origin.format <= LOG_FORMAT:
+            raise self.invalid(
+                f"it has log format {origin.format} and this motiond reads 1 to {LOG_FORMAT}; upgrade it"
+            )
         return _DECODERS["/cell"](data)

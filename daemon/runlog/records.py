@@ -14,7 +14,7 @@ from motiond.daemon.outcomes import Outcome, Problem
 from motiond.drivers.interface import Capabilities
 from motiond.models.description import Description
 
-LOG_FORMAT = 1
+LOG_FORMAT = 2  # format 1 had no `TickRecord.waiting`, and is read as it is
 
 
 class CellRecord(Struct):
@@ -76,6 +76,7 @@ class TickRecord(Struct, omit_defaults=True, gc=False):
     error: list[float] | None = None  # the latest setpoint less `act`
     sent: int = 0  # points that went on the wire
     detail: dict[str, Any] | None = None
+    waiting: bool = False  # the setpoint stayed at a stop, where the robot had not yet been measured
 
 
 class EventRecord(Struct):

@@ -18,7 +18,7 @@ from motiond.daemon.views import JobView
 from motiond.models.errors import MotionError
 from motiond.models.robot import Robot
 from motiond.models.trajectory import Event
-from motiond.models.units import joints_to_user
+from motiond.models.units import MM_PER_M, joints_to_user
 
 RECENT_JOBS = 256  # ended jobs kept in memory, so that their outcome can be read even if the disk is full
 
@@ -74,8 +74,9 @@ class Ledger:
             path.coefficients.tolist(),
             path.end.tolist(),
         )
-        self._running, self._events = ticket, deque(path.events)
+        self._running, self._events = ticket, deque(event for event in path.events if event.kind != "stop")
         ticket.view.duration, ticket.view.notes = path.duration, plan.notes
+        ticket.view.path_tolerance = plan.path_tolerance * MM_PER_M
         ticket.view.policy_calls = sum(effort.policy_calls for effort in plan.ik)
         self._log_job(ticket, record)
 

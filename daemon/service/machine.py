@@ -246,7 +246,7 @@ class Machine:
         if sample.tick:
             self.progress = sample.progress
             self.ledger.tick(sample.tick)
-            self._outputs.tick(sample.tick.time, sample.tick.s, frozen=sample.stopping or bool(self._stopping))
+            self._outputs.tick(sample.reached, frozen=sample.stopping or bool(self._stopping))
         # A controller that has never answered is not yet a fault; during a job, the streamer decides.
         self._contacted |= sample.problem is None or sample.problem.code is not ErrorCode.LINK_DOWN
         if sample.problem and self._contacted and not self._running:

@@ -21,11 +21,9 @@ class Outputs:
 
     def __init__(self, cell: Cell, directory: Path) -> None:
         self._table, self._path = cell.file.outputs, directory / "outputs.json"
-        self._lag = cell.driver.capabilities().lag
         self._kept = sum(1 << output.bit for output in self._table.values() if output.on_stop == "keep")
         self._word = self._kept & sum(1 << self._table[name].bit for name in self._stored() if name in self._table)
-        self._ahead: deque[Event] = deque()  # of the setpoint
-        self._passed: deque[Event] = deque()  # by the setpoint; the time is when the robot gets there
+        self._ahead: deque[Event] = deque()  # of the robot
         self._disk = ThreadPoolExecutor(1, "outputs")
 
     def word(self, held: bool) -> int:
@@ -34,21 +32,18 @@ class Outputs:
     def begin(self, events: Sequence[Event]) -> None:
         self._ahead = deque(event for event in events if event.kind in ("on", "off"))
 
-    def tick(self, now: float, setpoint_time: float | None, frozen: bool) -> None:
+    def tick(self, reached: float, frozen: bool) -> None:
         """While the job is being stopped it is `frozen`: braking past an event must not open a gripper."""
-        while self._ahead and setpoint_time is not None and self._ahead[0].time <= setpoint_time:
-            self._passed.append(self._ahead.popleft()._replace(time=now + self._lag))
         due = []
-        while self._passed and not frozen and self._passed[0].time <= now + 1e-3:
-            due.append(self._passed.popleft())
+        while self._ahead and not frozen and self._ahead[0].time <= reached:
+            due.append(self._ahead.popleft())
         self._switch(due)
 
     def end(self, done: bool) -> None:
         if done:
-            self._switch([*self._passed, *self._ahead])
+            self._switch(list(self._ahead))
         else:
             self.cut_off()
-        self._passed.clear()
         self._ahead.clear()
 
     def cut_off(self) -> None:

@@ -1,5 +1,6 @@
 """One job in the streamer, from its start to the robot at rest."""
 
+import math
 from enum import Enum, auto
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from motiond.daemon.config.cell import Cell
 from motiond.daemon.outcomes import Outcome
 from motiond.daemon.runlog.records import TickRecord, Tracking
+from motiond.daemon.streamer.arrival import Arrivals
 from motiond.daemon.streamer.feedback import FeedbackWatch
 from motiond.daemon.streamer.messages import Ended, Run, Stop
 from motiond.drivers.interface import Command, Driver, Report
@@ -30,7 +32,9 @@ class Execution:
     def __init__(self, run: Run, cell: Cell, driver: Driver, watch: FeedbackWatch) -> None:
         self._run, self._driver, self._watch = run, driver, watch
         self._trajectory = run.delivery.trajectory
-        self._owns_clock = cell.driver.capabilities().owns_clock
+        capabilities = cell.driver.capabilities()
+        self._owns_clock = capabilities.owns_clock
+        self._arrivals = None if self._owns_clock else Arrivals(self._trajectory, capabilities, watch)
         self._settle_timeout = cell.driver.settle_timeout
         self._phase, self._deadline = _Phase.WAITING, 0.0
         self._pacer: Pacer | None = None
@@ -51,7 +55,15 @@ class Execution:
 
     @property
     def standing(self) -> bool:
-        return not self._busy and (self._pacer is None or self._pacer.standing)
+        pacer = self._pacer
+        return not self._busy and (pacer is None or pacer.standing or (pacer.waiting and self._wanted_rate == 0))
+
+    @property
+    def reached(self) -> float:
+        """The trajectory time that the robot is known to have passed."""
+        if self._commanded is None:
+            return -math.inf
+        return self._arrivals.reached if self._arrivals else self._driver.reached
 
     @property
     def stopping(self) -> bool:
@@ -83,9 +95,11 @@ class Execution:
         if self._halted or self._phase is not _Phase.STREAMING:
             return None
         rate, pacer = self._wanted_rate, self._pacer
-        self._time = min(pacer.advance(rate) if pacer else self._driver.clock, self._trajectory.duration)
+        time = pacer.advance(rate, self._wait_at(pacer, rate)) if pacer else self._driver.clock
+        self._time = min(time, self._trajectory.duration)
         position, velocity = self._trajectory.state_at(self._time)
-        last = self._time == self._trajectory.duration or (self._stop is not None and self.standing)
+        finished = self._time == self._trajectory.duration and not (pacer and pacer.waiting)
+        last = finished or (self._stop is not None and self.standing)
         if last and (pacer or not self._busy):
             self._phase, self._deadline = _Phase.SETTLING, now + self._settle_timeout
         self._commanded = position
@@ -100,6 +114,7 @@ class Execution:
         tracking.worst_late = max(tracking.worst_late, late)
         if command is not None:
             record.rate, record.s, record.cmd = command.rate, self._time, command.position.tolist()
+            record.waiting = self._pacer is not None and self._pacer.waiting
             tracking.first_setpoint = tracking.first_setpoint or now
             tracking.sending_seconds = now + TICK - tracking.first_setpoint
         if feedback is not self._watch.latest:  # it was not believed
@@ -109,6 +124,7 @@ class Execution:
         if self._commanded is not None:
             tracking.seconds = now + TICK - (tracking.first_setpoint or now)
             error = self._watch.follow(self._commanded)
+            self._await_arrival(now, self._commanded)
             if feedback:
                 record.error = self._track(self._commanded - feedback.joints)
                 if error:
@@ -138,6 +154,21 @@ class Execution:
         paused = self._stop or (self.streaming and not self._driver.accepting)  # a driver may ask for a rest
         return 0.0 if paused else self.rate
 
+    def _wait_at(self, pacer: Pacer, rate: float) -> float:
+        assert self._arrivals
+        if pacer.waiting and rate == 0:  # the robot stands already, so a hold or a stop needs no ramp
+            return self._time
+        return max(self._arrivals.wait_at(rate), self._time)
+
+    def _await_arrival(self, now: float, setpoint: Floats) -> None:
+        if (arrivals := self._arrivals) is None:
+            return
+        arrivals.note(now, self._time, setpoint)
+        if self.streaming and now > arrivals.due_since + self._settle_timeout:
+            distance = self._watch.distance_from(arrivals.target) or "the robot has not been measured"
+            message = f"{distance} from a target, {self._settle_timeout:g} s after the setpoints got there"
+            self.stop(Outcome.FAULTED, MotionError(ErrorCode.NOT_SETTLED, message))
+
     def _begin(self, now: float) -> None:
         if distance := self._watch.distance_from(self._trajectory.start):
             self.stop(Outcome.REFUSED, MotionError(ErrorCode.START_MOVED, f"{distance} from where the plan starts"))
@@ -155,7 +186,8 @@ class Execution:
         # After a fault the robot may never get to the setpoint, and a clock's owner stops where it can.
         anywhere = self._stop is not None and (self._owns_clock or self._stop.outcome is Outcome.FAULTED)
         distance = None if anywhere else self._watch.distance_from(self._commanded)
-        if distance is None and not self._busy:
+        arrived = self._stop is not None or self._arrivals is None or self._arrivals.finished
+        if distance is None and arrived and not self._busy:
             return True
         if now > self._deadline:
             state = f"{distance} from the last setpoint" if distance else "the controller is still moving"

@@ -88,6 +88,7 @@ class Streamer:
             elif problem:
                 job.stop(Outcome.FAULTED, problem)
             sample.tick = job.record(now, late, command, report)
+            sample.reached = job.reached
             sample.progress, sample.standing, sample.stopping = job.progress, job.standing, job.stopping
         self._channel.send(sample, droppable=True)
         if job and (ended := job.ending(now)):

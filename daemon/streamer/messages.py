@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import pickle
 import struct
 from dataclasses import dataclass
@@ -83,6 +84,7 @@ class Sample(Struct):
     standing: bool = True
     stopping: bool = False
     tick: TickRecord | None = None
+    reached: float = -math.inf  # the trajectory time that the robot is known to have passed
 
 
 @dataclass(slots=True)

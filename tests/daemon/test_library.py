@@ -110,19 +110,19 @@ def test_teaching_loses_no_comment_and_no_point(tmp_path, points, newline):
     assert path.stat().st_mode & 0o777 == 0o640
 
 
-def test_outputs_trail_by_the_lag_and_only_a_finished_job_switches_them_all(tmp_path):
+def test_outputs_switch_where_the_robot_is_and_only_a_finished_job_switches_them_all(tmp_path):
     cell = Bench(tmp_path, outputs={"grip": {"bit": 0}, "glue": {"bit": 1, "on_stop": "off"}}).cell
     events = [Event(1.0, "on", 0), Event(1.0, "on", 1), Event(1.5, "move", 2), Event(2.0, "off", 0)]
     with closing(Outputs(cell, tmp_path)) as outputs:
         outputs.begin(events)
         words = []
-        for tick in range(99, 105):
-            outputs.tick(tick / 100, tick / 100, frozen=False)
+        for tick in range(96, 102):
+            outputs.tick(tick / 100, frozen=False)
             words.append(outputs.word(held=False))
         assert words == [0, 0, 0, 0, 3, 3]
         assert outputs.word(held=True) == 1
-        for now in (2.1, 2.2):  # it brakes past the place to let go
-            outputs.tick(now, now, frozen=True)
+        for reached in (2.1, 2.2):  # it brakes past the place to let go
+            outputs.tick(reached, frozen=True)
         outputs.end(done=False)
         assert outputs.word(held=False) == 1
     with closing(Outputs(cell, tmp_path)) as restarted:

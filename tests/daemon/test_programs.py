@@ -68,7 +68,7 @@ def test_the_iiwa_draws_the_butterfly(start, tmp_path):
     tables = example("butterfly", tmp_path, 1)
     bench = Bench(tmp_path, tables["driver"]["start"], "iiwa", **tables)
     motion = bench.planner.plan(Job(program=1), bench.joints).trajectory
-    ink = [event.time for event in motion.events if event.kind != "move"]
+    ink = [event.time for event in motion.events if event.kind in ("on", "off")]
     assert off_curve(motion.sample(np.linspace(*ink, 500))[0]) < 0.1
 
     daemon = start(limits=FLEET, **PATIENT, **example("butterfly", tmp_path, 8))

@@ -195,8 +195,8 @@ def test_an_empty_or_foreign_file_is_refused_plainly(tmp_path, motiond, content)
 
 
 def test_a_newer_format_is_refused(log, tmp_path):
-    with pytest.raises(MotionError, match=r"log format 2 .* upgrade"):
-        replay(rewrite(log, tmp_path / "a.mcap", edit_header=lambda header: setattr(header, "format", 2)))
+    with pytest.raises(MotionError, match=r"log format 99 .* upgrade"):
+        replay(rewrite(log, tmp_path / "a.mcap", edit_header=lambda header: setattr(header, "format", 99)))
 
 
 def test_a_log_of_format_1_still_opens(tmp_path, motiond):

@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 import subprocess
+from itertools import pairwise
 from unittest.mock import Mock
 
 import numpy as np
@@ -26,6 +27,7 @@ from motiond.models import ErrorCode, MotionError
 from motiond.models.trajectory import TICK, Event, Trajectory
 from motiond.planners import plan_move
 from motiond.planners.pacing import Pacer
+from tests.daemon.harness import limit_shares
 
 ABORT = MotionError(ErrorCode.ABORTED, "aborted")
 
@@ -90,6 +92,44 @@ def test_a_long_hold_is_logged_thinly_and_still_replays_and_is_supervised(rig, m
     assert rig.sent[-1].stopping and rig.sent[-1].tick
     rig.tick(100)
     assert rig.ends == [(1, Outcome.FAULTED, ErrorCode.FOLLOWING_ERROR)]
+
+
+def strokes(cell, *angles):
+    """S goes to each angle [deg] and stops there, with no dwell."""
+    places = [[np.radians(angle), 0, 0, 0, 0, 0] for angle in (0, *angles)]
+    parts = [plan_move(cell.robot, pair, prefer="time") for pair in pairwise(places)]
+    for number, part in enumerate(parts, 1):
+        part.events = (Event(part.duration, "stop", number),)
+    return Trajectory.join(parts)
+
+
+def test_the_setpoints_wait_at_a_stop_until_the_robot_is_there_and_keep_the_limits(cell, rig):
+    path = strokes(cell, 1.5, 0)
+    rig.plant.jammed[0] = 1
+    rig.tick(150, rig.run(1, path))
+    assert rig.sent[-1].tick.waiting and rig.sent[-1].reached < path.events[0].time
+    assert np.degrees(rig.sent[-1].tick.cmd[0]) == pytest.approx(1.5)
+    rig.plant.jammed[0] = 0
+    rig.tick(200)
+    assert rig.ends == [(1, Outcome.DONE, None)]
+    ticks = [sample.tick for sample in rig.sent if isinstance(sample, Sample) and sample.tick and sample.tick.cmd]
+    assert max(limit_shares([tick.cmd for tick in ticks], rig.limits)) <= 1
+    assert np.degrees(max(tick.act[0] for tick in ticks)) > 1.49
+
+
+def test_a_stop_that_the_robot_never_reaches_faults_the_job(cell, rig):
+    rig.plant.jammed[0] = 1
+    rig.tick(400, rig.run(1, strokes(cell, 1.5, 0)))
+    assert rig.ends == [(1, Outcome.FAULTED, ErrorCode.NOT_SETTLED)]
+
+
+def test_an_abort_while_waiting_at_a_stop_moves_no_further(cell, rig):
+    rig.plant.jammed[0] = 1
+    rig.tick(150, rig.run(1, strokes(cell, 1.5, 0)))
+    rig.plant.jammed[0] = 0
+    rig.tick(150, Stop(Outcome.ABORTED, ABORT))
+    assert rig.ends == [(1, Outcome.ABORTED, ErrorCode.ABORTED)]
+    assert np.degrees(rig.plant.joints[0]) == pytest.approx(1.5, abs=1e-4)
 
 
 def test_a_job_with_no_motion_waits_out_a_hold(rig):

@@ -127,7 +127,7 @@ def test_switches_lie_along_the_path_and_a_dwell_stands(arm):
         line(1100, 0, 600, speed=200, blend=30),
         line(900, 0, 600, speed=200, switch=switch, outputs={"glue": True}, dwell=0.5),
     )
-    events = [event for event in arm.motion.events if event.kind != "move"]
+    events = [event for event in arm.motion.events if event.kind in ("on", "off")]
     assert [event[1:] for event in events] == [("on", 3), ("off", 3), ("on", 3)]
     times = [event.time for event in events]
     assert tool_poses(arm.motion.sample(times)[0])[:, 0, 3] == pytest.approx([1050, 940, 900], abs=0.05)
@@ -137,7 +137,7 @@ def test_switches_lie_along_the_path_and_a_dwell_stands(arm):
 
 def test_a_duration_slows_the_moves_and_not_the_dwells(arm):
     arm.run(line(1100, 0, 600, dwell=1), {"joints": A}, duration=6)
-    first, second = (event.time for event in arm.motion.events)
+    first, second = (event.time for event in arm.motion.events if event.kind == "move")
     assert second == pytest.approx(6)
     assert not arm.motion.sample([first + 0.001, first + 0.999])[1].any()
     assert arm.motion.sample([first + 1.01])[1].any()
