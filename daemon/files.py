@@ -1,11 +1,10 @@
-"""Writing files without losing any: checks of an output, and replacement that survives a power cut."""
+"""Checks of a command's output file, so that writing it destroys nothing."""
 
 import os
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.files import replace_file as replace_file
 
 _NEVER_WRITTEN = (".toml", ".urdf", ".xacro", ".onnx", ".mcap")  # what a cell is made of, and its logs
 
@@ -21,30 +20,3 @@ def check_output(output: Path | None, source: str | Path | None = None) -> None:
         if is_input or output.resolve().suffix.lower() in _NEVER_WRITTEN:
             what = "the input" if is_input else "a file of a cell"
             raise MotionError(ErrorCode.INVALID_FILE, f"writing {output} would overwrite {what}; name another file")
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """Keeps the file's mode and, where that is allowed, its owner."""
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
-        try:
-            with suppress(FileNotFoundError, PermissionError):
-                old = path.stat()
-                os.fchmod(file.fileno(), old.st_mode)
-                os.fchown(file.fileno(), old.st_uid, old.st_gid)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-            os.replace(file.name, path)
-        except BaseException:
-            os.unlink(file.name)
-            raise
-    sync_folder(path.parent)
-
-
-def sync_folder(folder: Path) -> None:
-    """A new file's name survives a power cut only once its folder has been synced."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import os
 import re
 import threading
 from collections.abc import Callable
@@ -10,16 +9,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import UserProvidedCacheLocator
 
-from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.kernel_cache import KernelCache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-CACHE_DIRECTORY = Path(os.environ.get("MOTIOND_CACHE_DIR") or Path.home() / ".cache/motiond")
-
 _SEALING = threading.Lock()
 _ROOT = Path(__file__).parents[1]
+_STORAGE = _ROOT / "models/kernel_cache.py"  # nothing in it, or imported by it, becomes part of a kernel
 _IMPORT = re.compile(r"^from motiond\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -30,38 +27,11 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-class SourceKeyedLocator(UserProvidedCacheLocator):
-    """Files kernels by their sources, not by where those are installed, so a reinstall compiles only what changed."""
-
-    def __init__(self, function: Callable[..., Any], file: str) -> None:
-        self._py_file, self._lineno = file, function.__code__.co_firstlineno
-        self._cache_path = str(CACHE_DIRECTORY / _source_key(Path(file)))
-
-    def get_source_stamp(self) -> str:
-        return self._cache_path[-16:]
-
-    @classmethod
-    def from_function(cls, function: Callable[..., Any], file: str) -> "SourceKeyedLocator":
-        locator = cls(function, file)
-        try:
-            locator.ensure_cache_path()  # type: ignore[no-untyped-call]
-        except OSError as error:
-            raise MotionError(
-                ErrorCode.STORAGE_FAILED,
-                f"compiled kernels cannot be kept in {CACHE_DIRECTORY}: {error.strerror}; "
-                "set MOTIOND_CACHE_DIR to a folder that can be written",
-            ) from None
-        return locator
-
-
 def kernel(function: _Function) -> _Function:
     """Compile a function that Python calls."""
-    config: Any = numba.config
-    usual, config.CACHE_LOCATOR_CLASSES = config.CACHE_LOCATOR_CLASSES, f"{__name__}.SourceKeyedLocator"
-    try:
-        return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
-    finally:
-        config.CACHE_LOCATOR_CLASSES = usual
+    dispatcher: Any = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = KernelCache(function, _source_key(Path(function.__code__.co_filename)))
+    return cast(_Function, dispatcher)
 
 
 def subkernel(function: _Function) -> _Function:
@@ -98,4 +68,4 @@ def _read(file: Path) -> tuple[str, list[Path]]:
         path = _ROOT.joinpath(*module.split("."))
         imported += [path / f"{name}.py" for name in re.findall(r"\w+", names)] if path.is_dir() else []
         imported.append(path / "__init__.py" if path.is_dir() else path.with_suffix(".py"))
-    return text, [path for path in imported if path.exists()]
+    return text, [path for path in imported if path.exists() and path != _STORAGE]

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from motiond.daemon.config.cell_file import CellFile, parse_cell_file, read_cell_text
 from motiond.daemon.config.frames import frame_pose
 from motiond.daemon.config.work_tables import PointTable
-from motiond.daemon.files import replace_file
 from motiond.daemon.jobs.naming import naming
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.files import replace_file
 
 
 def store_point(path: Path, name: str, point: PointTable, overwrite: bool) -> None:

@@ -12,8 +12,8 @@ import msgspec
 import structlog
 from mcap.writer import Writer
 
-from motiond.daemon.files import sync_folder
 from motiond.daemon.runlog.records import TOPICS, CellRecord, Entry
+from motiond.models.files import sync_folder
 
 MAX_WAITING = 30_000  # records: five minutes of ticks
 FLUSH_PERIOD = 0.5  # s

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from motiond.daemon.journal import stderr_is_journal
-from motiond.models.jit import CACHE_DIRECTORY
+from motiond.models.kernel_cache import CACHE_DIRECTORY
 from tests.shared import ROOT
 
 # These need a system manager, hide the checkout, or cannot be set up inside a user namespace.
