@@ -11,8 +11,8 @@ from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import POSE_NAMES, joints_from_user, joints_to_user, pose_from_user, pose_to_user
+from motiond.planners.paths.hull import hull
 from motiond.planners.paths.pieces import stretched
-from motiond.planners.verifier.extremes import extremes
 
 
 def jog_move(cell: Cell, move: Move, start: Floats) -> tuple[Move, float]:
@@ -42,7 +42,7 @@ def at_jog_speed(cell: Cell, motion: Trajectory) -> Trajectory:
     if not motion.duration:
         return motion
     robot, bounds = cell.robot, cell.file.jog
-    lowest, _, highest, _ = extremes(motion.knot_times, motion.coefficients, 2)
+    lowest, _, highest, _ = hull(motion.knot_times, motion.coefficients, 2)
     allowed = joints_from_user(robot, np.where(robot.prismatic, bounds.speed, bounds.turn_speed))
     return stretched(motion, motion.duration * max(1.0, (np.maximum(-lowest[1], highest[1]) / allowed).max()))
 

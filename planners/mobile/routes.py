@@ -12,10 +12,10 @@ from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory
 from motiond.planners.mobile.belts import belt_limits, belt_travel, require_tracks
 from motiond.planners.mobile.floor import Floor
+from motiond.planners.paths.hull import hull
 from motiond.planners.paths.pieces import columns_of, spline, stretched
 from motiond.planners.paths.timing import time_path
 from motiond.planners.trajectories.plan import plan_line
-from motiond.planners.verifier.extremes import extremes
 
 _STRAIGHT = 1e-9  # m to the side that are rounding, and need no turn
 _CLEARANCE = 1e-4  # m or rad that a curve keeps from a bound, since timing it fits it anew
@@ -112,5 +112,5 @@ class Routes:
         """Whether it keeps clear of every bound. It may come as close to one as its ends do, but only there."""
         lower, upper = self._yaw_range
         bounds = np.vstack([np.insert(floor.edges, YAW, 0.0, axis=1), [0, 0, -1, -lower], [0, 0, 1, upper]])
-        _, _, highest, at = extremes(_ALONG, bounds[:, :3] @ curve.coefficients[:, :3])
+        _, _, highest, at = hull(_ALONG, bounds[:, :3] @ curve.coefficients[:, :3])
         return bool(((highest < bounds[:, 3] - _CLEARANCE) | (at < 1e-9) | (at > 1 - 1e-9)).all())

@@ -9,10 +9,10 @@ import numpy as np
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Trajectory
+from motiond.planners.paths.hull import hull
 from motiond.planners.paths.pieces import hermite, stretched
 from motiond.planners.paths.speeds import highest_squares
 from motiond.planners.trajectories.request import HEADROOM, MAX_DURATION
-from motiond.planners.verifier.extremes import extremes
 
 _ROUNDS = 4
 _GOOD_ENOUGH = 1.004  # an excess this small is removed by slowing the whole motion
@@ -63,11 +63,11 @@ def time_path(path: Trajectory, limits: Floats, caps: Floats | None = None) -> T
         at_nodes = np.zeros((2, len(grid)))
         at_nodes[:, 1:-1] = (np.array([square[0], push[0]]) * triples).sum(axis=2)[:, 1:]
         motion = _motion(grid, q, slope, bend, np.sqrt(at_nodes[0]), at_nodes[1])
-        lowest, _, highest, _ = extremes(motion.knot_times, motion.coefficients, 4)
+        lowest, _, highest, _ = hull(motion.knot_times, motion.coefficients, 4)
         excess = ((np.maximum(-lowest, highest)[1:, :-1] / limits).max(axis=1) ** _ROOTS).max()
         if excess <= _GOOD_ENOUGH:
             break
-        lowest, _, highest, _ = extremes(motion.knot_times, motion.coefficients, 4, by_segment=True)
+        lowest, _, highest, _ = hull(motion.knot_times, motion.coefficients, 4, by_segment=True)
         shares = (np.maximum(-lowest, highest)[:, 1:, :-1] / limits).max(axis=2) / _SHARES.T
         rows[:, 0, -1] *= shares[:, :1].clip(1) ** 2
         rows[:, :, :-1] *= shares[:, [1, 2, 2], None, None].clip(1) ** 1.5

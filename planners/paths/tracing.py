@@ -14,9 +14,9 @@ from motiond.planners.ik.configuration import configuration_masks
 from motiond.planners.ik.solver import IkSolver
 from motiond.planners.paths.curve import TURN_LENGTH, ToolCurve
 from motiond.planners.paths.fitting import STEP, misses, place_name
+from motiond.planners.paths.hull import hull
 from motiond.planners.paths.pieces import spline
 from motiond.planners.paths.resolving import resolve
-from motiond.planners.verifier.extremes import extremes
 from motiond.planners.verifier.ranges import ROUNDING, amount
 
 # From a curve, the joints at its start and (m,) stations: a row, joints first, for each station that it gets to.
@@ -94,7 +94,7 @@ def _overshoots(tip: Robot, path: Trajectory, joints: Floats) -> np.ndarray:
     if np.minimum(joints - tip.lower, tip.upper - joints).min() > _JOINT_STEP:
         return np.zeros(len(joints) - 1, bool)
     lowest, _, highest, _ = (
-        part[:, 0, : tip.dof] for part in extremes(path.knot_times, path.coefficients, by_segment=True)
+        part[:, 0, : tip.dof] for part in hull(path.knot_times, path.coefficients, by_segment=True)
     )
     beyond = np.maximum(np.minimum(tip.lower, joints[0]) - lowest, highest - np.maximum(tip.upper, joints[0]))
     return np.asarray(beyond.max(axis=1) > ROUNDING / 2)

@@ -1,7 +1,8 @@
-"""Extremes of piecewise polynomials of any degree, by subdividing their Bernstein form.
+"""Extremes of piecewise polynomials of any degree, from the roots of their derivatives.
 
-A polynomial lies within the range of its Bernstein coefficients, so a piece is dropped only once it is proved
-to hold nothing beyond the best value found. No root is solved for and nothing is sampled.
+A polynomial is monotonic between two roots of its derivative, so it has at most one root there. Working down from
+the highest derivative therefore brackets every turning point of every order, and nothing is sampled. The planners find
+their peaks with other code, so that one mistake cannot both make a peak and hide it.
 """
 
 from typing import NamedTuple
@@ -11,8 +12,8 @@ import numpy as np
 from motiond.models.arrays import Floats
 from motiond.models.jit import kernel, subkernel
 
-_DEPTH = 48  # pieces that may wait to be examined, one for each halving
-_PRECISION = 1e-13  # relative to the size of the Bernstein coefficients of the segment
+_PRECISION = 1e-9  # of a root, as a share of its segment; the error of an extreme is the square of this
+_MAX_STEPS = 100
 
 
 class Extremes(NamedTuple):
@@ -28,70 +29,72 @@ def extremes(knot_times: Floats, coefficients: Floats, orders: int = 1, *, by_se
     """Return the least and greatest values, and their times, for arrays laid out as in a `Trajectory`."""
     segments, columns, terms = coefficients.shape
     found = np.full((4, segments if by_segment else 1, orders, columns), -np.inf)
-    _search(knot_times, coefficients, np.empty((_DEPTH + 1, terms + 2)), found)
+    size = max(terms, orders)
+    _search(knot_times, coefficients, np.zeros((size, size)), np.empty(size + 1), found)
     found[0] *= -1.0
     return Extremes(*(found if by_segment else found[:, 0]))
 
 
 @subkernel
-def _maximum(pieces: Floats, terms: int, best: float, best_at: float, slack: float) -> tuple[float, float]:
-    """Raise `best` to the maximum of pieces[0]. A row holds Bernstein coefficients, then its start and length."""
-    top = 0
-    while top >= 0:
-        begin, length = pieces[top, terms], pieces[top, terms + 1]
-        if pieces[top, 0] > best:
-            best, best_at = pieces[top, 0], begin
-        if pieces[top, terms - 1] > best:
-            best, best_at = pieces[top, terms - 1], begin + length
-        bound = best
-        for index in range(terms):
-            bound = max(bound, pieces[top, index])
-        if bound <= best + slack:
-            top -= 1
-        elif top == _DEPTH - 1:
-            best, best_at = bound, begin  # out of room: err on the side of refusing
+def _value(derivatives: Floats, order: int, time: float) -> float:
+    value = 0.0
+    for power in range(len(derivatives) - 1 - order, -1, -1):
+        value = value * time + derivatives[order, power]
+    return value
+
+
+@subkernel
+def _root(derivatives: Floats, order: int, low: float, high: float, rising: bool, precision: float) -> float:
+    """The one root from `low` to `high`: by Newton's method while that closes in on it, and else by bisection."""
+    time, step = 0.5 * (low + high), high - low
+    for _ in range(_MAX_STEPS):
+        value = _value(derivatives, order, time)
+        if value == 0.0:
+            break
+        if (value < 0.0) == rising:
+            low = time
         else:
-            for level in range(terms):  # de Casteljau: the left half goes on top, the right half stays
-                pieces[top + 1, level] = pieces[top, 0]
-                for index in range(terms - 1 - level):
-                    pieces[top, index] = 0.5 * (pieces[top, index] + pieces[top, index + 1])
-            pieces[top, terms], pieces[top + 1, terms] = begin + 0.5 * length, begin
-            pieces[top, terms + 1] = pieces[top + 1, terms + 1] = 0.5 * length
-            top += 1
-    return best, best_at
+            high = time
+        guess = time - value / _value(derivatives, order + 1, time)
+        if not (low <= guess <= high and abs(guess - time) <= 0.5 * step):
+            guess = 0.5 * (low + high)
+        time, step = guess, abs(guess - time)
+        if step <= precision:
+            break
+    return time
 
 
 @kernel
-def _search(knot_times: Floats, coefficients: Floats, pieces: Floats, found: Floats) -> None:
+def _search(knot_times: Floats, coefficients: Floats, derivatives: Floats, turns: Floats, found: Floats) -> None:
     """Fill found[0:2] with the maximum of the negated polynomial and its time, found[2:4] with the maximum."""
+    size, terms, orders = len(derivatives), coefficients.shape[2], found.shape[2]
     for segment in range(coefficients.shape[0]):
-        group = min(segment, found.shape[1] - 1)
-        length = knot_times[segment + 1] - knot_times[segment]
-        for order in range(found.shape[2]):
-            terms = max(coefficients.shape[2] - order, 1)
-            for column in range(coefficients.shape[1]):
-                weight = 1.0  # length^power / binomial(degree, power), times the factor that differentiating leaves
-                for factor in range(2, order + 1):
-                    weight *= factor
-                for power in range(terms):
-                    held = power + order < coefficients.shape[2]
-                    pieces[_DEPTH, power] = weight * coefficients[segment, column, power + order] if held else 0.0
-                    weight *= length * (power + order + 1) / max(terms - 1 - power, 1)
-                for level in range(1, terms):
-                    for power in range(terms - 1, level - 1, -1):
-                        pieces[_DEPTH, power] += pieces[_DEPTH, power - 1]
-                size = 0.0
-                for power in range(terms):
-                    size += abs(pieces[_DEPTH, power]) / terms
-                for side in range(0, 4, 2):
-                    best, best_at = found[side, group, order, column], found[side + 1, group, order, column]
-                    sign, bound = side - 1.0, -np.inf
-                    for power in range(terms):
-                        pieces[0, power] = sign * pieces[_DEPTH, power]
-                        bound = max(bound, pieces[0, power])
-                    if not size < 1e300:  # overflow, which no comparison below would notice
-                        best, best_at = np.inf, knot_times[segment]
-                    elif bound > best:
-                        pieces[0, terms], pieces[0, terms + 1] = knot_times[segment], length
-                        best, best_at = _maximum(pieces, terms, best, best_at, _PRECISION * size)
-                    found[side, group, order, column], found[side + 1, group, order, column] = best, best_at
+        group, begin = min(segment, found.shape[1] - 1), knot_times[segment]
+        length = knot_times[segment + 1] - begin
+        for column in range(coefficients.shape[1]):
+            bound = 0.0
+            for power in range(terms - 1, -1, -1):
+                derivatives[0, power] = coefficients[segment, column, power]
+                bound = bound * max(length, 1.0) + abs(derivatives[0, power])
+            for order in range(1, terms):
+                for power in range(terms - order):
+                    derivatives[order, power] = (power + 1) * derivatives[order - 1, power + 1]
+            count = 0  # of `turns`: the roots of the order above, where this one turns round
+            for order in range(size - 1, -1, -1):
+                turns[count] = length
+                roots, low, before = 0, 0.0, derivatives[order, 0]
+                for index in range(-1, count + 1):
+                    high = turns[index] if index >= 0 else 0.0
+                    value = _value(derivatives, order, high) if index >= 0 else before
+                    if order < orders:
+                        overflow = not (bound < 1e280 and value == value)  # which no comparison would notice
+                        for side in range(0, 4, 2):
+                            signed = np.inf if overflow else (side - 1.0) * value
+                            if signed > found[side, group, order, column]:
+                                found[side, group, order, column] = signed
+                                found[side + 1, group, order, column] = begin + high
+                    if order and (before < 0.0 <= value or before > 0.0 >= value):
+                        turns[roots] = _root(derivatives, order, low, high, before < 0.0, _PRECISION * length)
+                        roots += 1
+                    low, before = high, value
+                count = roots
