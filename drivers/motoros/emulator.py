@@ -14,11 +14,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 import msgspec
 import numpy as np
 
-from motiond.drivers.yaskawa.emulation import BORROWED_PULSES, LOOPBACK, PERIOD, Cabinet, Peer
+from motiond.drivers.yaskawa.emulation import BORROWED_PULSES, LOOPBACK, PERIOD, ArmOptions, Cabinet, Peer
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot import Robot
-from motiond.models.schema import Record
 
 SPEED_STEP_ALARM = 4414
 _PERIOD_MS = round(PERIOD * 1000)
@@ -30,11 +29,16 @@ _SIZES = {1: 16, 14: 152, 2001: 68}
 _OK, _BUSY, _FALSE = (0, 0), (1, 0), (2, 0)
 
 
-class Options(Record, frozen=True):
+class Options(ArmOptions, frozen=True):
     byte_order: Literal["little", "big"] = "little"
     lag: Annotated[float, msgspec.Meta(ge=0.01, le=1)] = 0.2  # s by which the arm trails the command
     start_time: Annotated[float, msgspec.Meta(ge=0, le=10)] = 0.11  # s that START_TRAJ_MODE takes
     clock_error: Annotated[float, msgspec.Meta(ge=-0.1, le=0.1)] = 0.0  # 1e-4: the controller's runs 100 ppm fast
+    # These two take the place of `lag` in the arm alone: the driver's table still tells of `lag`.
+    filter_time: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None  # s of the moving average; default `lag`
+    delay: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None  # s of pure delay; default half of `lag`
+    status_period: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0  # s between MotoROS's looks at the switches
+    foreign_job: bool = False  # the controller is running a job of its own
 
 
 class Point(NamedTuple):
@@ -62,7 +66,9 @@ class Emulator(Cabinet):
 
     def __init__(self, robot: Robot, options: Options) -> None:
         steps = round(options.lag / PERIOD)
-        super().__init__(robot, BORROWED_PULSES, [0.0] * (steps // 2) + [1.0] * (steps + 1))
+        delayed = steps // 2 if options.delay is None else round(options.delay / PERIOD)
+        averaged = steps if options.filter_time is None else round(options.filter_time / PERIOD)
+        super().__init__(robot, BORROWED_PULSES, [0.0] * delayed + [1.0] * (averaged + 1), options)
         self.driver_table: dict[str, Any] = {}
         self.points: deque[Point] = deque(maxlen=100_000)
         self.underruns = 0
@@ -71,7 +77,8 @@ class Emulator(Cabinet):
         self.reply_delays: dict[int, float] = {}
         self.busy_replies = self.latched = 0
         self.numbers_alarms, self.speed_limit = True, 1.0
-        self.other_job = self.trajectory_mode = False
+        self.other_job, self.trajectory_mode = options.foreign_job, False
+        self._status, self._status_until = b"", 0.0
         self._options, self._top_speeds = options, robot.limits[0]
         self._order = {"little": "<", "big": ">"}[options.byte_order]
         self._client: Peer | None = None
@@ -147,7 +154,9 @@ class Emulator(Cabinet):
         try:
             while True:
                 with self.present():
-                    frames = self._feedback_frame() + self._status_frame()
+                    if self.time >= self._status_until:
+                        self._status, self._status_until = self._status_frame(), self.time + self._options.status_period
+                    frames = self._feedback_frame() + self._status
                 peer.write(frames)
                 peer.pause(0.025)
         finally:
@@ -155,13 +164,13 @@ class Emulator(Cabinet):
 
     def _feedback_frame(self) -> bytes:
         slots = np.zeros(30)
-        slots[: len(self.actual)] = self.actual / self.per_rad
+        slots[: len(self.actual)] = self.reading / self.per_rad
         slots[0] += {"nan": math.nan, "jump": math.pi / 2}.get(self.feedback, 0.0)
         count = 5 if self.feedback == "short" else 30
         return b"" if self.feedback == "silent" else self._frame(15, 1, f"2if{count}f", 0, 2, 0.0, *slots[:count])
 
     def _status_frame(self) -> bytes:
-        moving = bool(self._queue) or bool(np.abs(self.actual - self.command).max() > _NEAR)
+        moving = bool(self._queue) or bool(np.abs(self.reading - self.command).max() > _NEAR)
         number = self.alarm * self.numbers_alarms
         fields = (self.servo, self.emergency_stop, number, self.alarm > 0, moving, 1 + self.play)
         return self._frame(13, 1, "7i", *fields, not self._not_ready())

@@ -4,6 +4,7 @@ No driver imports this, and it imports no driver.
 """
 
 import contextlib
+import math
 import select
 import socket
 import threading
@@ -11,12 +12,15 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated
 
+import msgspec
 import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot import Robot
+from motiond.models.schema import Record
 
 LOOPBACK = "127.0.0.1"
 PERIOD = 0.004  # s of one interpolation step
@@ -24,6 +28,30 @@ BORROWED_PULSES = (1341.38, 1907.67, 1592.89, 1022.86, 980.24, 454.75)  # per de
 SOFT_LIMIT_ALARM = 4100  # alarm numbers are the emulators' own
 _HISTORY = 30_000  # steps of motion that are remembered
 _GLANCE = 0.05  # s between looks at the switches while a socket is quiet
+_CREEP = 30  # pulses that a slowly settling axis still has to go when its motion ends
+_SAG_STEP = 5  # pulses a step by which an axis sinks onto its brake, or is pulled back
+
+_Pulses = Annotated[int, msgspec.Meta(ge=-10_000, le=10_000)]
+
+
+class ArmOptions(Record, frozen=True, kw_only=True):
+    """The ways in which real arms are known to be awkward. Pulses are one number for all axes, or one for each."""
+
+    encoder_offset: _Pulses | list[_Pulses] = 0  # by which the reading always differs from the arm
+    settling_time: Annotated[float, msgspec.Meta(ge=0, le=10)] = 0.0  # s that the last 30 pulses of a motion take
+    sag: _Pulses | list[_Pulses] = 0  # by which the arm shifts when its servos drop
+    sag_recovers: bool = True  # the servos pull it back; if not, the command moves to where it sank
+
+
+_IDEAL_ARM = ArmOptions()
+
+
+def _per_axis(robot: Robot, key: str, pulses: int | list[int]) -> Floats:
+    if isinstance(pulses, list) and len(pulses) != robot.dof:
+        raise MotionError(
+            ErrorCode.INVALID_REQUEST, f"{key} has {len(pulses)} values; give one, or {robot.dof}: one for each axis"
+        )
+    return np.full(robot.dof, pulses, dtype=np.float64)
 
 
 class Network:
@@ -131,7 +159,9 @@ class Cabinet(ABC):
     Change a switch inside `with cabinet.present():`, or through `set`.
     """
 
-    def __init__(self, robot: Robot, pulses_per_degree: Sequence[float], smoothing: Sequence[float]) -> None:
+    def __init__(
+        self, robot: Robot, pulses_per_degree: Sequence[float], smoothing: Sequence[float], arm: ArmOptions = _IDEAL_ARM
+    ) -> None:
         self.network = Network()
         self.play = self.remote = self.servo = True
         self.emergency_stop = self.pendant_hold = self.external_hold = False
@@ -142,6 +172,10 @@ class Cabinet(ABC):
         ends = np.array([robot.lower, robot.upper]) * self.per_rad
         self._soft_limits = (ends.min(axis=0) - 1).tolist(), (ends.max(axis=0) + 1).tolist()
         self._weights = np.array(smoothing) / sum(smoothing)
+        self.encoder_offset = _per_axis(robot, "encoder_offset", arm.encoder_offset)
+        self._sag, self._sag_recovers = _per_axis(robot, "sag", arm.sag), arm.sag_recovers
+        self._creep_kept = math.exp(-PERIOD * math.log(_CREEP) / arm.settling_time) if arm.settling_time else 0.0
+        self._powered = True  # as the arm last felt it
         self._lock = threading.RLock()
         self._history: deque[tuple[float, Floats]] = deque(maxlen=_HISTORY)
         self.time = time.monotonic()
@@ -168,7 +202,9 @@ class Cabinet(ABC):
             self.actual = np.rint(joints * self.per_rad)
             self.command: list[float] = self.actual.tolist()
             self._recent = np.tile(self.actual, (len(self._weights), 1))
-            self._unsettled = 0
+            self._filtered = self.actual.copy()
+            self._creep = self._sunk = self._sinks_to = np.zeros_like(self.actual)
+            self._unsettled, self._drifting = 0, False
 
     def restart(self) -> None:
         """Cycle the power: connections drop, the servos are off, and no job runs."""
@@ -181,6 +217,11 @@ class Cabinet(ABC):
         with self.present():
             return np.asarray(self.actual / self.per_rad)
 
+    @property
+    def reading(self) -> Floats:
+        """The pulses that the controller reports."""
+        return np.asarray(self.actual + self.encoder_offset)
+
     def take_motion(self) -> tuple[Floats, Floats]:
         """Times (m,) and true joints (m, n) of every step in which the arm moved since the last call."""
         with self.present():
@@ -190,11 +231,14 @@ class Cabinet(ABC):
 
     @property
     def settled(self) -> bool:
+        """Whether the controller's filter has run out. The arm may still creep."""
         return not self._unsettled
 
     def run_until(self, instant: float) -> None:
         while self.time + PERIOD <= instant:
-            if self.settled and self.at_rest():
+            if self.servo != self._powered:
+                self._switch_brakes()
+            if self.settled and not self._drifting and self.at_rest():
                 self.time += (instant - self.time) // PERIOD * PERIOD
                 return
             self.time += PERIOD
@@ -203,14 +247,28 @@ class Cabinet(ABC):
                 self.alarm = SOFT_LIMIT_ALARM
             elif target != self.command:
                 self.command, self._unsettled = target, len(self._weights)
-            if self._unsettled:
+            if self._unsettled or self._drifting:
                 self._follow()
 
+    def _switch_brakes(self) -> None:
+        self._powered = self.servo
+        if self.servo and not self._sag_recovers:
+            self.command = (self.command + self._sunk).tolist()
+            self._recent += self._sunk
+            self._filtered, self._sunk = self._filtered + self._sunk, np.zeros_like(self._sunk)
+        self._sinks_to = self._sag * (not self.servo)
+        self._drifting |= bool((self._sunk != self._sinks_to).any())
+
     def _follow(self) -> None:
-        self._unsettled -= 1
+        self._unsettled = max(self._unsettled - 1, 0)
         self._recent[1:] = self._recent[:-1]
         self._recent[0] = self.command
-        actual = np.rint(self._weights @ self._recent)
+        before, self._filtered = self._filtered, self._weights @ self._recent
+        if self._creep_kept or self._drifting:
+            self._creep = np.clip((self._creep + self._filtered - before) * self._creep_kept, -_CREEP, _CREEP)
+            self._sunk = self._sunk + np.clip(self._sinks_to - self._sunk, -_SAG_STEP, _SAG_STEP)
+            self._drifting = bool(np.abs(self._creep).max() > 0.4 or (self._sunk != self._sinks_to).any())
+        actual = np.rint(self._filtered - self._creep + self._sunk)
         if self.jammed is not None:
             actual[self.jammed] = self.actual[self.jammed]
         self.actual = actual

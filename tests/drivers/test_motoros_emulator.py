@@ -133,3 +133,21 @@ def test_a_second_client_displaces_the_first_unless_the_queue_has_data(client):
     second.pass_time(0.01)
     with second.link, Client(client.emulator).link as third:
         assert third.recv(1) == b""
+
+
+def test_an_awkward_arm_reads_off_creeps_in_and_sags():
+    options = Options(start_time=0, encoder_offset=21, settling_time=0.4, sag=[0, 0, 0, 0, -124, 0])
+    with emulate(ROBOT, None, 0, options) as emulator, (client := Client(emulator)).link:
+        client.ask(START_TRAJ_MODE)
+        emulator.time += 3600
+        client.point(0, 0)
+        client.point(1, 0.5, 5000.2 * PULSE)
+        client.pass_time(0.81)
+        assert emulator.settled
+        assert 4970 <= emulator.actual[0] < 4995
+        client.pass_time(0.5)
+        assert (emulator.actual[0], emulator.reading[0]) == (5000, 5021)
+        for servo, sunk in ((False, -124), (True, 0)):
+            emulator.set(servo=servo)
+            client.pass_time(0.5)
+            assert (emulator.actual[4], emulator.command[4]) == (sunk, 0)
