@@ -8,6 +8,7 @@ from llvmlite.binding import get_host_cpu_name
 
 from motiond.daemon.jobs.planning import JobPlanner, Plan
 from motiond.daemon.outcomes import Outcome
+from motiond.daemon.runlog.header import library_versions
 from motiond.daemon.runlog.jobs import LoggedJob, Ticks
 from motiond.daemon.runlog.records import CellRecord
 from motiond.models.errors import MotionError
@@ -16,15 +17,21 @@ from motiond.models.units import joint_scale, joint_unit
 from motiond.planners.ik.policy import policy_hash, read_policy
 from motiond.planners.pacing import Pacer
 
-# Processors differ in fused multiply-add and in their sines; an encoder count is about 1e-5 rad.
-OTHER_PROCESSOR_TOLERANCE = 1e-7  # rad or m
+# Processors and libraries differ in fused multiply-add and in their sines; an encoder count is about 1e-5 rad.
+OTHER_PLATFORM_TOLERANCE = 1e-7  # rad or m
 
 _processor, _version = cache(get_host_cpu_name), cache(version)
 _policy_hash = lru_cache(1)(lambda policy: policy_hash(read_policy(policy)))
 
 
 def tolerance(header: CellRecord) -> float:
-    return 0.0 if header.processor == _processor() else OTHER_PROCESSOR_TOLERANCE
+    return OTHER_PLATFORM_TOLERANCE if platform_changes(header) else 0.0
+
+
+def platform_changes(header: CellRecord) -> list[str]:
+    """What may change the last bits of a plan that the same motiond makes."""
+    libraries = {name: (then, library_versions().get(name, "none")) for name, then in header.libraries.items()}
+    return _differences({"processor": (header.processor, _processor()), **libraries})
 
 
 def changes_since(header: CellRecord) -> list[str]:
@@ -32,8 +39,11 @@ def changes_since(header: CellRecord) -> list[str]:
     then_and_now = {
         "motiond": (header.version, _version("motiond")),
         "policy": (header.policy_hash, _policy_hash(header.policy)),
-        "processor": (header.processor, _processor()),
     }
+    return _differences(then_and_now) + platform_changes(header)
+
+
+def _differences(then_and_now: dict[str, tuple[str, str]]) -> list[str]:
     return [f"{name} {then} then, {now} now" for name, (then, now) in then_and_now.items() if then != now]
 
 
@@ -82,9 +92,10 @@ class Comparison:
             self.difference = self.difference or f"its setpoints end after tick {self.last_tick}, short of the target"
         paced = len(self._rates) > 1 and self._mismatched
         if self.difference and self.replanned:
-            changes = changes_since(self._job.header)
-            cause = (
-                "; ".join(changes) or "version, policy and processor are the log's, so the log or the code was edited"
+            cause = "; ".join(changes_since(self._job.header)) or (
+                "version, policy, processor and libraries are the log's, so the log or the code was edited"
+                if self._job.header.libraries
+                else "the log is from an earlier motiond, which did not record the versions of its libraries"
             )
             self.difference += f", because this motiond plans the job differently ({cause})"
         elif self.difference and paced and (changes := changes_since(self._job.header)):

@@ -1,8 +1,10 @@
 """Between a cell and the first record of its run logs."""
 
-from importlib.metadata import version
+import platform
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 
-from llvmlite.binding import get_host_cpu_name
+from llvmlite.binding import get_host_cpu_name, llvm_version_info
 from msgspec.structs import replace
 
 from motiond.daemon.config.cell import Cell
@@ -30,7 +32,26 @@ def cell_record(cell: Cell) -> CellRecord:
         capabilities=cell.driver.capabilities(),
         policy_hash=policy_hash(read_policy(cell.policy)),
         policy=cell.policy,
+        libraries=library_versions(),
     )
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    """Each compiles, sums or rounds some part of a plan. Kernels take their sines from the C library."""
+    return {
+        "Python": platform.python_version(),
+        "libc": " ".join(platform.libc_ver()).strip() or "unknown",
+        "LLVM": ".".join(map(str, llvm_version_info)),
+        **{package: _installed(package) for package in ("numba", "llvmlite", "numpy", "onnxruntime")},
+    }
+
+
+def _installed(package: str) -> str:
+    try:
+        return version(package)
+    except PackageNotFoundError:  # a build under another name, such as onnxruntime-gpu
+        return "unknown"
 
 
 def logged_cell(record: CellRecord) -> Cell:

@@ -14,8 +14,9 @@ from typing import NamedTuple
 from motiond.daemon.analysis import wording
 from motiond.daemon.analysis.repeats import Repeats
 from motiond.daemon.runlog.jobs import LoggedJob
-from motiond.daemon.runlog.outputs import JsonList, as_text, reading_progress, written_at_end
+from motiond.daemon.runlog.outputs import JsonList, as_text, reading_progress
 from motiond.daemon.runlog.summary import JobSummary, Logs, group_of
+from motiond.models.files import replacing
 
 _PARTS = ("total", "without_lag", "path")
 _COLUMNS = (
@@ -64,7 +65,7 @@ def list_jobs(logs: Logs, only: Filter, by_group: bool, as_json: bool, csv_path:
         jobs = JsonList(spool)
         with ExitStack() as stack:
             show = stack.enter_context(reading_progress(logs))
-            if rows := csv_path and csv.writer(stack.enter_context(written_at_end(csv_path))):
+            if rows := csv_path and csv.writer(stack.enter_context(replacing(csv_path))):
                 rows.writerow(_COLUMNS)
             for count, job in enumerate(only.select(logs.summaries()), 1):
                 repeats.add(job)

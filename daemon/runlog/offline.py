@@ -15,9 +15,10 @@ from motiond.daemon.jobs.planning import Plan
 from motiond.daemon.progress import progress
 from motiond.daemon.report.collector import Collector
 from motiond.daemon.runlog.jobs import LoggedJob
-from motiond.daemon.runlog.outputs import JsonList, TickCsv, reading_progress, written_at_end
+from motiond.daemon.runlog.outputs import JsonList, TickCsv, reading_progress
 from motiond.daemon.runlog.replay import JobReplay, Observer, replay
 from motiond.daemon.runlog.summary import Logs
+from motiond.models.files import replacing
 
 _HEADINGS = ("", "cycle s", "jerk", "energy", "vel %", "acc %", "jerk %", "range", "error mm", "job")
 _WIDTHS = (7, 8, 8, 8, 6, 6, 6, 10, 8, 0)
@@ -36,7 +37,7 @@ def run_replay(logs: Logs, as_json: bool, csv: Path | None, report: Path | None)
         jobs, collector = JsonList(spool), Collector()
         with ExitStack() as stack:
             stack.enter_context(reading_progress(logs))
-            table = TickCsv(stack.enter_context(written_at_end(csv))) if csv else None
+            table = TickCsv(stack.enter_context(replacing(csv))) if csv else None
             observers = [_Listing(jobs) if as_json else None, table, collector if report else None]
             result = replay(logs, [observer for observer in observers if observer])
             if table and logs.header:
@@ -44,7 +45,7 @@ def run_replay(logs: Logs, as_json: bool, csv: Path | None, report: Path | None)
         if report:
             from motiond.daemon.report.document import render
 
-            with written_at_end(report) as file, progress("Drawing the report"):
+            with replacing(report) as file, progress("Drawing the report"):
                 file.write(render(result, collector, logs))
         if as_json:
             jobs.print_within({key: value for key, value in asdict(result).items() if key != "jobs"}, "jobs")

@@ -3,7 +3,6 @@
 import csv
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,17 +43,6 @@ def _is_log(path: Path) -> bool:
 
 def _same(one: Path, other: Path) -> bool:
     return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
-
-
-@contextmanager
-def written_at_end(path: Path) -> Iterator[IO[str]]:
-    """A failure on the way leaves an earlier file of that name as it was."""
-    folder = None if path.exists() and not path.is_file() else path.resolve().parent  # /tmp may be memory
-    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=folder) as draft:
-        yield draft
-        draft.seek(0)
-        with path.open("w", encoding="utf-8", newline="") as file:
-            shutil.copyfileobj(draft, file)
 
 
 @contextmanager

@@ -34,11 +34,17 @@ def log_files(paths: Iterable[Path]) -> list[Path]:
     files = []
     for path in paths:
         folder = path / "runs" if (path / "runs").is_dir() else path
-        found = [file for file in sorted(folder.glob("*.mcap")) if file.stat().st_size] if path.is_dir() else [path]
+        found = _logs_in(folder) if path.is_dir() else [path]
         if not found:
             raise MotionError(ErrorCode.INVALID_FILE, f"{path} holds no run logs (*.mcap); has a job run yet?")
         files += found
     return list({file.resolve(): file for file in files}.values())
+
+
+def _logs_in(folder: Path) -> list[Path]:
+    """The newest is empty until its first flush. Any other empty file has lost its content, which reading it tells."""
+    found = sorted(folder.glob("*.mcap"))
+    return found[:-1] if found and not found[-1].stat().st_size else found
 
 
 def _records(file: BinaryIO) -> Iterator[Chunk | Channel | Message]:

@@ -14,7 +14,7 @@ from motiond.daemon.outcomes import Outcome, Problem
 from motiond.drivers.interface import Capabilities
 from motiond.models.description import Description
 
-LOG_FORMAT = 2  # format 1 had no `TickRecord.waiting`, and is read as it is
+LOG_FORMAT = 2  # format 1 had fewer fields, wrote null where this one leaves a field out, and is read as it is
 
 
 class CellRecord(Struct):
@@ -28,7 +28,8 @@ class CellRecord(Struct):
     robot: Description  # with the cell's limits
     capabilities: Capabilities
     policy_hash: str
-    policy: bytes | None  # only a user's own
+    policy: bytes | None = None  # only a user's own
+    libraries: dict[str, str] = field(default_factory=dict)  # the versions of those that decide a plan's last bits
 
 
 class IkEffort(Struct):
@@ -56,9 +57,9 @@ class JobRecord(Struct):
     id: str
     source: str
     time: float  # when it was received
-    job: Job | None  # None if the registers held no valid job
-    registers: list[int] | None  # 0 to 49, for a PLC job
-    plan: PlanRecord | None  # None if it was refused or dropped first
+    job: Job | None = None  # None if the registers held no valid job
+    registers: list[int] | None = None  # 0 to 49, for a PLC job
+    plan: PlanRecord | None = None  # None if it was refused or dropped first
     as_received: Job | None = None  # if that differs from `job`, whose points, frames and program are numbers
 
 
@@ -106,9 +107,9 @@ class OutcomeRecord(Struct):
     id: str
     time: float
     outcome: Outcome
-    error: Problem | None
-    planning_time: float | None
-    tracking: Tracking | None
+    error: Problem | None = None
+    planning_time: float | None = None
+    tracking: Tracking | None = None
 
 
 Entry = CellRecord | JobRecord | TickRecord | EventRecord | OutcomeRecord

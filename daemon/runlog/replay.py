@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from motiond.daemon.analysis.tracking import TrackingAnalysis
 from motiond.daemon.config.cell import Cell
 from motiond.daemon.jobs.planning import JobPlanner, Plan
-from motiond.daemon.runlog.comparison import Comparison, tolerance
+from motiond.daemon.runlog.comparison import Comparison, platform_changes, tolerance
 from motiond.daemon.runlog.jobs import LoggedJob, Ticks
 from motiond.daemon.runlog.summary import JobSummary, Logs, summarize
 
@@ -38,7 +38,8 @@ class Replay(Struct):
     closed: bool = True  # every file has its end, so the daemon neither died nor is still writing
     driver: str = ""
     robot: str = ""
-    tolerance: float = 0.0  # rad or m; 0 on the kind of processor that wrote the logs
+    tolerance: float = 0.0  # rad or m; 0 with the kind of processor and the libraries that wrote the logs
+    platform_changes: list[str] = field(default_factory=list)  # which of those differ
     job_count: int = 0
     setpoints: int = 0
     first_difference: str | None = None
@@ -61,6 +62,7 @@ def replay(source: Path | Sequence[Path] | Logs, observers: Sequence[Observer] |
         if job.cell is not cell:
             cell, planner = job.cell, JobPlanner(job.cell)
             result.tolerance = max(result.tolerance, tolerance(job.header))
+            result.platform_changes = list(dict.fromkeys(result.platform_changes + platform_changes(job.header)))
         if job not in begun:
             begun[job] = Comparison(job, planner), TrackingAnalysis(job.robot, job.header.capabilities)
         comparison, analysis = begun[job]
@@ -107,6 +109,7 @@ def _conclude(result: Replay, logs: Logs) -> Replay:
         result.notes.append("The file is cut short, or still being written.")
     if result.tolerance:
         result.notes.append(
-            f"Logged on another kind of processor, so setpoints were compared to within {result.tolerance:g} rad or m."
+            f"Logged on another kind of processor or with other libraries ({'; '.join(result.platform_changes)}), "
+            f"so setpoints were compared to within {result.tolerance:g} rad or m."
         )
     return result

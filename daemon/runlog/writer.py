@@ -2,18 +2,19 @@
 
 import os
 import queue
+import shutil
 import threading
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-import msgspec
 import structlog
 from mcap.writer import Writer
 
-from motiond.daemon.runlog.records import TOPICS, CellRecord, Entry
-from motiond.models.files import sync_folder
+from motiond.daemon.runlog.records import TOPICS, CellRecord, Entry, TickRecord
+from motiond.daemon.runlog.schemas import encode, schema_of
+from motiond.models.files import replacing, sync_folder
 
 MAX_WAITING = 30_000  # records: five minutes of ticks
 FLUSH_PERIOD = 0.5  # s
@@ -23,43 +24,57 @@ MAX_FILE_AGE = 3600.0  # s
 log = structlog.get_logger()
 
 
-def _schema(kind: type) -> bytes:
-    """Viewers want the record's own object at the top level, not a reference to it."""
-    schema = msgspec.json.schema(kind)
-    return msgspec.json.encode({**schema["$defs"].pop(kind.__name__), "$defs": schema["$defs"]})
-
-
 class _File:
     def __init__(self, path: Path, header: CellRecord) -> None:
         self.path = path
         self._offset = header.clock_offset
-        self._stream = path.open("xb")
+        self._stream = path.open("x+b")
         self._writer = Writer(self._stream)
         self._writer.start(library=f"motiond {header.version}")
         self._channels = {
             kind: self._writer.register_channel(
-                topic, "json", self._writer.register_schema(kind.__name__, "jsonschema", _schema(kind))
+                topic, "json", self._writer.register_schema(kind.__name__, "jsonschema", schema_of(kind))
             )
             for kind, topic in TOPICS.items()
         }
         self._header: CellRecord | None = header
+        self._size = self._records = 0  # as they were last put on the disk
         self.unflushed = 0
 
     def write(self, record: Entry) -> None:
         stamp = int((getattr(record, "time", 0.0) + self._offset) * 1e9)
         self.unflushed += 1
+        if not isinstance(record, TickRecord):  # a large record is written at once, which would hide a cut
+            self.require_whole()
         for entry in filter(None, (self._header, record)):
-            self._writer.add_message(self._channels[type(entry)], stamp, msgspec.json.encode(entry), stamp)
+            self._writer.add_message(self._channels[type(entry)], stamp, encode(entry), stamp)
         self._header = None
 
     def flush(self) -> int:
         """Put everything on the disk, and return the file's size."""
+        self.require_whole()
         self._writer.flush()
+        if self.unflushed and self.deleted:
+            self._restore()
         os.fsync(self._stream.fileno())
-        self.unflushed = 0
-        return self._stream.tell()
+        self._size, self._records, self.unflushed = self._stream.tell(), self._records + self.unflushed, 0
+        return self._size
+
+    @property
+    def deleted(self) -> bool:
+        """Its name is gone, or leads to another file."""
+        try:
+            return not os.path.samestat(self.path.stat(), os.fstat(self._stream.fileno()))
+        except FileNotFoundError:
+            return True
+
+    def require_whole(self) -> None:
+        if os.fstat(self._stream.fileno()).st_size < self._size:
+            self.unflushed += self._records
+            raise OSError("another program has cut the file short")
 
     def finish(self) -> None:
+        self.require_whole()
         self._writer.finish()
         self.flush()
         self._stream.close()
@@ -68,12 +83,23 @@ class _File:
         with suppress(OSError):
             self._stream.close()
 
+    def _restore(self) -> None:
+        """Records have gone to a deleted file. They need its header and their job's record, so all of it comes back."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._stream.seek(0)
+        with replacing(self.path, "wb") as copy:
+            shutil.copyfileobj(self._stream, copy)
+        with self.path.open("r+b") as copy:
+            copy.seek(0, os.SEEK_END)
+            os.dup2(copy.fileno(), self._stream.fileno(), inheritable=False)  # the MCAP writer keeps its stream
+        log.warning("the run log was deleted while in use, and is written again", path=str(self.path))
+
 
 class RunLog:
     """A series of files in one folder. A file changes only between jobs, and the oldest go to keep the budget."""
 
     def __init__(self, folder: Path, header: CellRecord, budget: int) -> None:
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         self._folder, self._header, self._budget = folder, header, budget
         self._file_limit = min(MAX_FILE_BYTES, budget // 8)
         # Files are numbered, since a clock that is set back must neither overwrite one nor make it look old.
@@ -138,6 +164,10 @@ class RunLog:
                     if self._file.flush() > self._file_limit:
                         self._full = self._file.path
                     flushed_at = time.monotonic()
+                elif self._file and order == "flush":
+                    self._file.require_whole()
+                    if self._file.deleted:
+                        self._full = self._file.path
             except Exception as error:  # whatever it is, the thread must live to empty the queue
                 self._give_up(order[0] if isinstance(order, tuple) else None, error)
 
@@ -146,7 +176,7 @@ class RunLog:
             self._unwritten += 1
             return
         if self._file is None:
-            self._folder.mkdir(exist_ok=True)  # someone may have cleared the logs out
+            self._folder.mkdir(parents=True, exist_ok=True)  # someone may have cleared the logs out
             self._prune()
             self._header.clock_offset = time.time() - time.monotonic()
             self._file = _File(path, self._header)

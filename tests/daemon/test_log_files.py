@@ -46,3 +46,33 @@ def test_logging_goes_on_after_the_folder_was_deleted_and_after_a_record_that_ca
     path = log.write(EventRecord(time.monotonic(), "good", ""))
     log.close()
     assert [record.kind for record in LogReader(path)] == ["good"]
+
+
+def flushed_log(folder):
+    """A log whose first file has one record on the disk."""
+    log = RunLog(folder, cell_record(simulated_cell("hp20d")), budget=1_000_000)
+    path = log.write(EventRecord(time.monotonic(), "first"))
+    log.flush()
+    until(lambda: path.exists() and path.stat().st_size)
+    time.sleep(0.05)
+    return log, path
+
+
+def test_a_file_that_is_deleted_in_the_middle_of_a_job_comes_back_whole(tmp_path):
+    log, path = flushed_log(tmp_path / "state/runs")
+    shutil.rmtree(tmp_path / "state")
+    log.write(EventRecord(time.monotonic(), "second"))
+    until(path.exists)
+    log.write(EventRecord(time.monotonic(), "third"))
+    log.close()
+    reader = LogReader(path)
+    assert [record.kind for record in reader] == ["first", "second", "third"] and reader.closed and log.lost == 0
+
+
+def test_the_records_of_a_file_that_is_cut_short_count_as_lost_and_a_new_file_follows(tmp_path):
+    log, path = flushed_log(tmp_path)
+    until(lambda: path.write_bytes(b"") or log.lost)
+    log.rotate_if_due()
+    path = log.write(EventRecord(time.monotonic(), "second"))
+    log.close()
+    assert [record.kind for record in LogReader(path)] == ["second"] and log.lost == 1

@@ -97,6 +97,27 @@ def test_another_processor_gets_a_tolerance_that_is_stated(log, tmp_path):
     assert not replay(rewrite(log, tmp_path / "b.mcap", nudged(170, 1e-6), elsewhere)).identical
 
 
+def test_other_libraries_are_named_and_get_the_same_tolerance(log, tmp_path):
+    def before_an_upgrade(header):
+        assert header.libraries["numpy"] == np.__version__ and {"numba", "LLVM", "onnxruntime"} < set(header.libraries)
+        header.libraries["numpy"] = "1.0"
+
+    change = f"numpy 1.0 then, {np.__version__} now"
+    close = replay(rewrite(log, tmp_path / "a.mcap", nudged(170, 1e-9), before_an_upgrade))
+    assert close.identical and close.platform_changes == [change]
+    assert change in close.summary() and "within 1e-07 rad" in close.summary()
+    assert not replay(rewrite(log, tmp_path / "b.mcap", nudged(170, 1e-6), before_an_upgrade)).identical
+
+
+def test_an_emptied_log_in_a_folder_is_named(log, tmp_path):
+    (tmp_path / "1.mcap").touch()
+    (tmp_path / "2.mcap").write_bytes(log.read_bytes())
+    (tmp_path / "3.mcap").touch()  # a daemon has just begun it
+    result = replay(tmp_path)
+    assert result.jobs and not result.identical
+    assert "1.mcap: it is empty" in result.summary() and "3.mcap" not in result.summary()
+
+
 @pytest.mark.parametrize("lost", ["first", "middle", "settling", "job record"])
 def test_a_log_that_lost_records_is_not_identical(log, tmp_path, lost):
     def edit(records):
