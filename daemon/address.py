@@ -6,19 +6,20 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from motiond.daemon.kept_file import KeptFile
+
 _NAME = "addresses.json"
 
 
 @contextmanager
-def publish_addresses(directory: Path, addresses: dict[str, Any]) -> Iterator[None]:
-    path = directory / _NAME
+def publish_addresses(directory: Path, addresses: dict[str, Any]) -> Iterator[KeptFile]:
+    file = KeptFile(directory / _NAME)
     with suppress(OSError):  # a full disk must not keep the daemon from starting and saying so
-        path.with_suffix(".new").write_text(json.dumps(addresses))
-        path.with_suffix(".new").replace(path)
+        file.write(json.dumps(addresses).encode())
     try:
-        yield
+        yield file
     finally:
-        withdraw_addresses(directory)
+        file.delete()
 
 
 def withdraw_addresses(directory: Path) -> None:
@@ -29,5 +30,5 @@ def published_port(directory: Path, interface: str) -> int | None:
     """The port of "http" or "modbus"."""
     try:
         return int(json.loads((directory / _NAME).read_text())[interface][1])
-    except FileNotFoundError:
+    except (FileNotFoundError, ValueError, LookupError, TypeError):  # a running daemon mends the file
         return None

@@ -72,8 +72,7 @@ def _write_cell(config: Path, model: str, robot: Robot, driver: dict[str, Any]) 
         "driver": driver,
         "limits": {"acceleration": acceleration, "jerk": jerk},
     }
-    write_cell(config, tables)
-    config.write_text(MARK + config.read_text())
+    write_cell(config, tables, MARK)
 
 
 def _jobs(robot: Robot) -> list[tuple[JobKind, list[float], Outcome]]:

@@ -13,17 +13,18 @@ from motiond.daemon.address import published_port, withdraw_addresses
 from motiond.daemon.client import Client
 from motiond.daemon.config.cell_file import LOOPBACK, read_cell_file, state_directory
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.files import replace_file
 
 START_TIMEOUT = 180.0  # s, with room for a first compilation
 STOP_TIMEOUT = 30.0  # s
 
 
-def write_cell(path: Path, tables: dict[str, dict[str, Any]]) -> None:
+def write_cell(path: Path, tables: dict[str, dict[str, Any]], heading: str = "") -> None:
     """Write a cell file on free ports, with `tables` laid over a simulated HP20D."""
     cell: dict[str, Any] = {"robot": {"model": "hp20d"}, "driver": {"kind": "sim"}} | tables
     for interface in ("modbus", "http"):
         cell[interface] = {"port": 0} | tables.get(interface, {})
-    path.write_text(tomli_w.dumps(cell), encoding="utf-8")
+    replace_file(path, (heading + tomli_w.dumps(cell)).encode())
 
 
 class DaemonProcess:

@@ -8,6 +8,7 @@ from string import Template
 
 from motiond.daemon.commands.options import add_config, add_links
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.files import replace_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +29,7 @@ def run(args: argparse.Namespace) -> int:
         links=f"base = {_quoted(robot.base)}\ntip = {_quoted(robot.tip)}",
     )
     try:
-        with args.config.open("x", encoding="utf-8") as file:
-            file.write(text)
+        replace_file(args.config, text.encode(), overwrite=False)
     except FileExistsError:
         raise MotionError(ErrorCode.INVALID_FILE, f"{args.config} exists; name a new file with --config") from None
     print(f"Wrote {args.config}. Next: motiond serve --config {args.config}")

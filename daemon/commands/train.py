@@ -8,6 +8,7 @@ from pathlib import Path
 
 from motiond.daemon.progress import progress
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.files import replace_file
 
 ROUNDS = 600
 MAX_ROUNDS = 100_000
@@ -45,8 +46,8 @@ def run(args: argparse.Namespace) -> int:
             rounds.set_postfix_str(curve.latest(), refresh=False)
     command = f"motiond train --seed {args.seed} --rounds {args.rounds}{' --paper' * args.paper}"
     model, difference = export(training.actor, command)
-    args.output.write_bytes(model)
-    plot.write_text(curve.page(command), encoding="utf-8")
+    replace_file(args.output, model)
+    replace_file(plot, curve.page(command).encode())
     print(f"Policy: {args.output} (SHA-256 {policy_hash(model)[:16]}), within {difference:.1g} of the trained actor")
     print(f"Learning curve: {plot}")
     print(f"On robots it was not trained on: {curve.latest()}")

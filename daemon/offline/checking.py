@@ -18,6 +18,7 @@ from motiond.drivers.nx100.settings import AXES
 from motiond.drivers.yaskawa.settings import Probe, YaskawaSettings
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.files import replacing
 from motiond.models.trajectory import TICK
 from motiond.models.units import POSE_NAMES, joints_to_user, pose_to_user
 
@@ -112,8 +113,8 @@ def _compare(cell: Cell, settings: nx100.Settings, probe: Probe, path: Path, rec
     yield "its own pose", _numbers(probe.pose)
     if record and not (np.abs(rows[:, :6] - probe.pulses).max(axis=1) <= 10).any():
         rows = np.vstack([rows, reading])
-        np.savetxt(draft := path.with_suffix(".new"), rows, "%.10g", ",", header=",".join(_COLUMNS), comments="")
-        draft.replace(path)
+        with replacing(path) as file:
+            np.savetxt(file, rows, "%.10g", ",", header=",".join(_COLUMNS), comments="")
     if len(rows):
         yield "readings", f"{len(rows)} in {path}"
     if ratios and all(ratios):

@@ -5,7 +5,6 @@ import itertools
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from motiond.daemon.commands.options import chosen_cell, chosen_start, numbers_from
 from motiond.daemon.compilation import compile_progress
 from motiond.daemon.config.cell import Cell
+from motiond.daemon.files import writing_to
 from motiond.daemon.jobs.job import Move
 from motiond.daemon.jobs.targets import ANGLE_TOLERANCE, POSITION_TOLERANCE
 from motiond.daemon.jobs.unit_hints import hinted, pose_doubts
@@ -50,7 +50,7 @@ def solve_and_print(args: argparse.Namespace) -> int:
         with compile_progress():
             answers = counted((_every_solution if args.all else _solve)(args, cell, table, start))
             opening = next(answers)  # whatever is refused is refused here, before the output file is touched
-        with args.output.open("w", encoding="utf-8", newline="") if args.output else nullcontext(sys.stdout) as file:
+        with writing_to(args.output) as file:
             write(file, cell.robot, itertools.chain([opening], answers))
     if first_failure:
         raise _refusal(table, failures, *first_failure)

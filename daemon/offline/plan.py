@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 from motiond.daemon.commands.options import chosen_cell, chosen_start
 from motiond.daemon.compilation import compile_progress
 from motiond.daemon.config.cell import Cell
+from motiond.daemon.files import writing_to
 from motiond.daemon.jobs.job import Job, Move, parse_job, read_job
 from motiond.daemon.jobs.planning import JobPlanner, Plan
 from motiond.daemon.jobs.targets import Targets
@@ -46,7 +46,7 @@ def plan_and_print(args: argparse.Namespace) -> int:
     cell = chosen_cell(args)
     with progress("Planning"), compile_progress():
         planned = _planned(cell, *_job_and_start(args, cell), args, with_front=args.front or kind == "html")
-    with output.open("w", encoding="utf-8", newline="") if output else nullcontext(sys.stdout) as file:
+    with writing_to(output) as file:
         WRITERS[kind](file, planned)
     if output and kind != "table":
         WRITERS["table"](sys.stdout, planned._replace(front=None))
