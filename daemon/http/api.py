@@ -1,6 +1,7 @@
 """The HTTP routes: thin translations to the state machine."""
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,8 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from motiond.daemon.jobs.job import Job, decode_json
-from motiond.daemon.outcomes import Problem
+from motiond.daemon.outcomes import Outcome, Problem
+from motiond.daemon.service.hold_file import HoldFile
 from motiond.daemon.service.machine import Machine
 from motiond.daemon.service.metrics import Metrics
 from motiond.daemon.service.planner_thread import PlannerThread
@@ -30,6 +32,7 @@ MAX_DRY_RUNS = 4
 MAX_WAIT = 60.0  # s
 QUICK_BODY = 8192  # bytes; checking a larger job on the event loop would hold up aborts and the PLC's heartbeat
 
+_DRY_RUN = re.compile(rb'"dry_run"\s*:\s*true')
 _Coordinate = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 
 
@@ -61,8 +64,9 @@ def refuse(error: MotionError, status: int) -> web.Response:
 
 
 class Api:
-    def __init__(self, machine: Machine, board: StatusBoard, metrics: Metrics) -> None:
-        self._machine, self._board, self._metrics = machine, board, metrics
+    def __init__(self, machine: Machine, board: StatusBoard, metrics: Metrics, hold_file: HoldFile) -> None:
+        self._machine, self._board, self._metrics, self._hold_file = machine, board, metrics, hold_file
+        machine.controls.client_hold = hold_file.held
         self._dry_planner = PlannerThread(machine.cell)  # its own, so that a dry run never delays a real job
         self._dry_runs = 0
         self._reader = ThreadPoolExecutor(1, "job reader")
@@ -81,26 +85,31 @@ class Api:
 
     async def submit(self, request: web.Request) -> web.Response:
         """Take a job (202), repeat the record of an id that is known (200), or plan a dry run (200)."""
-        if request.query:  # a misplaced ?dry_run=true must not move the robot
-            raise MotionError(ErrorCode.INVALID_REQUEST, 'POST /jobs takes no query; put "dry_run": true in the job')
-        received, body = time.monotonic(), await request.read()
-        read = partial(Ticket.from_client, body, str(request.remote), received)
-        ticket = read() if len(body) <= QUICK_BODY else await asyncio.wrap_future(self._reader.submit(read))
+        ticket = await self._read_ticket(request)
         job = ticket.job
         assert isinstance(job, Job)
         if job.dry_run:
             return await self._dry_run(job)
         if known := await self._machine.ledger.find(ticket.view.id):
             if known.digest != ticket.digest:
-                return refuse(MotionError(ErrorCode.ID_CONFLICT, f"id {job.id!r} was used for another job"), 409)
+                self.note_missing(request, conflict := f"id {job.id!r} was used for another job")
+                return refuse(MotionError(ErrorCode.ID_CONFLICT, conflict), 409)
+            if known.view.outcome not in (None, Outcome.DONE):
+                self.note_missing(request, f"id {job.id!r} had already ended as {known.view.outcome}")
             return reply(known.view)
         limit = self._machine.cell.file.http.queue
         if len(self._machine.queue) > limit:
+            self.note_missing(request, "the queue was full", retry=job)
             return refuse(MotionError(ErrorCode.BUSY, f"the queue is full, with {limit} jobs waiting"), 429)
         self._machine.submit(ticket)
         assert ticket.stored is not None
         await asyncio.wait([ticket.stored])  # if it fails, the state machine refuses the job
         return reply(ticket.view, 202)
+
+    def note_missing(self, request: web.Request, cause: str, retry: Job | None = None) -> None:
+        """A job was turned away with no record. Its client may not look at the answer before it posts the next."""
+        message = f"a job from {request.remote} that was to run before it was turned away: {cause}"
+        self._machine.note_missing(MotionError(ErrorCode.ABORTED, message), retry)
 
     async def job(self, request: web.Request) -> web.Response:
         """A job's record. With ?wait=SECONDS, the answer waits that long, up to 60 s, for the job to end."""
@@ -125,19 +134,24 @@ class Api:
 
     async def hold(self, request: web.Request) -> web.Response:
         """Ramp to rest on the path. Jobs wait until a resume."""
-        self._machine.set_controls(replace(self._machine.controls, client_hold=True), f"http {request.remote}")
+        await self._set_hold(request, True)
         return await self.status(request)
 
     async def resume(self, request: web.Request) -> web.Response:
-        """Release the hold that HTTP set. A PLC's hold stays, and the answer is then 409."""
-        self._machine.set_controls(replace(self._machine.controls, client_hold=False), f"http {request.remote}")
-        if causes := self._machine.controls.held_by:
-            return refuse(MotionError(ErrorCode.HELD_BY_PLC, f"the robot stays held by: {', '.join(causes)}"), 409)
+        """Release the hold that HTTP set. While the PLC holds too, the answer is 409 and nothing changes."""
+        controls = self._machine.controls
+        if replace(controls, client_hold=False).held_by:
+            message = f"the robot stays held by: {', '.join(controls.held_by)}"
+            return refuse(MotionError(ErrorCode.HELD_BY_PLC, message), 409)
+        await self._set_hold(request, False)
         return await self.status(request)
 
     async def abort(self, request: web.Request) -> web.Response:
-        """Ramp to rest on the path, end the job and empty the queue."""
+        """Ramp to rest on the path, end the job and empty the queue. If it ends a job, it releases the HTTP hold."""
+        ends_jobs = bool(self._machine.queue)
         self._machine.abort(MotionError(ErrorCode.ABORTED, f"aborted over HTTP from {request.remote}"))
+        if ends_jobs:
+            await self._set_hold(request, False)
         return await self.status(request)
 
     async def reset(self, request: web.Request) -> web.Response:
@@ -169,6 +183,24 @@ class Api:
         return web.Response(
             body=self._metrics.render(self._board.view()), headers={"Content-Type": CONTENT_TYPE_LATEST}
         )
+
+    async def _read_ticket(self, request: web.Request) -> Ticket:
+        received, body = time.monotonic(), b""
+        try:
+            body = await request.read()
+            if request.query:  # a misplaced ?dry_run=true must not move the robot
+                message = 'POST /jobs takes no query; put "dry_run": true in the job'
+                raise MotionError(ErrorCode.INVALID_REQUEST, message)
+            read = partial(Ticket.from_client, body, str(request.remote), received)
+            return read() if len(body) <= QUICK_BODY else await asyncio.wrap_future(self._reader.submit(read))
+        except (MotionError, web.HTTPRequestEntityTooLarge, web.RequestPayloadError) as error:
+            if "dry_run" not in request.query and not _DRY_RUN.search(body):
+                self.note_missing(request, str(error))
+            raise
+
+    async def _set_hold(self, request: web.Request, held: bool) -> None:
+        self._machine.set_controls(replace(self._machine.controls, client_hold=held), f"http {request.remote}")
+        await self._hold_file.save(held)
 
     async def _dry_run(self, job: Job) -> web.Response:
         if not self._machine.serving:

@@ -27,7 +27,12 @@ class HttpServer:
         @web.middleware
         async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
             rejection = self._rejection(request)
-            return await _answer(request, handler) if rejection is None else rejection
+            if rejection is None:
+                return await _answer(request, handler)
+            # Whoever may not post a job at all has no say in the queue.
+            if (request.method, request.path) == ("POST", "/jobs") and rejection.status in (413, 415):
+                api.note_missing(request, rejection.reason)
+            return rejection
 
         app = web.Application(middlewares=[guard], client_max_size=MAX_JOB_BYTES + 1)
         for route in api.routes:  # aiohttp's own pattern would not match an id in braces

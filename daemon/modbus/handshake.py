@@ -14,8 +14,9 @@ from motiond.daemon.outcomes import Outcome, Problem
 from motiond.daemon.service.machine import Machine
 from motiond.daemon.service.status import StatusBoard
 from motiond.daemon.service.ticket import Ticket
-from motiond.daemon.streamer.messages import Beat
 from motiond.models.errors import ErrorCode, MotionError
+
+_JOB_BLOCK = slice(Register.JOB_KIND, Register.TARGET.span.stop)
 
 log = structlog.get_logger()
 
@@ -34,7 +35,7 @@ class Handshake:
         self.master: str | None = None
         self._master_alive_at = 0.0
         self._job: Ticket | None = None
-        self._job_master: str | None = None
+        self._taken_block: list[int] | None = None  # unknown after a restart
         self._armed = False
         self._faults_seen, self._was_faulted = machine.faults, machine.fault is not None
         self._last_numbers: dict[str, int] = {}  # by master; a PLC rewrites its block, so only a change is an order
@@ -63,10 +64,11 @@ class Handshake:
             return False
         heartbeat = self._image[Register.PLC_HEARTBEAT]
         self._image[address : address + len(values)] = values
-        if self._image[Register.PLC_HEARTBEAT] != heartbeat:
-            self._beat(master)
         if Register.CONTROL in written or (Register.OVERRIDE in written and self._machine.controls.plc_governs):
             self._apply_controls(master)
+        if self._image[Register.PLC_HEARTBEAT] != heartbeat:
+            self._master_alive_at = time.monotonic()
+            self._machine.beat(master)
         if Register.SEQUENCE in written:
             self._apply_number(master, self._image[Register.SEQUENCE], previous_number)
         return True
@@ -79,12 +81,6 @@ class Handshake:
             self.master, self._master_alive_at = master, now
             log.info("a Modbus master took command", master=master)
         return True
-
-    def _beat(self, master: str) -> None:
-        self._master_alive_at = time.monotonic()
-        if self._job and master == self._job_master:
-            self._job.last_beat = self._master_alive_at
-            self._machine.link.send(Beat())
 
     def _apply_controls(self, master: str) -> None:
         word, override = self._image[Register.CONTROL], self._image[Register.OVERRIDE]
@@ -111,6 +107,9 @@ class Handshake:
 
     def _apply_number(self, master: str, number: int, previous: int | None) -> None:
         if number in (0, self._image[Register.TAKEN]):
+            if number and self._armed and self._would_mislead(previous):
+                message = f"sequence number {number} belongs to the last job; take the one after register 102's"
+                self._take(master, number, MotionError(ErrorCode.ID_CONFLICT, message))
             self._armed = True
         elif not self._armed:
             if number != previous:
@@ -118,22 +117,43 @@ class Handshake:
         elif self._machine.queue or number == previous or number in self._turned_away:
             self._turned_away.add(number)
             self._image[Register.TURNED_AWAY] = number
+            if self._image[Register.ENDED] == number:  # an earlier job's outcome would read as this one's
+                self._image[Register.ENDED] = self._image[Register.OUTCOME] = 0
         else:
-            self._take(master, number)
+            self._turned_away.clear()
+            self._take(master, number, self._written_job())
 
-    def _take(self, master: str, number: int) -> None:
-        self._catch_up()  # the same write may have aborted the job before
-        job: Job | MotionError
+    def _would_mislead(self, previous: int | None) -> bool:
+        """Whether the last job's number was written as a new order, which that job's outcome would seem to answer.
+
+        A PLC that has restarted and counts from 1 again does so. One that keeps rewriting its block, or takes
+        back a number that was turned away, does not.
+        """
+        if (
+            previous == self._image[Register.TAKEN]
+            or previous in self._turned_away
+            or not self._image[Register.JOB_KIND]
+        ):
+            return False
+        another_job = self._taken_block not in (None, self._image[_JOB_BLOCK])
+        shows_done = self._job is None and registers.OUTCOMES[self._image[Register.OUTCOME]] is Outcome.DONE
+        return another_job or (shows_done and previous is not None)
+
+    def _written_job(self) -> Job | MotionError:
+        library, names = self._machine.library, self._machine.cell.robot.joint_names
         try:
-            library, names = self._machine.library, self._machine.cell.robot.joint_names
-            job = job_from_registers(self._image, library, names, self._low_first)
+            return job_from_registers(self._image, library, names, self._low_first)
         except MotionError as error:
-            job = error
-        self._turned_away.clear()
+            return error
+
+    def _take(self, master: str, number: int, job: Job | MotionError) -> None:
+        self._catch_up()  # the same write may have aborted the job before
+        if self._image[Register.TURNED_AWAY] == number:
+            self._image[Register.TURNED_AWAY] = 0
+        self._taken_block = self._image[_JOB_BLOCK]
         self._image[Register.TAKEN] = number
         self._master_alive_at = time.monotonic()
         self._job = Ticket.from_plc(job, master, number, self._image[: Register.SEQUENCE + 1])
-        self._job_master = master
         self._machine.submit(self._job)
 
     def _catch_up(self) -> None:

@@ -4,10 +4,12 @@ import asyncio
 import math
 import time
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
 from motiond.daemon.config.cell import Cell, per_joint
+from motiond.daemon.jobs.job import Job
 from motiond.daemon.jobs.planning import Plan
 from motiond.daemon.outcomes import Outcome, State
 from motiond.daemon.service.controls import Controls
@@ -24,6 +26,13 @@ HEAD_START = 0.008  # s for which polls wait while a new job is planned and stor
 RESET_WAIT = 0.25  # s for a driver to report that the cause has gone
 RESPAWN_WAIT = 5.0  # s that a reset waits for a new streamer
 RESPAWN_TIMEOUT = 60.0  # s after which a reset replaces a new streamer that has never answered
+
+
+class _Gap(NamedTuple):
+    """A job is missing behind those that are open, so no later one may follow them."""
+
+    reason: MotionError
+    job: Job | None  # the missing one, if sending it again would close the gap
 
 
 class Machine:
@@ -49,7 +58,9 @@ class Machine:
         self._head_start_ends = 0.0
         self._streamer_lost_at = math.inf
         self._stopping: MotionError | None = None  # why the running job was told to stop
-        self._last_abort: tuple[float, MotionError] | None = None
+        self._last_stop: tuple[float, MotionError] | None = None
+        self._gap: _Gap | None = None
+        self._last_beat: tuple[str, float] | None = None  # the PLC, and when
         self.serving = self._contacted = self._closing = False
         self._submitted = asyncio.Event()
 
@@ -91,7 +102,9 @@ class Machine:
 
     def submit(self, ticket: Ticket) -> None:
         self.ledger.open(ticket, self.fault)
-        refusal = self.obstacle(for_plc=ticket.last_beat is not None)
+        refusal = self.obstacle(for_plc=ticket.view.sequence is not None)
+        if self._gap and self._gap.job == ticket.job:
+            self._gap = None
         try:
             if not isinstance(ticket.job, MotionError):
                 written, ticket.job = ticket.job, self.library.resolve(ticket.job)
@@ -102,14 +115,43 @@ class Machine:
             refusal = refusal if self.fault else ticket.job
         if refusal:
             self._end(ticket, Outcome.REFUSED, refusal)
-        elif self._last_abort and ticket.received < self._last_abort[0]:  # overtaken while it was read or looked up
-            self._end(ticket, Outcome.ABORTED, self._last_abort[1])
+            self.note_missing(_after_refusal(ticket, refusal))
+        elif self._last_stop and ticket.received < self._last_stop[0]:  # overtaken while it was read or looked up
+            self._end(ticket, Outcome.ABORTED, self._last_stop[1])
+        elif self._gap:
+            self._end(ticket, Outcome.ABORTED, self._gap.reason)
+            self.note_missing(self._gap.reason)
         else:
+            if self._last_beat and ticket.received - self._last_beat[1] <= self.cell.file.modbus.heartbeat_timeout:
+                ticket.note_beat(*self._last_beat)
             if not self.queue:
                 self._head_start_ends = time.monotonic() + HEAD_START
             self.queue.append(ticket)
             self._submitted.set()
             self._plan_ahead()
+
+    def note_missing(self, reason: MotionError, retry: Job | None = None) -> None:
+        """A job did not get into the queue. Those ahead of it run on, and the queue ends where it would have run.
+
+        Args:
+            reason: what later jobs are aborted with.
+            retry: the job, if it may be sent again and take its place.
+        """
+        if self._gap is None:
+            self._gap = _Gap(reason, retry)
+        elif self._gap.job != retry:
+            self._gap = _Gap(self._gap.reason, None)
+        self._end_at_gap()
+
+    def beat(self, master: str) -> None:
+        """A PLC's heartbeat changed. Every job that runs under its enable now depends on it."""
+        if not self.controls.plc_governs:
+            return
+        self._last_beat = master, time.monotonic()
+        for ticket in self.queue:
+            ticket.note_beat(*self._last_beat)
+        if self._running and self.queue[0].master == master:
+            self.link.send(messages.Beat())
 
     async def give_way(self) -> None:
         """Await this before answering a poll, so that busy pollers do not slow the start of a job."""
@@ -141,16 +183,12 @@ class Machine:
 
     def abort(self, reason: MotionError) -> None:
         """Stop on the path, and empty the queue."""
-        self._last_abort = time.monotonic(), reason
-        self._outputs.cut_off()
-        if not self.queue:
-            return
-        self.ledger.note("abort", reason.message)
+        if self.queue:
+            self.ledger.note("abort", reason.message)
         if self._running:
             self._stopping = self._stopping or reason
             self.link.send(messages.Stop(Outcome.ABORTED, reason))
-        self._drop_waiting(reason)
-        self.controls.client_hold = False  # it held the jobs that are now gone
+        self._stop_queue(reason)
 
     def try_reset(self) -> bool:
         """Clear the fault unless its cause stands, and say whether none is left."""
@@ -189,7 +227,9 @@ class Machine:
                 try:
                     await self._execute(ticket)
                 except MotionError as refusal:
-                    self._end(ticket, Outcome.REFUSED, refusal)
+                    if not ticket.ended.is_set():  # or else the jobs in the queue came after its abort
+                        self._end(ticket, Outcome.REFUSED, refusal)
+                        self._stop_queue(_after_refusal(ticket, refusal))
 
     def on_message(self, message: object) -> None:
         match message:
@@ -246,7 +286,9 @@ class Machine:
         if sample.tick:
             self.progress = sample.progress
             self.ledger.tick(sample.tick)
-            self._outputs.tick(sample.reached, frozen=sample.stopping or bool(self._stopping))
+            if sample.stopping or self._stopping:  # at once: the ramp is long, and may brake past a switch
+                self._outputs.cut_off()
+            self._outputs.tick(sample.reached)
         # A controller that has never answered is not yet a fault; during a job, the streamer decides.
         self._contacted |= sample.problem is None or sample.problem.code is not ErrorCode.LINK_DOWN
         if sample.problem and self._contacted and not self._running:
@@ -260,25 +302,36 @@ class Machine:
             self._commanded = ended.commanded
         if ended.outcome is Outcome.DONE:
             self.progress = 1.0
-        self._outputs.end(done=ended.outcome is Outcome.DONE)
+            self._outputs.finish()
         ticket = self.queue.popleft()
         if ended.outcome is Outcome.FAULTED:
             assert ended.error is not None
             self._latch(ended.error)
         self.ledger.close(ticket, ended.outcome, ended.error, self.fault, ended.tracking)
+        if ended.outcome is Outcome.REFUSED:
+            assert ended.error is not None
+            self._stop_queue(_after_refusal(ticket, ended.error))
+        self._end_at_gap()
 
     def _latch(self, error: MotionError) -> None:
         if self.fault is None:
             self.fault = error
             self.faults += 1
-            self._outputs.end(done=False)
             self.ledger.note_fault(error)
-            self._drop_waiting(MotionError(error.code, f"dropped by a fault: {error}", error.controller_code))
-            self.controls.client_hold = False
+            self._stop_queue(MotionError(error.code, f"dropped by a fault: {error}", error.controller_code))
 
-    def _drop_waiting(self, reason: MotionError) -> None:
+    def _stop_queue(self, reason: MotionError) -> None:
+        """What an abort, a fault and a refusal have in common. None of them releases a hold."""
+        self._last_stop = time.monotonic(), reason
+        self._outputs.cut_off()
         for ticket in list(self.queue)[1 if self._running else 0 :]:
             self._end(ticket, Outcome.ABORTED, reason)
+        self._end_at_gap()
+
+    def _end_at_gap(self) -> None:
+        if self._gap and not self.queue:
+            self._gap = None
+            self._outputs.cut_off()
 
     def _end(self, ticket: Ticket, outcome: Outcome, error: MotionError) -> None:
         """End a job that has not reached the streamer."""
@@ -292,3 +345,7 @@ class Machine:
             state = "does not answer" if self.link.hung else "is still starting"
             return MotionError(ErrorCode.STREAMER_LOST, f"the streamer process {state}")
         return self.sample.problem
+
+
+def _after_refusal(ticket: Ticket, refusal: MotionError) -> MotionError:
+    return MotionError(ErrorCode.ABORTED, f"job {ticket.view.id}, which was to run before it, was refused: {refusal}")

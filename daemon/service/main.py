@@ -24,6 +24,7 @@ from motiond.daemon.page.errors import ErrorHistory
 from motiond.daemon.page.routes import Page
 from motiond.daemon.runlog.header import cell_record
 from motiond.daemon.runlog.writer import RunLog
+from motiond.daemon.service.hold_file import HoldFile
 from motiond.daemon.service.ledger import Ledger
 from motiond.daemon.service.machine import Machine
 from motiond.daemon.service.metrics import Metrics
@@ -86,7 +87,8 @@ class Service:
     async def _listen(self, machine: Machine, stack: AsyncExitStack) -> dict[str, Any]:
         file, board = self._cell.file, StatusBoard(machine)
         handshake = Handshake(machine, board)
-        http = HttpServer(file.http, Api(machine, board, self._metrics), Page(machine, board, handshake, self._errors))
+        api = Api(machine, board, self._metrics, HoldFile(self._directory))
+        http = HttpServer(file.http, api, Page(machine, board, handshake, self._errors))
         stack.push_async_callback(http.close)
         addresses = {
             "modbus": await _bind("modbus", file.modbus.port, TcpServer(file.modbus, handshake).listen(), stack),

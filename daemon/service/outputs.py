@@ -1,8 +1,10 @@
 """The output bits: they switch as the robot passes a job's events, and a stop or a restart never switches one on."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -22,9 +24,12 @@ class Outputs:
     def __init__(self, cell: Cell, directory: Path) -> None:
         self._table, self._path = cell.file.outputs, directory / "outputs.json"
         self._kept = sum(1 << output.bit for output in self._table.values() if output.on_stop == "keep")
-        self._word = self._kept & sum(1 << self._table[name].bit for name in self._stored() if name in self._table)
+        stored = self._stored()
+        self._word = self._kept & sum(1 << self._table[name].bit for name in stored if name in self._table)
         self._ahead: deque[Event] = deque()  # of the robot
         self._disk = ThreadPoolExecutor(1, "outputs")
+        if stored != set(self._kept_on()):  # what is off now must not come back with a later change of the cell file
+            self._store(self._kept_on())
 
     def word(self, held: bool) -> int:
         return self._word & self._kept if held else self._word
@@ -32,23 +37,20 @@ class Outputs:
     def begin(self, events: Sequence[Event]) -> None:
         self._ahead = deque(event for event in events if event.kind in ("on", "off"))
 
-    def tick(self, reached: float, frozen: bool) -> None:
-        """While the job is being stopped it is `frozen`: braking past an event must not open a gripper."""
+    def tick(self, reached: float) -> None:
         due = []
-        while self._ahead and not frozen and self._ahead[0].time <= reached:
+        while self._ahead and self._ahead[0].time <= reached:
             due.append(self._ahead.popleft())
         self._switch(due)
 
-    def end(self, done: bool) -> None:
-        if done:
-            self._switch(list(self._ahead))
-        else:
-            self.cut_off()
-        self._ahead.clear()
+    def finish(self) -> None:
+        """The job is done."""
+        self.tick(math.inf)
 
     def cut_off(self) -> None:
-        """Switch off those with on_stop = "off"."""
+        """Switch off those with on_stop = "off", and forget the job's other switches."""
         self._word &= self._kept
+        self._ahead.clear()
 
     def close(self) -> None:
         self._disk.shutdown()
@@ -58,13 +60,20 @@ class Outputs:
         for _, kind, bit in events:
             self._word = self._word | 1 << bit if kind == "on" else self._word & ~(1 << bit)
         if (before ^ self._word) & self._kept:
-            self._disk.submit(self._store, [name for name, out in self._table.items() if self._word >> out.bit & 1])
+            self._disk.submit(self._store, self._kept_on())
+
+    def _kept_on(self) -> list[str]:
+        return [name for name, output in self._table.items() if (self._word & self._kept) >> output.bit & 1]
 
     def _store(self, names: list[str]) -> None:
+        content = msgspec.json.encode(names)
         try:
-            replace_file(self._path, msgspec.json.encode(names))
+            replace_file(self._path, content)
         except OSError as error:
-            log.error("the outputs cannot be stored, and would be lost in a restart", cause=str(error))
+            log.error("the outputs cannot be stored safely, and may be wrong after a restart", cause=str(error))
+            # The old file would switch an output back on, and writing over it needs no room on a full disk.
+            with suppress(OSError), self._path.open("r+b", buffering=0) as file:
+                file.write(content.ljust(self._path.stat().st_size))
 
     def _stored(self) -> set[str]:
         try:

@@ -24,7 +24,8 @@ class Ticket:
     registers: list[int] | None = None
     as_received: Job | None = None  # if `job` has had names turned into numbers
     received: float = field(default_factory=time.monotonic)
-    last_beat: float | None = None  # for a PLC job: when its master was last seen alive
+    master: str | None = None  # the PLC on whose heartbeat the job depends
+    last_beat: float | None = None  # when that PLC was last seen alive
     stored: asyncio.Future[None] | None = None
     start: Floats | None = None
     attempt: asyncio.Future[Attempt] | None = None
@@ -43,7 +44,12 @@ class Ticket:
     @classmethod
     def from_plc(cls, job: Job | MotionError, master: str, sequence: int, registers: list[int]) -> "Ticket":
         view = JobView(f"plc-{sequence}-{uuid.uuid4().hex[:16]}", f"modbus {master}", _now(), sequence)
-        return cls(job, view, registers=registers, last_beat=time.monotonic())
+        return cls(job, view, registers=registers, master=master, last_beat=time.monotonic())
+
+    def note_beat(self, master: str, at: float) -> None:
+        """The job depends on the first PLC that it hears of, and no other can keep it alive."""
+        if self.master in (None, master):
+            self.master, self.last_beat = master, max(at, self.last_beat or at)
 
 
 def _now() -> str:

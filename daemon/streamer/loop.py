@@ -55,7 +55,7 @@ class Streamer:
         for message in messages:
             self._heard_at = time.monotonic()
             match message:
-                case Beat() if self._job and self._job.last_beat:
+                case Beat() if self._job:
                     self._job.last_beat = self._heard_at
                 case Run() if self._job is None:
                     self._job = Execution(message, self._cell, self._driver, self._watch)

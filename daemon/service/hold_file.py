@@ -1,0 +1,32 @@
+"""Keeps an HTTP hold over a restart, since whoever set it expects the robot to stand until it is released."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import structlog
+
+from motiond.models.files import replace_file
+
+log = structlog.get_logger()
+
+
+class HoldFile:
+    def __init__(self, directory: Path) -> None:
+        self._path = directory / "hold"
+        self._disk = ThreadPoolExecutor(1, "hold")
+        self.held = self._path.exists()
+
+    async def save(self, held: bool) -> None:
+        if held != self.held:
+            self.held = held
+            await asyncio.wrap_future(self._disk.submit(self._write, held))
+
+    def _write(self, held: bool) -> None:
+        try:
+            if held:
+                replace_file(self._path, b"")
+            else:
+                self._path.unlink(missing_ok=True)
+        except OSError as error:
+            log.error("the HTTP hold cannot be stored, and a restart would undo this order", cause=str(error))
