@@ -4,12 +4,14 @@ import asyncio
 import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from motiond.daemon.outcomes import Outcome, Problem
+from motiond.daemon.service.database import Database, damaged
 from motiond.daemon.views import JobView
 from motiond.models.errors import ErrorCode, MotionError
 
@@ -34,7 +36,6 @@ _UPGRADES = (
     ) WITHOUT ROWID;
     """,
 )
-STORE_FORMAT = len(_UPGRADES)
 # The last PLC job stays, since its number must not start it again after a restart.
 # A backlog goes a few at a time, since the next job waits for the store.
 _OLD_JOBS = """
@@ -50,11 +51,13 @@ class JobStore:
 
     Attributes:
         fault, last_plc_job: as they stood at start-up.
+        new: there was no store at start-up.
     """
 
     def __init__(self, directory: Path) -> None:
         self._path = directory / "jobs.sqlite"
         self._thread = ThreadPoolExecutor(1, "job store")
+        self.new = not self._path.exists()
         self._guarded(self._open)
 
     def find(self, job_id: str) -> asyncio.Future[tuple[str, JobView] | None]:
@@ -91,30 +94,44 @@ class JobStore:
                 if ended:  # a new job waits for its save
                     self._prune()
 
-        return self._later(save)
+        saved = self._later(save)
+        if not ended:  # were the outcome lost with the write-ahead log, the job would read as interrupted
+            self._checkpoint()
+        return saved
 
     def save_fault(self, fault: Problem | None) -> asyncio.Future[None]:
         def save() -> None:
             with self._db:
                 self._write_fault(fault)
 
-        return self._later(save)
+        saved = self._later(save)
+        self._checkpoint()
+        return saved
+
+    def keep(self) -> asyncio.Future[None]:
+        """Write the store again if it has been deleted, as every other request also does first."""
+        return self._later(lambda: None)
 
     def close(self) -> None:
         self._thread.shutdown()
-        self._db.close()
+        with suppress(MotionError):
+            self._guarded(self._database.keep)
+        self._database.close()
+
+    @property
+    def _db(self) -> sqlite3.Connection:
+        return self._database.connection
+
+    def _checkpoint(self) -> None:
+        """Nobody waits for it. If it fails, all is still in the write-ahead log."""
+        self._thread.submit(self._request, self._database.checkpoint)
 
     def _open(self) -> None:
-        self._db = db = sqlite3.connect(self._path, check_same_thread=False)
-        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
-        (found,) = db.execute("PRAGMA user_version").fetchone()
-        if found < STORE_FORMAT:
-            db.executescript(f"BEGIN; {''.join(_UPGRADES[found:])} PRAGMA user_version = {STORE_FORMAT}; COMMIT;")
-        elif found > STORE_FORMAT:
-            raise MotionError(
-                ErrorCode.STORAGE_FAILED, f"{self._path} has format {found}, this motiond {STORE_FORMAT}; upgrade it"
-            )
-        (stored,) = db.execute("SELECT problem FROM fault").fetchone()
+        self._database = Database(self._path, _UPGRADES)
+        db = self._db
+        if not (row := db.execute("SELECT problem FROM fault").fetchone()):
+            raise damaged(self._path, "it has lost its record of the fault")
+        (stored,) = row
         self.fault = msgspec.json.decode(stored, type=Problem) if stored else None
         with db:
             for digest, stored in db.execute("SELECT digest, view FROM jobs WHERE outcome IS NULL").fetchall():
@@ -125,6 +142,7 @@ class JobStore:
                 self._write_fault(self.fault)
         row = db.execute("SELECT view FROM jobs WHERE sequence IS NOT NULL ORDER BY number DESC LIMIT 1").fetchone()
         self.last_plc_job = _view(row[0]) if row else None
+        self._database.checkpoint()
 
     def _upsert(self, row: tuple[object, ...]) -> None:
         self._db.execute(
@@ -146,13 +164,19 @@ class JobStore:
         self._db.execute("UPDATE fault SET problem = :new WHERE problem IS NOT :new", {"new": stored})
 
     def _later(self, work: Callable[[], _Result]) -> asyncio.Future[_Result]:
-        return asyncio.get_running_loop().run_in_executor(self._thread, self._guarded, work)
+        return asyncio.get_running_loop().run_in_executor(self._thread, self._request, work)
+
+    def _request(self, work: Callable[[], _Result]) -> _Result:
+        self._guarded(self._database.keep)
+        return self._guarded(work)
 
     def _guarded(self, work: Callable[[], _Result]) -> _Result:
         try:
             return work()
-        except (sqlite3.Error, msgspec.DecodeError) as error:
+        except (sqlite3.OperationalError, OSError) as error:  # such as a full disk, which is no cause to delete it
             raise MotionError(ErrorCode.STORAGE_FAILED, f"{self._path} cannot be used: {error}") from None
+        except (sqlite3.Error, msgspec.DecodeError) as error:
+            raise damaged(self._path, error) from None
 
 
 def _view(stored: bytes) -> JobView:

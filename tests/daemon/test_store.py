@@ -1,5 +1,6 @@
 import asyncio
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -63,3 +64,76 @@ def test_a_damaged_store_is_refused_by_its_path(tmp_path):
         database.execute("UPDATE fault SET problem = x'7b'")
     with pytest.raises(MotionError, match="sqlite cannot be used"):
         JobStore(tmp_path)
+
+
+async def filled(folder):
+    """A store with a job that has run and a latched fault."""
+    jobs, ticket = JobStore(folder), posted('"pick-17"')
+    await jobs.save(ticket.view, ticket.digest, None)
+    ticket.view.outcome = Outcome.DONE
+    await jobs.save(ticket.view, ticket.digest, None)
+    await jobs.save_fault(Problem.of(MotionError(ErrorCode.EMERGENCY_STOP, "pressed")))
+    await jobs.keep()
+    return jobs
+
+
+async def assert_filled(folder):
+    with closing(JobStore(folder)) as jobs:
+        assert jobs.fault.name == "EMERGENCY_STOP" and (await jobs.find("pick-17"))[1].outcome == "done"
+
+
+@pytest.mark.parametrize("size", [0, 1, 100, 4096, 10_000, -4096, -1])
+def test_a_store_that_is_cut_short_is_refused_and_left_as_it_is(tmp_path, size):
+    asyncio.run(filled(tmp_path)).close()
+    path = tmp_path / "jobs.sqlite"
+    path.write_bytes(cut := path.read_bytes()[:size])
+    for _ in range(2):
+        with pytest.raises(MotionError, match=r"jobs.sqlite cannot be used: .*restore it from a backup"):
+            JobStore(tmp_path)
+    assert path.read_bytes() == cut
+
+
+def test_after_a_crash_the_store_needs_no_other_file(tmp_path):
+    (copy := tmp_path / "copy").mkdir()
+    with closing(asyncio.run(filled(tmp_path))):
+        subprocess.run(["cp", tmp_path / "jobs.sqlite", copy], check=True)
+    asyncio.run(assert_filled(copy))
+
+
+@pytest.mark.parametrize(
+    "mishap",
+    [
+        "rm jobs.sqlite",
+        "rm jobs.sqlite-*",
+        "rm -r ../state",
+        "mv jobs.sqlite elsewhere",
+        "echo other > new; mv new jobs.sqlite",
+        "truncate -s 0 jobs.sqlite-shm",
+    ],
+)
+def test_an_open_store_that_is_deleted_or_replaced_is_written_again(tmp_path, mishap):
+    async def scenario():
+        with closing(await filled(tmp_path / "state")) as jobs:
+            subprocess.run(mishap, shell=True, cwd=tmp_path / "state", check=True)
+            later = posted('"pick-18"')
+            await jobs.save(later.view, later.digest, Problem.of(MotionError(ErrorCode.EMERGENCY_STOP, "pressed")))
+            await jobs.keep()
+            subprocess.run(["cp", "-r", tmp_path / "state", tmp_path / "crashed"], check=True)
+        await assert_filled(tmp_path / "crashed")
+        with closing(JobStore(tmp_path / "crashed")) as jobs:
+            assert await jobs.find("pick-18")
+
+    asyncio.run(scenario())
+
+
+def test_an_open_store_that_is_emptied_loses_nothing_in_silence(tmp_path):
+    async def scenario():
+        with closing(await filled(tmp_path)) as jobs:
+            subprocess.run("truncate -s 0 *", shell=True, cwd=tmp_path, check=True)
+            for _ in range(2):
+                with pytest.raises(MotionError, match="overwritten while the daemon ran"):
+                    await jobs.find("pick-17")
+        with pytest.raises(MotionError, match="it is empty"):
+            JobStore(tmp_path)
+
+    asyncio.run(scenario())
