@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+import numpy as np
+
 from motiond.daemon.compilation import compile_progress, compiling_beside
 from motiond.daemon.config.cell import Cell
 from motiond.daemon.jobs.job import Job, Move
@@ -17,6 +19,7 @@ from motiond.planners.paths.legs import joint_path
 from motiond.planners.paths.pieces import columns_of
 from motiond.planners.paths.timing import time_path
 from motiond.planners.trajectories import plan
+from motiond.planners.verifier.targets import Target, verify_targets
 from motiond.planners.verifier.tool_path import Stretch, verify_tool_path
 
 
@@ -49,6 +52,7 @@ def _warm_up_paths(robot: Robot, start: Floats, goal: Floats) -> None:
     path = joint_path(robot, start, goal)
     motion = columns_of(time_path(path, robot.limits), slice(robot.dof))
     verify_tool_path(robot, motion, [Stretch("its start", 0.0, 0.0, robot.fk([start]))], 1.0)
+    verify_targets(robot, motion, [Target("a move", robot, motion.duration, vias=np.array([start]))])
     configuration_names(robot, start[None])
 
 

@@ -44,9 +44,8 @@ class MobileMoves:
     def entry(self, first: Move, poses: Floats, start: Floats, seed: int) -> Floats:
         """Where the base must begin depends on the whole curve, so this is the start of a way that gets to its end."""
         flange = poses @ np.linalg.inv(self._cell.tool_pose(first.tool))
-        return self._planner.trace(
-            partial(self._solve, first, seed), flange, start, None, first.base == "parked", False
-        ).start
+        solve, near = partial(self._solve, first, seed), self._near(first, start)
+        return self._planner.trace(solve, flange, near, None, first.base == "parked", False).start
 
     def tracer(self, tool: str | None) -> Tracer:
         return TrackedTracer(self._robot, self._cell.tip(tool))

@@ -1,5 +1,6 @@
 """A job's motion between two stops, and what happens along it."""
 
+import math
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
@@ -31,6 +32,8 @@ class Span(NamedTuple):
     poses: Floats | None = None  # of its line or arc
     corner: Floats | None = None  # (4, 4): its target, if it blends
     final: bool = True  # False if the move goes on in the next span
+    aim: Floats | None = None  # (n,): its target, if it is a joint move that blends
+    through: float = math.nan  # when an arc passes its middle pose, unless a corner cuts that off
 
 
 @dataclass
@@ -45,6 +48,10 @@ class Piece:
     def single(cls, motion: Trajectory, number: int, tool: str | None = None, final: bool = True) -> "Piece":
         return cls(motion, [Span(number, 0.0, 0.0, motion.duration, motion.duration, final=final)], tool)
 
+    @classmethod
+    def waiting(cls, joints: Floats, duration: float) -> "Piece":
+        return cls(Trajectory([0.0, duration], joints[None, :, None], joints), dwell=True)
+
     def lasting(self, duration: float) -> "Piece":
         factor = duration / self.motion.duration
         spans = [_moved(span, factor, 0.0) for span in self.spans]
@@ -53,7 +60,7 @@ class Piece:
 
 def _moved(span: Span, factor: float, delay: float) -> Span:
     begin, joins, leaves, end = (delay + factor * time for time in span[1:5])
-    return span._replace(begin=begin, joins=joins, leaves=leaves, end=end)
+    return span._replace(begin=begin, joins=joins, leaves=leaves, end=end, through=delay + factor * span.through)
 
 
 class Timeline:
@@ -63,12 +70,14 @@ class Timeline:
         trajectory: with an event for the end of each move, "on" or "off" with the bit for each output, and "stop"
             wherever the robot must be seen to have arrived.
         stretches: for each tool, where it must be and when.
+        spans: one for each move. That of a spline begins at its first pose.
     """
 
     def __init__(self, cell: Cell, moves: list[Move], pieces: list[Piece]) -> None:
         self._cell, self._moves = cell, moves
         self._motion = motion = Trajectory.join([piece.motion for piece in pieces])
         self.stretches: dict[str | None, list[Stretch]] = {}
+        self.spans: list[Span] = []
         events: list[Event] = []
         delay, own, number = 0.0, list[Span](), 0
         for piece in pieces:
@@ -78,9 +87,8 @@ class Timeline:
                 own.append(span)
                 number = span.number
                 if span.final:
-                    events += self._events(
-                        own[0]._replace(leaves=span.leaves, end=span.end, corner=span.corner), before
-                    )
+                    self.spans.append(own[0]._replace(leaves=span.leaves, end=span.end, corner=span.corner))
+                    events += self._events(self.spans[-1], before)
                     own = []
             if stretches := self._stretches(spans):
                 self.stretches.setdefault(piece.tool, []).extend(stretches)
@@ -97,6 +105,9 @@ class Timeline:
         stretches = []
         for span, after in pairwise([*spans, None]):
             assert span
+            if span.poses is not None and not math.isnan(span.through):
+                name = f"the through pose of move {span.number}"
+                stretches.append(Stretch(name, span.through, span.through, span.poses[1:2]))
             if span.poses is not None:
                 stretches.append(Stretch(f"the path of move {span.number}", span.joins, span.leaves, span.poses))
             if after and span.corner is not None:

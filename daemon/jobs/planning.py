@@ -7,7 +7,9 @@ from motiond.daemon.jobs.arm_planning import ArmMoves, MovePlanner, Timing
 from motiond.daemon.jobs.job import Job
 from motiond.daemon.jobs.mobile_planning import MobileMoves
 from motiond.daemon.jobs.naming import naming
+from motiond.daemon.jobs.ordered import ordered_targets
 from motiond.daemon.jobs.pieces import Piece, Timeline
+from motiond.daemon.jobs.recovery import recovery_cell
 from motiond.daemon.jobs.sequence import Sequence
 from motiond.daemon.jobs.targets import Targets
 from motiond.daemon.jobs.unit_hints import unit_hints, unit_notes
@@ -18,10 +20,10 @@ from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import TICK, Trajectory
 from motiond.models.units import MM_PER_M
 from motiond.planners.paths.running import KEPT
+from motiond.planners.paths.timing import MAX_JOB_DURATION
 from motiond.planners.verifier import verify
+from motiond.planners.verifier.targets import verify_targets
 from motiond.planners.verifier.tool_path import verify_tool_path
-
-MAX_DURATION = 4 * 3600.0  # s of motion in one job
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class JobPlanner:
     def plan(self, job: Job, start: Floats) -> Plan:
         job = self._cell.library.resolve(job)
         with unit_hints(job.moves):
-            return self._verified(job, start)
+            widened = recovery_cell(self._cell, self.targets, job.moves, start)
+            return (JobPlanner(widened) if widened else self)._verified(job, start)
 
     def _verified(self, job: Job, start: Floats) -> Plan:
         cell, robot, defaults = self._cell, self._cell.robot, self._cell.file.planning
@@ -79,9 +82,12 @@ class JobPlanner:
         sequence = Sequence(cell, self.targets, self._moves, hurried, tolerance)
         sequence.plan(job.moves, start)
         pieces = self._share_duration(job, sequence.pieces, sharing, timing) if sharing else sequence.pieces
-        if (duration := sum(piece.motion.duration for piece in pieces)) > MAX_DURATION:
-            raise MotionError(ErrorCode.TOO_LARGE, f"the job takes {duration:.0f} s; split it at {MAX_DURATION:.0f} s")
+        if (duration := sum(piece.motion.duration for piece in pieces)) > MAX_JOB_DURATION:
+            raise MotionError(
+                ErrorCode.TOO_LARGE, f"the job takes {duration:.0f} s; split it at {MAX_JOB_DURATION:.0f} s"
+            )
         timeline = Timeline(cell, job.moves, pieces)
+        verify_targets(cell.robot, timeline.trajectory, list(ordered_targets(cell, job.moves, timeline, tolerance)))
         for tool, stretches in timeline.stretches.items():
             verify_tool_path(cell.tip(tool), timeline.trajectory, stretches, tolerance)
         return timeline.trajectory, unit_notes(job.moves) + sequence.notes
@@ -97,6 +103,12 @@ class JobPlanner:
                 f"the job cannot be done in {duration:g} s; the shortest possible is {shortest + 5e-4:.3f} s",
             )
         moving = sum(piece.motion.duration for piece in fastest if not piece.dwell)
+        if not moving:  # the robot is at its targets already, and waits out the time as a lone move would
+            return (
+                [Piece.waiting(fastest[0].motion.start, duration - shortest), *fastest]
+                if duration > shortest + 1e-6
+                else fastest
+            )
         pieces = []
         for piece in fastest:
             if piece.motion.duration and not piece.dwell:

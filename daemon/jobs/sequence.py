@@ -8,9 +8,10 @@ import numpy as np
 from motiond.daemon.config.cell import Cell
 from motiond.daemon.jobs.arm_planning import MovePlanner, Timing
 from motiond.daemon.jobs.job import Move
-from motiond.daemon.jobs.jog import at_jog_speed, jog_move
+from motiond.daemon.jobs.jog import jog_move, speed_shares
 from motiond.daemon.jobs.naming import naming
 from motiond.daemon.jobs.pieces import Piece, Span
+from motiond.daemon.jobs.small_steps import GAIN, check_jog, check_joint_move, check_path
 from motiond.daemon.jobs.targets import Targets, target_pose
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
@@ -23,7 +24,7 @@ from motiond.planners.paths.fitting import place_name
 from motiond.planners.paths.legs import Leg, Portion, joint_path, rounded
 from motiond.planners.paths.pieces import columns_of
 from motiond.planners.paths.running import Run, run_leg
-from motiond.planners.paths.shapes import shape_through
+from motiond.planners.paths.shapes import even_orientation, shape_through
 from motiond.planners.paths.tracing import Lost
 from motiond.planners.verifier.ranges import amount
 
@@ -51,6 +52,7 @@ class Sequence:
         self._alone: Piece | None = None  # the chain's first joint move, in case that it stays the only one
         self._moves: dict[int, Move] = {}
         self._corners: dict[int, Floats] = {}
+        self._aims: dict[int, Floats] = {}  # the joints at the corners of joint moves
         self.pieces: list[Piece] = []
         self.notes: list[str] = []
 
@@ -58,6 +60,9 @@ class Sequence:
         self._joints = start  # at the end of the chain
         for number, move in enumerate(moves, 1):
             self._moves[number] = move
+            if move.base == "parked" and not self._cell.robot.tracks:
+                problem = f"base goes with a robot on tracks, and {self._cell.robot.name} has none; leave it out"
+                raise MotionError(ErrorCode.INVALID_REQUEST, f"move {number}: {problem}")
             if move.jog is not None:
                 self._jog(number, move)
             elif not move.has_target:
@@ -70,20 +75,38 @@ class Sequence:
                 self._joint_move(number, move)
             if move.follows_tool_path and move.joints is not None:
                 self._require_joints(number, move.joints)
-            if move.blend < _LEAST_BLEND or number == len(moves):
-                self._stop()
+            if move.blend < _LEAST_BLEND:
+                self._stop(f"its radius is under {_LEAST_BLEND:g} mm" if move.blend else None)
+            elif number == len(moves):
+                self._stop("it is the last move")
             if move.dwell >= _LEAST_DWELL:
-                self._add(Piece(Trajectory([0.0, move.dwell], self._joints[None, :, None], self._joints), dwell=True))
+                self._add(Piece.waiting(self._joints, move.dwell))
 
     def _jog(self, number: int, jog: Move) -> None:
         self._stop("the next move is a jog")
         with naming(f"move {number}"):
-            move, share = jog_move(self._cell, jog, self._joints)
+            move, step, share = jog_move(self._cell, jog, self._joints)
             self._moves[number] = move
             if move.joints is not None:
-                self._add(Piece.single(at_jog_speed(self._cell, self._plain(move)), number))
-                return
-        self._shapes(number, move, share)
+                self._add(Piece.single(self._plain(move), number))
+        if move.joints is None:
+            self._shapes(number, move, share)
+            self._close_run(jog=True)
+            self._stop()
+            gain, remedy = GAIN, "the robot is near a singularity, so jog joints away from it first"
+        else:
+            gain, remedy = 1.0, "tracks cannot slide sideways, so jog yaw to head that way first"
+        piece, robot = self.pieces[-1], self._cell.robot
+        if not piece.motion.duration:
+            return
+        with naming(f"move {number}"):
+            check_jog(robot, step, piece.motion, remedy)
+        shares = speed_shares(self._cell, piece.motion) / gain
+        if shares.max() > 1:
+            self.pieces[-1] = piece.lasting(piece.motion.duration * shares.max())
+            if move.joints is None:
+                cause = f"joint {robot.joint_names[shares.argmax()]} would pass {gain:g} times the jog speed"
+                self.notes.append(f"move {number} slows down: {cause}")
 
     def _stand(self, number: int, reason: str | None = None) -> None:
         self._stop(reason)
@@ -96,6 +119,9 @@ class Sequence:
         self._close_run()
         with naming(f"move {number}"):
             motion = self._plain(move)
+            self.notes += [
+                f"move {number}: {note}" for note in check_joint_move(self._cell.tip(move.tool), move, motion)
+            ]
         piece = replace(Piece.single(motion, number, move.tool), joints=move)
         start, goal = self._joints, motion.end
         if not (move.blend or self._chain):
@@ -109,7 +135,7 @@ class Sequence:
             if self._timing.prefer != "time":  # no faster than it would be alone
                 speeds = np.linalg.norm(motion.sample(_LOOKS * motion.duration)[1], axis=1)
                 pace = path.duration * speeds.max() / math.dist(start, goal)
-            self._corners[number] = tip.fk(goal)
+            self._corners[number], self._aims[number] = tip.fk(goal), goal
             self._extend_chain(Leg(path, [self._portion(number, path, pace=pace)]))
             self._alone = piece if len(self._chain) == 1 else None
 
@@ -135,12 +161,20 @@ class Sequence:
 
     def _shape(self, number: int, poses: Floats, share: float) -> None:
         with naming(f"move {number}"):
-            curve = shape_through(poses, ToolCurve(self._run[-1].path) if self._run else None)
-        if curve is None:
-            self._stand(number, "the next move goes nowhere")
+            shape = shape_through(poses, ToolCurve(self._run[-1].path) if self._run else None, self._tolerance)
+        if shape is None:
+            if not self._moves[number].through:
+                self._unblended(number, "goes nowhere")
+            self._stand(number)
             return
+        path, through = shape.curve.spline, shape.through
+        portion = self._portion(number, path, poses, share * path.duration)
+        if through is not None:
+            portion = replace(portion, through=through)
+            if shape.uneven:  # no corner may cut off a pose that was given its own orientation
+                portion = replace(portion, room=(through, path.duration - through))
         self._corners[number] = poses[-1]
-        self._run.append(Leg(curve.spline, [self._portion(number, curve.spline, poses, share * curve.knots[-1])]))
+        self._run.append(Leg(path, [portion]))
 
     def _curve(self, number: int, move: Move) -> None:
         """A joint move to the first pose, and a spline through the others that stops at sharp corners."""
@@ -149,7 +183,9 @@ class Sequence:
         with naming(f"move {number}"):
             poses = self._poses(move, pose_from_user(move.through[-1]))
             assert not isinstance(move.through[0], str)  # the job is resolved
-            first = Move(pose=move.through[0], tool=move.tool, configuration=move.configuration, base=move.base)
+            first = Move(
+                pose=move.through[0], tool=move.tool, near=move.near, configuration=move.configuration, base=move.base
+            )
             entry = self._planner.entry(first, poses, self._joints, self._timing.seed)
             self._add(Piece(plan_move(robot, [self._joints, entry], **self._timing._asdict())))
             poses[0] = tip.fk(entry)
@@ -159,6 +195,8 @@ class Sequence:
             except Lost as lost:
                 raise tracer.refusal(lost, move.base == "parked") from None
         for curve, path in zip(curves, paths, strict=True):
+            with naming(f"move {number}"):
+                check_path(robot, curve, path)
             run = self._timed(Leg(path, [self._portion(number, path)]))
             with naming(f"move {number}"):
                 verify_curve(tip, curve, run.motion, self._tolerance)
@@ -166,13 +204,20 @@ class Sequence:
         self._stand(number)
 
     def _poses(self, move: Move, before: Floats) -> Floats:
-        """Those of `through`, and the target. A position keeps the orientation that the tool has before."""
+        """Those of `through`, and the target. A position keeps the orientation that the tool has before.
+
+        As the middle of an arc, a position has the orientation that an even turn gives it.
+        """
         if move.joints is not None:
             target = self._cell.tip(move.tool).fk(self._targets.joints(move.joints, self._joints))
         else:
             target = target_pose(move)
             if move.position:
                 target[:3, :3] = before[:3, :3]
+        if move.path == "arc" and len(move.through[0]) == 3:
+            middle = pose_from_user([*move.through[0], 0.0, 0.0, 0.0])
+            middle[:3, :3] = even_orientation(before, middle[:3, 3], target)
+            return np.array([middle, target])
         return np.array([*pose_from_user(move.through), target] if move.through else [target])
 
     def _portion(self, number: int, path: Trajectory, poses: Floats | None = None, pace: float = math.inf) -> Portion:
@@ -180,7 +225,7 @@ class Sequence:
         blend, speed = move.blend / MM_PER_M, (move.speed or math.inf) / MM_PER_M
         return Portion(number, path.duration, 0.0, path.duration, blend, poses, speed, pace, move.constant_speed)
 
-    def _close_run(self) -> None:
+    def _close_run(self, jog: bool = False) -> None:
         if not self._run:
             return
         run, self._run = rounded(self._run, STATION_WEIGHTS, _TYPICAL_LEVER * self._cell.robot.limits[2].min()), []
@@ -189,6 +234,8 @@ class Sequence:
         try:
             with naming(f"move {run.portions[0].number}"):
                 (path,) = tracer.trace([ToolCurve(run.path)], self._joints, self._tolerance, parked)
+                if not jog:  # which is held to less
+                    check_path(self._cell.robot, ToolCurve(run.path), path)
         except Lost as lost:
             with naming(f"move {run.portions[np.searchsorted(run.borders(), lost.station)].number}"):
                 raise tracer.refusal(lost, parked) from None
@@ -228,13 +275,12 @@ class Sequence:
             self.pieces.append(self._alone)
             return
         run = self._timed(chain)
-        corners = [*(self._corners[part.number] for part in chain.portions[:-1]), None]
-        spans = [
-            Span(part.number, begin, joins, leaves, end, part.poses, corner)
-            for part, (begin, joins, leaves, end), corner in zip(
-                chain.portions, run.times.tolist(), corners, strict=True
-            )
-        ]
+        spans = []
+        for part, (begin, joins, leaves, end, through) in zip(chain.portions, run.times.tolist(), strict=True):
+            span = Span(part.number, begin, joins, leaves, end, part.poses, through=through)
+            if part is not chain.portions[-1]:
+                span = span._replace(corner=self._corners[part.number], aim=self._aims.get(part.number))
+            spans.append(span)
         motion = columns_of(run.motion, slice(self._cell.robot.dof))
         self.pieces.append(Piece(motion, spans, self._moves[spans[0].number].tool))
 

@@ -33,7 +33,10 @@ class Targets:
         self.efforts: list[IkEffort] = []
 
     def joints(self, values: list[float], previous: Floats) -> Floats:
-        """Joints as typed, in rad and m. Those within the tolerance of `previous` stay where they are."""
+        """Joints as typed, in rad and m. Those within the tolerance of `previous` stay where they are.
+
+        A joint that is outside its range at `previous` may stay there or come part of the way back.
+        """
         robot = self._robot
         if len(values) != robot.dof:
             raise MotionError(
@@ -44,7 +47,9 @@ class Targets:
         for joint, (low, high, tolerance) in enumerate(self._ranges):  # NumPy would slow a job of many via points
             legal = min(max(wanted[joint], low), high)
             if abs(wanted[joint] - legal) > tolerance:
-                raise _outside_range(robot, joint, values[joint])
+                legal = min(max(wanted[joint], min(low, joints[joint])), max(high, joints[joint]))
+                if abs(wanted[joint] - legal) > tolerance:
+                    raise _outside_range(robot, joint, values[joint])
             if not abs(legal - joints[joint]) <= tolerance:
                 joints[joint] = legal
         return np.array(joints)

@@ -1,6 +1,7 @@
 """Lines and arcs on tracks: with the base parked if the arm can manage, and else with the base driving along."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -28,10 +29,10 @@ class TrackedTracer:
 
     def trace(self, curves: list[ToolCurve], start: Floats, tolerance: float, parked: bool) -> list[Trajectory]:
         losses = []
-        for base in (PARKED,) if parked else (PARKED, CALM, AGILE):
+        for retry, base in product((False, True), (PARKED,) if parked else (PARKED, CALM, AGILE)):
             for mobility in mobilities(self._robot, base):
                 try:
-                    paths = self._without_slip(curves, start, mobility, tolerance)
+                    paths = self._without_slip(curves, start, mobility, tolerance, retry)
                     return [columns_of(path, slice(self._robot.dof)) for path in paths] if base is PARKED else paths
                 except Lost as lost:
                     losses.append(lost)
@@ -59,11 +60,11 @@ class TrackedTracer:
         )
 
     def _without_slip(
-        self, curves: list[ToolCurve], start: Floats, mobility: Floats, tolerance: float
+        self, curves: list[ToolCurve], start: Floats, mobility: Floats, tolerance: float, retry: bool
     ) -> list[Trajectory]:
         """The base slips between stations where its turn changes quickly; closer ones cure that."""
         for step in (STEP, STEP / 3, STEP / 9):
-            paths = trace_each(self._tip, curves, start, partial(self._solve, mobility), step, tolerance)
+            paths = trace_each(self._tip, curves, start, partial(self._solve, mobility), step, tolerance, retry)
             long = sum(len(path.knot_times) for path in paths) > _MOST_REFINED
             if long or not mobility[:3].any() or max(map(self._side_speed, paths), default=0.0) <= SIDE_SPEED:
                 break

@@ -54,9 +54,8 @@ class ToolCurve:
     def poses(self, stations: Floats) -> Floats:
         """(m, 3, 4)"""
         points = self.spline.sample(np.minimum(stations, self.knots[-1]))[0]
-        products = (points[:, 3:, None] * points[:, None, 3:]).reshape(-1, 16)
         poses = np.empty((len(points), 3, 4))
-        poses[:, :, :3] = (products @ _ROTATION / products[:, ::5].sum(axis=1, keepdims=True)).reshape(-1, 3, 3)
+        poses[:, :, :3] = rotations(points[:, 3:])
         poses[:, :, 3] = points[:, :3]
         return poses
 
@@ -89,9 +88,16 @@ def _steps(points: Floats) -> Floats:
     return steps
 
 
-def quaternions(rotations: Floats) -> Floats:
+def rotations(turns: Floats) -> Floats:
+    """(m, 3, 3) from (m, 4) quaternions of any length."""
+    products = (turns[:, :, None] * turns[:, None, :]).reshape(-1, 16)
+    matrices: Floats = (products @ _ROTATION / products[:, ::5].sum(axis=1, keepdims=True)).reshape(-1, 3, 3)
+    return matrices
+
+
+def quaternions(matrices: Floats) -> Floats:
     """(m, 4) as w x y z, each with the sign that is nearer to the one before."""
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotations.transpose(1, 2, 0)
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = matrices.transpose(1, 2, 0)
     products = np.array(  # four times the quaternion's outer product; its largest row is the most exact
         [
             [1 + xx + yy + zz, zy - yz, xz - zx, yx - xy],
@@ -100,7 +106,7 @@ def quaternions(rotations: Floats) -> Floats:
             [yx - xy, xz + zx, yz + zy, 1 - xx - yy + zz],
         ]
     )
-    found: Floats = products[products.diagonal().argmax(axis=1), :, np.arange(len(rotations))]
+    found: Floats = products[products.diagonal().argmax(axis=1), :, np.arange(len(matrices))]
     found /= np.linalg.norm(found, axis=1, keepdims=True)
     found[1:] *= np.where((found[1:] * found[:-1]).sum(axis=1) < 0, -1.0, 1.0).cumprod()[:, None]
     return found

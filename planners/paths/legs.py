@@ -38,6 +38,8 @@ class Portion:
     speed: float = math.inf  # m/s of the tool
     pace: float = math.inf  # m/s of the station
     steady: bool = False  # it must keep its speed
+    through: float = math.nan  # the station of an arc's middle pose
+    room: tuple[float, float] = (math.inf, math.inf)  # m that the corners at its start and its end may take
 
 
 class Leg(NamedTuple):
@@ -69,7 +71,7 @@ def rounded(legs: list[Leg], weights: Floats | float = 1.0, jerk: float = 0.0) -
     if len(legs) == 1:
         return legs[0]
     corners = [(before.portions[-1], after.portions[0]) for before, after in pairwise(legs)]
-    cuts = [0.0, *(min(_INSIDE * a.blend, _LARGEST_SHARE * min(a.length, b.length)) for a, b in corners), 0.0]
+    cuts = [0.0, *(_cut(before, after) for before, after in corners), 0.0]
     stations: list[Floats] = []
     states: list[Floats] = []
     portions: list[Portion] = []
@@ -85,10 +87,19 @@ def rounded(legs: list[Leg], weights: Floats | float = 1.0, jerk: float = 0.0) -
         stations.append(kept + shift)
         states.append(state)
         portions += [
-            replace(part, begin=max(part.begin, head) + shift, end=min(part.end, last) + shift) for part in leg.portions
+            replace(
+                part, begin=max(part.begin, head) + shift, end=min(part.end, last) + shift, through=part.through + shift
+            )
+            for part in leg.portions
         ]
     q, slope, bend = np.concatenate(states, axis=1)
     return Leg(hermite(np.concatenate(stations), q, slope, bend), portions)
+
+
+def _cut(before: Portion, after: Portion) -> float:
+    """The stations that the corner between two moves takes from each."""
+    radius = min(before.blend, before.room[1], after.room[0])
+    return min(_INSIDE * radius, _LARGEST_SHARE * min(before.length, after.length))
 
 
 def _kept_knots(knots: Floats, head: float, tail: float) -> Floats:

@@ -27,7 +27,7 @@ class Slowdown(NamedTuple):
 
 class Run(NamedTuple):
     motion: Trajectory  # the path's columns, then the station
-    times: Floats  # (moves, 4): when each takes over, joins its own path, leaves that, and hands over
+    times: Floats  # (moves, 5): when each takes over, joins its own path, leaves that, hands over; and passes `through`
     slowdowns: list[Slowdown]
 
 
@@ -43,7 +43,10 @@ def run_leg(tip: Robot, leg: Leg, limits: Floats) -> Run:
     motion = time_path(path, limits, np.minimum(speeds[owners] / rates, paces[owners]))
 
     edges = np.concatenate([[0.0], borders, knots[-1:]])
-    times = passing_times(motion, np.column_stack([edges[:-1], begins, ends, edges[1:]]))
+    throughs = np.array([part.through for part in portions])
+    passed = (begins <= throughs) & (throughs <= ends)  # not if there is none, or a corner cuts it off
+    times = passing_times(motion, np.column_stack([edges[:-1], begins, ends, edges[1:], np.where(passed, throughs, 0)]))
+    times[~passed, 4] = np.nan
     ceilings = joint_ceilings(slope, bend, twist, limits)
     possible = ceilings.min(axis=1) * rates
     actual = np.interp(knots, motion.coefficients[:, -1, 0], motion.coefficients[:, -1, 1]) * rates

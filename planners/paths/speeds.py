@@ -13,6 +13,9 @@ from motiond.models.arrays import Floats
 from motiond.models.jit import kernel, subkernel
 
 _FIRST_BARRIER, _LAST_BARRIER = 0.03, 1e-3  # about the share of each binding limit that is left unused
+# A jerk bound widens as the speed falls, so each row's barrier pulls the speed toward zero by twice its weight.
+# Together they must pull less than the objective's 1, or a robot of many joints would come to a standstill.
+_MOST_BARRIER = 0.45  # over all rows
 _SETTLED = 0.02  # a step that changes no point by this share is the last
 _MAX_STEPS = 200
 _TO_BOUNDARY = 0.95
@@ -143,7 +146,7 @@ def _update_duals(rows: Floats, squares: Floats, points: Floats, duals: Floats, 
 @kernel
 def _maximise(rows: Floats, squares: Floats, points: Floats, duals: Floats, band: Floats) -> int:
     _make_legal(rows, squares, points)
-    barrier = _FIRST_BARRIER
+    barrier = min(_FIRST_BARRIER, _MOST_BARRIER / rows.shape[2])
     for count in range(_MAX_STEPS):
         _assemble(rows, squares, points, duals, barrier, band)
         _solve(band)

@@ -12,7 +12,9 @@ from motiond.models.trajectory import Trajectory
 from motiond.planners.paths.hull import hull
 from motiond.planners.paths.pieces import hermite, stretched
 from motiond.planners.paths.speeds import highest_squares
-from motiond.planners.trajectories.request import HEADROOM, MAX_DURATION
+from motiond.planners.trajectories.request import HEADROOM
+
+MAX_JOB_DURATION = 4 * 3600.0  # s; blends can make a whole job one path
 
 _ROUNDS = 4
 _GOOD_ENOUGH = 1.004  # an excess this small is removed by slowing the whole motion
@@ -119,10 +121,10 @@ def _motion(grid: Floats, q: Floats, slope: Floats, bend: Floats, speeds: Floats
     spans = 2 * halves * np.where(bowing > 0, np.arctanh(np.minimum(root, 1 - 1e-12)), np.arctan(root)) / root
     spans[[0, -1]] = 3 * halves[[0, -1]]
     times = np.append(0.0, spans.cumsum())
-    if not times[-1] <= MAX_DURATION:
+    if not times[-1] <= MAX_JOB_DURATION:
         raise MotionError(
             ErrorCode.TOO_LARGE,
-            f"the path would take {times[-1]:.6g} s, and one move may take at most {MAX_DURATION:g} s; "
+            f"the path would take {times[-1]:.6g} s, and a job may take at most {MAX_JOB_DURATION:g} s; "
             "raise its speed or split it",
         )
     speed, push = speeds[:, None], pushes[:, None]

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
@@ -22,21 +23,27 @@ from motiond.planners.verifier.ranges import ROUNDING, amount
 # From a curve, the joints at its start and (m,) stations: a row, joints first, for each station that it gets to.
 Solve = Callable[[ToolCurve, Floats, Floats], Floats]
 
-MAX_LENGTH = 200.0  # m of path without a stop
+MAX_LENGTH = 200.0  # m of path without a stop, or as far as _MOST_STATIONS reach: timing takes memory for each
 
 _ARM_STEP = 0.02  # m between stations, at first
 _JOINT_STEP = 0.06  # rad or m between stations, at most
 _SHARE = 0.05  # of the tolerance, for the spline; timing and the verifier need the rest
 _FINEST = 1e-6  # m between stations; what is still too coarse then is a singularity
 _MOST_PARTS = 8
+_MOST_STATIONS = 50_000
+_MEMORY = 0.03  # m of path over which an error of integration dies away
 _AT_LIMIT = 2e-3  # rad or m
 
 
 class Lost(Exception):
-    """The tool cannot follow `curve` past `station`, where the robot has these `joints`."""
+    """The tool cannot follow `curve` past `station`, where the robot has these `joints`.
 
-    def __init__(self, curve: ToolCurve, station: float, joints: Floats) -> None:
-        self.curve, self.station, self.joints = curve, station, joints
+    Attributes:
+        unsolved: rising stations at which closer ones did not help.
+    """
+
+    def __init__(self, curve: ToolCurve, station: float, joints: Floats, unsolved: ArrayLike = ()) -> None:
+        self.curve, self.station, self.joints, self.unsolved = curve, station, joints, unsolved
 
 
 class Tracer(Protocol):
@@ -52,24 +59,46 @@ class Tracer(Protocol):
 
 
 def trace_each(
-    tip: Robot, curves: list[ToolCurve], start: Floats, solve: Solve, step: float, tolerance: float
+    tip: Robot, curves: list[ToolCurve], start: Floats, solve: Solve, step: float, tolerance: float, retry: bool = False
 ) -> list[Trajectory]:
-    """The joints as a function of the station along each curve, from where the one before ends."""
+    """The joints as a function of the station along each curve, from where the one before ends.
+
+    Args:
+        retry: for a `solve` that integrates. That carries an error onward, so the cause lies before the place where
+            it shows; the path is then traced again with closer stations there.
+    """
     paths = []
     for curve in curves:
-        paths.append(_trace(tip, curve, partial(solve, curve, start), step, tolerance))
+        paths.append(_trace(tip, curve, partial(solve, curve, start), step, tolerance, retry))
         start = paths[-1].end[: tip.dof]
     return paths
 
 
 def _trace(
-    tip: Robot, curve: ToolCurve, solve: Callable[[Floats], Floats], step: float, tolerance: float
+    tip: Robot, curve: ToolCurve, solve: Callable[[Floats], Floats], step: float, tolerance: float, retry: bool
 ) -> Trajectory:
-    if curve.knots[-1] > MAX_LENGTH:
+    if curve.knots[-1] > (longest := max(MAX_LENGTH, _MOST_STATIONS * step)):
         raise MotionError(
-            ErrorCode.TOO_LARGE, f"the path is {curve.knots[-1]:.4g} m long; split it at {MAX_LENGTH:g} m"
+            ErrorCode.TOO_LARGE,
+            f"the path runs {curve.knots[-1]:.4g} m without a stop; give it one at least every {longest:g} m",
         )
     stations = curve.stations(step)
+    while True:
+        try:
+            return _refine(tip, curve, solve, stations, tolerance)
+        except Lost as lost:
+            places = np.append(lost.unsolved, np.inf)
+            near = places[np.searchsorted(places, stations[:-1] - step)] < stations[1:] + _MEMORY
+            coarse = near & (np.diff(stations) > step / _MOST_PARTS**2)
+            if not (retry and coarse.any()):
+                raise
+            stations = _divided(stations, np.where(coarse, _MOST_PARTS, 1))
+
+
+def _refine(
+    tip: Robot, curve: ToolCurve, solve: Callable[[Floats], Floats], stations: Floats, tolerance: float
+) -> Trajectory:
+    """Divide each cell until the spline keeps to the curve there."""
     while True:
         rows, lengths = solve(stations), np.diff(stations)
         parts = np.ones(len(lengths))
@@ -84,9 +113,14 @@ def _trace(
             if parts.max() <= 1:
                 return path
         for cell in np.flatnonzero((parts > 1) & (lengths < _FINEST))[:1]:
-            raise Lost(curve, stations[cell], rows[cell])
-        counts = np.append(0, np.ceil(parts).clip(1, _MOST_PARTS).cumsum())
-        stations = np.interp(np.arange(counts[-1] + 1), counts, stations)
+            raise Lost(curve, stations[cell], rows[cell], stations[:-1][parts > 1])
+        stations = _divided(stations, parts)
+
+
+def _divided(stations: Floats, parts: Floats) -> Floats:
+    counts = np.append(0, np.ceil(parts).clip(1, _MOST_PARTS).cumsum())
+    divided: Floats = np.interp(np.arange(counts[-1] + 1), counts, stations)
+    return divided
 
 
 def _overshoots(tip: Robot, path: Trajectory, joints: Floats) -> np.ndarray:
@@ -108,7 +142,7 @@ class ArmTracer:
 
     def trace(self, curves: list[ToolCurve], start: Floats, tolerance: float, parked: bool) -> list[Trajectory]:
         if self._tip.dof > 6:  # the least step from each point to the next would run a spare joint into its limit
-            return trace_each(self._tip, curves, start, self._resolve, 2 * STEP, tolerance)
+            return trace_each(self._tip, curves, start, self._resolve, 2 * STEP, tolerance, retry=True)
         paths = trace_each(self._tip, curves, start, self._solve, _ARM_STEP, tolerance)
         for curve, path in zip(curves, paths, strict=True):
             joints = np.vstack([path.coefficients[:, :, 0], path.end])
@@ -122,7 +156,13 @@ class ArmTracer:
     def refusal(self, lost: Lost, parked: bool) -> MotionError:
         tip, place = self._tip, place_name(self._tip.fk(lost.joints))
         room = np.minimum(lost.joints - tip.lower, tip.upper - lost.joints)
-        if room[joint := int(room.argmin())] < _AT_LIMIT:
+        if room[joint := int(room.argmin())] < -ROUNDING:
+            return MotionError(
+                ErrorCode.JOINT_LIMIT,
+                f"joint {tip.joint_names[joint]} is at {amount(tip, joint, lost.joints[joint])}, outside its range; "
+                "jog that joint back first",
+            )
+        if room[joint] < _AT_LIMIT:
             limit = min(tip.lower[joint], tip.upper[joint], key=lambda limit: abs(limit - lost.joints[joint]))
             return MotionError(
                 ErrorCode.JOINT_LIMIT,

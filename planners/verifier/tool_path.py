@@ -25,6 +25,7 @@ _MAX_LOOKS = 1e6  # in one segment; with fewer than it needs, the bound grows an
 
 # A shape is rows of three numbers. A line runs from ORIGIN along FIRST. An arc has its centre at ORIGIN, and lies in
 # the plane of FIRST, which points at its middle, and SECOND. Two AXES of the tool must keep their DIRECTIONS.
+# SIZE is an arc's radius, half its angle, and how far those axes may tilt.
 _TIMES, _SIZE, _ORIGIN, _FIRST, _SECOND, _AXES, _DIRECTIONS, _ROWS = 0, 1, 2, 3, 4, 5, 7, 9
 
 
@@ -33,7 +34,8 @@ class Stretch(NamedTuple):
 
     Attributes:
         poses: (k, 4, 4). Two are the ends of a line, and three the start, a point and the end of an arc; the tool may
-            turn only about the one axis that leads from the first to the last. One is a pose to stay at.
+            turn only about the one axis that leads from the first to the last. On an arc, that axis may tilt as far
+            as it does in the middle pose. One is a pose to stay at.
         radius: [m] with one pose, the tool may be this far from it, in any orientation.
     """
 
@@ -74,6 +76,9 @@ def _shapes(stretches: Sequence[Stretch]) -> Floats:
     for shape, stretch in zip(shapes, stretches, strict=True):
         if len(stretch.poses) == 3:
             _describe_arc(shape, *stretch.poses[:, :3, 3])
+            shape[_SIZE, 2] = np.linalg.norm(
+                shape[_AXES:_DIRECTIONS] @ stretch.poses[1, :3, :3].T - shape[_DIRECTIONS:]
+            )
     return shapes
 
 
@@ -114,7 +119,7 @@ def _look(shape: Floats, pose: Floats, nearest: Floats) -> tuple[float, float]:
             for column in range(3):
                 miss += pose[row, column] * shape[_AXES + axis, column]
             tilt += miss * miss
-    return max(math.sqrt(apart) - shape[_TIMES, 2], LEVER * math.sqrt(tilt)), moved
+    return max(math.sqrt(apart) - shape[_TIMES, 2], LEVER * (math.sqrt(tilt) - shape[_SIZE, 2])), moved
 
 
 @subkernel

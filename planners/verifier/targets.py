@@ -1,0 +1,125 @@
+"""Whether a trajectory gets to the targets that were ordered, and passes their via points in order."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.jit import kernel
+from motiond.models.robot import Robot
+from motiond.models.trajectory import Trajectory
+from motiond.models.units import DEGREES_PER_RAD, MM_PER_M
+from motiond.planners.verifier.ranges import amount
+from motiond.planners.verifier.tool_path import LEVER
+
+# Targets arrive as rounded numbers, and a planner may take two that are this close for the same.
+TURN_TOLERANCE, SLIDE_TOLERANCE = 3e-5, 4e-6  # rad and m
+
+_SAME_TIME = 1e-8  # s
+
+
+class Blend(NamedTuple):
+    """A move that blends never gets to its target. It heads for (n,) joints `aim`, and comes within `radius` [m]."""
+
+    aim: Floats
+    radius: float
+
+
+class Target(NamedTuple):
+    """Where the robot must be at `time` [s].
+
+    Attributes:
+        tip: the robot, with the tool that is to get there.
+        joints: (n,) [rad or m], for a target in joints.
+        place: (3,) [m], for a target in space.
+        axes: (3, k) the directions of the tool's last k axes: all three, z alone, or none.
+        slack: [m] how far off the tool may be. A turn counts for as much as it moves a point LEVER away.
+        vias: (m, n) joints to pass, in order, between `begin` and `time`.
+    """
+
+    name: str
+    tip: Robot
+    time: float
+    joints: Floats | None = None
+    place: Floats | None = None
+    axes: Floats | None = None
+    slack: float = 0.0
+    blend: Blend | None = None
+    begin: float = 0.0
+    vias: Floats | None = None
+
+
+def verify_targets(robot: Robot, trajectory: Trajectory, targets: Sequence[Target]) -> None:
+    """Raise `MotionError` unless `trajectory` meets each of `targets`, which are in order of time."""
+    tolerances = np.where(robot.prismatic, SLIDE_TOLERANCE, TURN_TOLERANCE)
+    if robot.tracks:  # a sidestep within the dead band is dropped, and with it a step ahead that is no longer
+        tolerances[:2] += math.sqrt(2) * robot.tracks.dead_band / MM_PER_M
+    time = 0.0
+    for target, joints in zip(targets, trajectory.sample([target.time for target in targets])[0], strict=True):
+        if target.time < time - _SAME_TIME:
+            raise _refusal(target, "would reach its target before the move ahead of it")
+        time = target.time
+        if target.vias is not None:
+            _check_vias(trajectory, target, target.vias, tolerances)
+        if target.blend:
+            aim, radius = target.blend
+            _check_joints(target, joints, aim, tolerances + radius / LEVER)
+            _check_pose(target._replace(place=target.tip.fk(aim)[:3, 3], axes=None, slack=radius), joints)
+            joints = aim
+        if target.joints is not None:
+            _check_joints(target, joints, target.joints, tolerances)
+        if target.place is not None:
+            _check_pose(target, joints)
+
+
+def _check_pose(target: Target, joints: Floats) -> None:
+    pose = target.tip.fk(joints)
+    assert target.place is not None
+    distance = math.dist(pose[:3, 3].tolist(), target.place.tolist())
+    if not distance <= SLIDE_TOLERANCE + target.slack:
+        raise _refusal(target, f"would miss its target by {distance * MM_PER_M:.4g} mm")
+    if target.axes is not None:
+        chord = math.sqrt(((pose[:3, 3 - target.axes.shape[1] : 3] - target.axes) ** 2).sum(axis=0).max())
+        if not chord <= TURN_TOLERANCE + target.slack / LEVER:
+            angle = 2 * math.asin(min(chord / 2, 1.0)) * DEGREES_PER_RAD
+            raise _refusal(target, f"would miss its target's orientation by {angle:.4g} deg")
+
+
+def _check_joints(target: Target, actual: Floats, wanted: Floats, tolerances: Floats) -> None:
+    within = np.abs(actual - wanted) <= tolerances
+    if not within.all():
+        robot, joint = target.tip, int(within.argmin())
+        raise _refusal(
+            target,
+            f"would miss its target, with joint {robot.joint_names[joint]} at {amount(robot, joint, actual[joint])} "
+            f"instead of {amount(robot, joint, wanted[joint])}",
+        )
+
+
+def _check_vias(trajectory: Trajectory, target: Target, vias: Floats, tolerances: Floats) -> None:
+    """Planners pass each via point at a knot, so only the knots are searched."""
+    first, last = np.searchsorted(trajectory.knot_times, (target.begin - _SAME_TIME, target.time + _SAME_TIME))
+    knots = trajectory.sample(trajectory.knot_times[first:last])[0]
+    if (passed := _count_passed(knots, vias, tolerances)) < len(vias):
+        raise _refusal(target, f"would not pass via point {passed + 1}" + (f" after {passed}" if passed else ""))
+
+
+@kernel
+def _count_passed(knots: Floats, vias: Floats, tolerances: Floats) -> int:
+    knot = passed = 0
+    while knot < len(knots) and passed < len(vias):
+        there = True
+        for joint in range(len(tolerances)):
+            there &= abs(knots[knot, joint] - vias[passed, joint]) <= tolerances[joint]
+        if there:
+            passed += 1  # the next may be the same point again
+        else:
+            knot += 1
+    return passed
+
+
+def _refusal(target: Target, problem: str) -> MotionError:
+    return MotionError(ErrorCode.VERIFICATION_FAILED, f"{target.name} {problem}")
