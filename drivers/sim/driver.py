@@ -7,6 +7,7 @@ import numpy as np
 
 from motiond.drivers.interface import Command, Delivery, Driver, Feedback, Report
 from motiond.drivers.sim import Settings
+from motiond.drivers.sim.delay import Delay
 from motiond.drivers.sim.plant import Plant
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
@@ -19,18 +20,18 @@ SPEED_RESERVE = 1.1
 
 
 class SimDriver(Driver):
-    """Each joint closes a fixed share of its error per tick, up to its top speed and its end stops."""
+    """Drives with feed-forward: each joint is where its setpoint was `lag` ago, within its top speed and end stops."""
 
     def __init__(self, robot: Robot, settings: Settings, directory: Path) -> None:
         self._robot = robot
         self._plant = Plant(directory, joints_from_user(robot, settings.start) if settings.start else robot.home)
-        self._gain = TICK / settings.lag  # a steady motion is then trailed by exactly `lag`
+        self._delay = Delay(settings.lag)
         self._largest_step = robot.limits[0] * SPEED_RESERVE * TICK
         self._count = joints_from_user(robot, settings.resolution)
-        self._target: Floats | None = None
         self._amplitude = joints_from_user(robot, settings.disturbance)
         self._phase_step = 2 * math.pi * settings.disturbance_frequency * TICK if self._amplitude.any() else 0.0
         self._phase = 0.0
+        self._shaken: Floats | float = 0.0  # the vibration's part of the position
 
     def start(self, delivery: Delivery, rate: float) -> None:
         pass
@@ -38,18 +39,18 @@ class SimDriver(Driver):
     def tick(self, now: float, command: Command | None) -> Report:
         plant = self._plant
         problem = self._problem()
-        moving = problem is None and self._follow(now)
+        state = None
+        if command is not None and problem is None and not plant.silent[0]:
+            state = command.position, command.velocity
+            plant.receive(now, command.position)
+        moving = self._move(now, None if problem else self._delay.advance(state))
         if plant.silent[0]:
             return Report()
-        if command is not None and problem is None:
-            self._target = command.position
-            plant.receive(now, command.position)
-        position = plant.position + self._vibration(moving)
-        reading = np.round(position / self._count) * self._count + plant.encoder_error
+        reading = np.round(plant.position / self._count) * self._count + plant.encoder_error
         return Report(Feedback(now, reading), problem, busy=moving or self._phase > 0, sent=int(command is not None))
 
     def halt(self) -> None:
-        self._target = None
+        self._delay.clear()
 
     def close(self) -> None:
         self.halt()
@@ -69,14 +70,17 @@ class SimDriver(Driver):
                 self._phase = 0.0
         return self._amplitude * math.sin(self._phase) if self._phase else 0.0
 
-    def _follow(self, now: float) -> bool:
-        """Move for one tick, and say whether more than half an encoder count is left to go."""
-        if self._target is None:
+    def _move(self, now: float, target: Floats | None) -> bool:
+        """Move for one tick, and say whether there is more to go."""
+        plant, moving = self._plant, False
+        if target is None and not self._phase:
             return False
-        position = self._plant.position
-        lower, upper = np.minimum(self._robot.lower, position), np.maximum(self._robot.upper, position)
-        error = (self._target.clip(lower, upper) - position) * (self._plant.jammed == 0)
-        arrived = bool((np.abs(error) < self._count / 2).all())
-        step = error if arrived else (error * self._gain).clip(-self._largest_step, self._largest_step)
-        self._plant.move(now, position + step)
-        return not arrived
+        position, free = plant.position - self._shaken, plant.jammed == 0
+        if target is not None:
+            lower, upper = np.minimum(self._robot.lower, position), np.maximum(self._robot.upper, position)
+            goal = np.where(free, target.clip(lower, upper), position)
+            position = goal.clip(position - self._largest_step, position + self._largest_step)
+            moving = self._delay.pending or bool((position != goal).any())
+        self._shaken = np.where(free, self._vibration(moving), self._shaken) if self._phase_step else 0.0
+        plant.move(now, position + self._shaken)
+        return moving

@@ -23,13 +23,13 @@ class Cable:
     cut_replies, cut_commands: this many of the next lines lose their second half.
     """
 
-    def __init__(self, path: Path, baud: int, controller: Controller, seed: int) -> None:
+    def __init__(self, path: Path, baud: int, controller: Controller, seed: int, latency: float) -> None:
         self.path, self.controller = path, controller
         self.silent = False
         self.noise = 0.0
         self.cut_replies = self.cut_commands = 0
         self.master: int | None = None
-        self._baud, self._byte_time = baud, 10 / baud
+        self._baud, self._byte_time, self._latency = baud, 10 / baud, latency
         self._random = random.Random(seed)
         self._incoming: deque[tuple[float, bytes]] = deque()  # each with the time when its last byte arrives
         self._outgoing: deque[tuple[float, bytes]] = deque()
@@ -74,7 +74,7 @@ class Cable:
         if self.master is None:
             return
         replies = b""
-        while self._outgoing and self._outgoing[0][0] <= now:
+        while self._outgoing and self._outgoing[0][0] + self._latency <= now:
             replies += self._spoil(self._outgoing.popleft()[1])
         with contextlib.suppress(BlockingIOError):
             if replies and not self.silent:

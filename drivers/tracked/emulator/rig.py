@@ -30,12 +30,20 @@ BOOT_TIME = 0.5  # s
 NOTED_STEPS = 4  # the true motion is noted once in this many steps
 MOTION_KEPT = 30_000  # notes
 
+_Lag = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
 
 class Options(Record, frozen=True):
     baud: Literal[9600, 19200, 38400, 57600, 115200, 230400] = 115200
     slip: Annotated[float, msgspec.Meta(ge=0, le=0.9)] = 0.0  # the share of belt travel that the floor does not get
     width_error: Annotated[float, msgspec.Meta(ge=-0.9, le=9)] = 0.0  # 0.1: the true effective width is 10% more
     track_lag: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.035  # s: the time constant of the belts' speed loops
+    # s: the time constant of the joints' position loops; a list has one for each joint after yaw
+    joint_lag: _Lag | list[_Lag] = 0.0
+    settling: Annotated[float, msgspec.Meta(ge=0, le=10)] = 0.0  # s: the time constant of a joint's last 1% of travel
+    offset: Annotated[int, msgspec.Meta(ge=-4096, le=4096)] = 0  # counts by which each joint stands off its target
+    sag: Annotated[float, msgspec.Meta(ge=-10, le=10)] = 0.0  # degrees or mm that each joint drops without power
+    latency: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.0  # s for which an adapter holds back each reply
     seed: int = 0  # of injected noise
 
 
@@ -64,11 +72,16 @@ class Rig:
         belt = round(TOP_COUNT_RATE / robot.tracks.track_speed, 1)
         self.motors = {name: Motor(SPEED, PULSES, options.track_lag) for name in ("left", "right")}
         counts, self._scales = {"left": belt, "right": -belt}, {"left": 1000 * belt, "right": -1000 * belt}
-        for joint, name in list(enumerate(robot.joint_names))[ARM]:
+        arm = list(enumerate(robot.joint_names))[ARM]
+        lags = options.joint_lag if isinstance(options.joint_lag, list) else [options.joint_lag] * len(arm)
+        if len(lags) != len(arm):
+            message = f"tracked emulator: joint_lag has {len(lags)} values; give {len(arm)}, one a joint after yaw"
+            raise MotionError(ErrorCode.INVALID_REQUEST, message)
+        for (joint, name), lag in zip(arm, lags, strict=True):
             units = float(joint_scale(robot)[joint])
             counts[name] = float(f"{TOP_COUNT_RATE / (robot.limits[0, joint] * units):.2g}")
             self._scales[name] = counts[name] * units
-            self.motors[name] = Motor(COUNT_POSITION, PULSES, 0.0, float(robot.home[joint]) * self._scales[name])
+            self.motors[name] = Motor(COUNT_POSITION, PULSES, position=float(robot.home[joint]) * self._scales[name], response=lag, settling=options.settling, offset=options.offset, sag=options.sag * counts[name])
 
         directory.mkdir(parents=True, exist_ok=True)
         self.cables: dict[str, Cable] = {}
@@ -76,9 +89,10 @@ class Rig:
         names = list(self.motors)
         for first in range(0, len(names), 2):
             port, pair = f"arm{first // 2}" if first else "drive", names[first : first + 2]
-            spare = [Motor(COUNT_POSITION, PULSES, 0.0)] * (2 - len(pair))
+            spare = [Motor(COUNT_POSITION, PULSES)] * (2 - len(pair))
             controller = Controller([self.motors[name] for name in pair] + spare)
-            self.cables[port] = Cable(directory.absolute() / f"tty-{port}", options.baud, controller, options.seed)
+            device = directory.absolute() / f"tty-{port}"
+            self.cables[port] = Cable(device, options.baud, controller, options.seed, options.latency)
             for channel, name in enumerate(pair, start=1):
                 wiring[name] = {"port": port, "channel": channel, "counts": counts[name]}
             if first:
