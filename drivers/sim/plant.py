@@ -8,6 +8,7 @@ import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.files import replace_file
 
 SETPOINTS_KEPT = 2048
 MOTION_KEPT = 12_000  # ticks
@@ -30,13 +31,12 @@ class Plant:
         joints = len(start)
         path = directory / f"sim-{joints}-joints.bin"
         if not path.exists():
-            draft = path.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(np.asarray(start, float).tobytes())
-            draft.replace(path)
-        if path.stat().st_size < joints * _FLOAT:
+            replace_file(path, np.asarray(start, float).tobytes())
+        stored = np.fromfile(path, count=joints)
+        if len(stored) < joints or not np.isfinite(stored).all():
             raise MotionError(
                 ErrorCode.INVALID_FILE,
-                f"{path} is cut short, and the simulated robot's position is lost; delete it to begin at driver.start",
+                f"{path} is damaged, and the simulated robot's position is lost; delete it to begin at driver.start",
             )
         sizes = [joints, joints, joints, 1, 1, _Trace.size(joints, SETPOINTS_KEPT)]
         views = np.split(_mapped(path, sum(sizes)), np.cumsum(sizes)[:-1])

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from motiond.drivers.tracked import protocol
+from motiond.drivers.tracked.belt import Belt
 from motiond.drivers.tracked.link import Link
 from motiond.drivers.tracked.memory import Place, PoseMemory
-from motiond.drivers.tracked.odometry import HISTORY, ORIGIN, Odometry, Pose
+from motiond.drivers.tracked.odometry import HISTORY, Odometry, Pose
 from motiond.drivers.tracked.settings import TRACKS, Settings
 from motiond.drivers.tracked.steering import Steering
 from motiond.models.mobile import YAW
@@ -23,16 +24,15 @@ class Base:
         assert robot.tracks
         half_width, yaw_range = robot.tracks.half_width, (float(robot.lower[YAW]), float(robot.upper[YAW]))
         astray = Pose(*joints_from_user(robot, settings.following_error)[:3].tolist())
+        settled = Pose(*joints_from_user(robot, settings.settle_tolerance)[:3].tolist())
         self._link = link
-        self._left, self._right = (settings.motors[name] for name in TRACKS)
-        self._counts_per_m = self._left.counts * MM_PER_M, self._right.counts * MM_PER_M
-        self._rpm_per_speed = self._left.rpm_per_speed * MM_PER_M, self._right.rpm_per_speed * MM_PER_M
+        lag, acceleration = settings.gains.track_lag, robot.tracks.track_acceleration / MM_PER_M
+        self.belts = self._left, self._right = [Belt(settings.motors[name], lag, acceleration) for name in TRACKS]
         self._memory = PoseMemory(directory)
         self._counts = self._memory.place.counts
         self._odometry = Odometry(half_width, self._memory.place.pose, yaw_range)
-        self._steering = Steering(settings.gains, half_width, astray)
+        self._steering = Steering(settings.gains, half_width, settled, astray)
         self._reference: Pose | None = None
-        self._rpms = [0, 0]
         self._measured_at = -math.inf
         self._restarts = 0
         self._rolling = False
@@ -54,12 +54,14 @@ class Base:
                 continue
             counts = sample.counts[self._left.channel - 1], sample.counts[self._right.channel - 1]
             before = self._counts or counts
-            left = protocol.counter_step(counts[0], before[0]) / self._counts_per_m[0]
-            right = protocol.counter_step(counts[1], before[1]) / self._counts_per_m[1]
+            left = protocol.counter_step(counts[0], before[0]) / self._left.counts_per_m
+            right = protocol.counter_step(counts[1], before[1]) / self._right.counts_per_m
             travel = max(abs(left), abs(right))
             if self._restarts != self._link.restarts or travel > UNSEEN_TRAVEL:
                 left = right = travel = 0.0
             self._odometry.advance(sample.taken, left, right)
+            self._left.travel += left
+            self._right.travel += right
             self._rolling = travel > ROLLING * protocol.PERIOD
             self._counts, self._measured_at, self._restarts = counts, sample.taken, self._link.restarts
         self._memory.place = Place(self.pose, self._counts)
@@ -68,22 +70,24 @@ class Base:
         self._odometry.fix(time, pose, self._reference is not None)
         self._memory.place = Place(self.pose, self._counts)
 
-    def follow(self, now: float, reference: Pose | None, velocity: Pose = ORIGIN) -> None:
-        """Steer for one tick; None keeps the last reference."""
-        self._reference = reference or self._reference
-        if self._reference:
-            left, right = self._steering.belt_speeds(now, self._reference, velocity, self.pose, self._measured_at)
-            left, right = left * self._rpm_per_speed[0], right * self._rpm_per_speed[1]
-            # One factor for both keeps the curve when a motor saturates.
-            excess = max(1.0, abs(left) / self._left.max_rpm, abs(right) / self._right.max_rpm)
-            self._rpms = [round(left / excess), round(right / excess)]
+    def follow(self, now: float, reference: Pose, velocity: Pose) -> None:
+        """Steer for one tick."""
+        self._reference = reference
+        lag = (self._left.response.lag + self._right.response.lag) / 2
+        speeds = self._steering.belt_speeds(now, reference, velocity, self.pose, self._measured_at, lag)
+        # One factor for both keeps the curve when a motor saturates.
+        excess = max(1.0, abs(speeds[0]) / self._left.top_speed, abs(speeds[1]) / self._right.top_speed)
+        for belt, speed, acceleration in zip(self.belts, speeds, self._steering.accelerations, strict=True):
+            belt.order(now, speed / excess)
+            belt.learn(self._measured_at, acceleration)
 
     def orders(self) -> bytes:
-        left, right = self._rpms
-        return protocol.SPEED_ORDER * 2 % (self._left.channel, left, self._right.channel, right)
+        return protocol.SPEED_ORDER * 2 % (self._left.channel, self._left.rpm, self._right.channel, self._right.rpm)
 
     def stop(self) -> None:
-        self._reference, self._rpms = None, [0, 0]
+        self._reference = None
+        for belt in self.belts:
+            belt.stop()
         self._steering.stop()
         self._link.stop_tracks()
 
@@ -95,7 +99,7 @@ class Base:
             "base_error_against": "fix" if fix_age < HISTORY else "odometry",
             "fix_age": fix_age if math.isfinite(fix_age) else None,
             "odometry": _for_people(self._odometry.reckoned),
-            "track_rpm": self._rpms,
+            "track_rpm": [belt.rpm for belt in self.belts],
         }
 
     def close(self) -> None:

@@ -35,10 +35,10 @@ class TrackedDriver(Driver):
         except MotionError:
             self._close_links()
             raise
-        motors = [settings.motors[name] for name in robot.joint_names[ARM]]
+        motors, max_lag = settings.motors, settings.capabilities().max_lag
         self._joints = [
-            Joint(motor, self._links[motor.port], scale, settings.capabilities().max_lag)
-            for motor, scale in zip(motors, joint_scale(robot)[ARM].tolist(), strict=True)
+            Joint(motors[name], self._links[motors[name].port], scale, settings.ramp(name, robot.tracks), max_lag)
+            for name, scale in zip(robot.joint_names[ARM], joint_scale(robot)[ARM].tolist(), strict=True)
         ]
         self._wiring = [
             (link, alarms, [joint for joint in self._joints if joint.link is link])
@@ -47,11 +47,12 @@ class TrackedDriver(Driver):
         self._settled = joints_from_user(robot, settings.settle_tolerance)[ARM].tolist()
         self._astray = joints_from_user(robot, settings.following_error)[ARM].tolist()
         self._in_job = False
+        self._setpoint: list[float] = []  # the job's latest
         self._job_problem: MotionError | None = None
         self._last_tick = self._last_feedback = self._last_health = -math.inf
 
     def start(self, delivery: Delivery, rate: float) -> None:
-        self._in_job, self._job_problem = True, None
+        self._in_job, self._job_problem, self._setpoint = True, None, []
 
     def tick(self, now: float, command: Command | None) -> Report:
         problem, oldest = self._job_problem, math.inf
@@ -80,6 +81,8 @@ class TrackedDriver(Driver):
     def reset(self) -> None:
         for alarms in self._alarms.values():
             alarms.reset()
+        for part in (*self._base.belts, *self._joints):  # what a jam or a dead line has taught is wrong
+            part.response.forget()
 
     def fix_pose(self, now: float, x: float, y: float, yaw: float) -> None:
         self._base.fix(now, Pose(x, y, yaw))
@@ -99,21 +102,24 @@ class TrackedDriver(Driver):
         if gap > self._watchdog:  # the controllers' watchdog does not latch: the next order would drive on
             message = f"no orders went out for {gap:.3f} s, and the controllers stop after {self._watchdog:g} s"
             return MotionError(ErrorCode.LATE_TICK, message)
-        if command is None:
-            self._base.follow(now, None)
+        if command is not None:
+            self._setpoint, velocity = command.position.tolist(), command.velocity.tolist()
+        else:
+            velocity = [0.0] * len(self._setpoint)
+        if not (position := self._setpoint):
             return None
-        position, velocity = command.position.tolist(), command.velocity.tolist()
         if not math.isfinite(sum(position) + sum(velocity)):
             return MotionError(ErrorCode.NOT_FINITE, "a setpoint holds NaN or infinity, and was not sent")
         self._base.follow(now, Pose(*position[:3]), Pose(*velocity[:3]))
         for index, joint in enumerate(self._joints, ARM.start):
-            joint.aim(position[index])
+            joint.aim(now, position[index], velocity[index])
         return None
 
     def _stop(self) -> None:
         self._in_job = False
         self._base.stop()
         for joint, tolerance in zip(self._joints, self._settled, strict=True):
+            joint.response.end_orders()
             joint.give_up_beyond(tolerance)
 
     def _rest(self) -> None:

@@ -2,40 +2,82 @@
 
 from motiond.drivers.tracked import protocol
 from motiond.drivers.tracked.link import Link
+from motiond.drivers.tracked.response import Response
 from motiond.drivers.tracked.settings import Motor
+from motiond.drivers.tracked.steering import DELAY
+
+QUICKEST = 0.008  # s by which a joint with a stiff loop trails its orders: the wire, and half a tick
+RESTING_TICKS = 10  # with one target and one count, after which the joint has gone as far as it will
+LARGEST_OFFSET = 1 / 40  # of a motor turn; a joint that stands farther from its target is held back by something
+_PRIOR = 0.003  # ticks at full speed
 
 
 class Joint:
-    """The controller drives to the last target it got, however old, so a target must never be far from the joint."""
+    """Keeps a joint `DELAY` behind its setpoints at any speed, as all the others are, so that the tool keeps its path.
 
-    def __init__(self, motor: Motor, link: Link, user_units: float, lag: float) -> None:
+    The controller drives to the last target it got, however old, so a target must never be far from the joint.
+    """
+
+    def __init__(self, motor: Motor, link: Link, user_units: float, ramp: float, lag: float) -> None:
         """`user_units` is degrees per rad or mm per m; `lag` the longest time [s] by which the joint may trail."""
         self.link = link
         self._channel, self._index, self._zero, self._lag = motor.channel, motor.channel - 1, motor.zero, lag
         self._scale = motor.counts * user_units
+        self._braking = ramp * motor.counts_per_turn / 60  # counts/s²
+        self._largest_offset = LARGEST_OFFSET * motor.counts_per_turn
+        self.response = Response(QUICKEST, motor.max_rpm * motor.counts_per_turn / 60, _PRIOR)
         self._target: int | None = None
+        self._offset = 0  # counts by which its load makes it stand off its target
+        self._rest: tuple[int, int] | None = None  # the target and the count
+        self._resting = 0  # ticks
+        self._learned_at = 0.0
 
     def position(self) -> float:
         return (self.link.samples[-1].counts[self._index] - self._zero) / self._scale
 
-    def aim(self, position: float) -> None:
-        self._target = round(position * self._scale) + self._zero
+    def aim(self, now: float, position: float, velocity: float) -> None:
+        speed = velocity * self._scale
+        ahead = position * self._scale + self._zero + (self.response.lag - DELAY) * speed
+        self.response.note_order(now, ahead)
+        if speed:
+            self._learn_response()
+        # The controller takes every target for a stop, so it keeps its braking distance from it.
+        self._target = round(ahead + speed * abs(speed) / (2 * self._braking)) - self._offset
 
     def let_go(self) -> None:
         """Forget the target; the next one is wherever the joint then stands."""
-        self._target = None
+        self._target, self._resting = None, 0
 
     def give_up_beyond(self, tolerance: float) -> None:
         """Let go of a target that the joint is not about to reach, or it would jump there once it is free."""
         if self._target is None or not self.link.ready:
             return
-        first, _, last = self.link.samples
-        speed = (last.counts[self._index] - first.counts[self._index]) / max(last.taken - first.taken, protocol.PERIOD)
-        gap = self._target - last.counts[self._index]
-        if abs(gap) > tolerance * abs(self._scale) + (abs(speed) * self._lag if speed * gap > 0 else 0):
+        speed = self._speed()
+        gap = self._target + self._offset - self.link.samples[-1].counts[self._index]
+        coming = abs(speed) * self._lag if speed * gap > 0 else 0
+        if abs(gap) > max(tolerance * abs(self._scale), self._largest_offset) + coming:
             self.let_go()
 
     def order(self) -> bytes:
         if self._target is None:  # the median, so that one garbled reply cannot become a target
-            self._target = sorted(sample.counts[self._index] for sample in self.link.samples)[1]
+            self._target = sorted(sample.counts[self._index] for sample in self.link.samples)[1] - self._offset
+        self._learn_offset(self._target)
         return protocol.POSITION_ORDER % (self._channel, self._target)
+
+    def _speed(self) -> float:
+        first, _, last = self.link.samples
+        return (last.counts[self._index] - first.counts[self._index]) / max(last.taken - first.taken, protocol.PERIOD)
+
+    def _learn_response(self) -> None:
+        middle = self.link.samples[1]
+        if middle.taken > self._learned_at and (ordered := self.response.ordered(middle.taken)) is not None:
+            self._learned_at = middle.taken
+            self.response.learn(ordered - middle.counts[self._index], self._speed())
+
+    def _learn_offset(self, target: int) -> None:
+        """It only enters the next target, so an idle joint is not moved."""
+        count = self.link.samples[-1].counts[self._index]
+        self._resting = self._resting + 1 if (target, count) == self._rest else 0
+        self._rest = target, count
+        if self._resting == RESTING_TICKS and abs(count - target) <= self._largest_offset:
+            self._offset = count - target

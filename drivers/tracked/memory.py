@@ -8,6 +8,7 @@ import msgspec
 
 from motiond.drivers.tracked.odometry import ORIGIN, Pose
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.files import replace_file
 
 FILE_NAME = "base-pose.json"
 
@@ -41,9 +42,8 @@ class PoseMemory:
         closing = False
         while not closing:
             closing = self._closing.wait(0.2)
-            place, draft = self.place, self._file.with_suffix(".tmp")
-            if place != self._saved:
+            place = self.place
+            if place != self._saved or not self._file.exists():
                 with contextlib.suppress(OSError):  # the run log reports a full disk; we try again next time
-                    draft.write_bytes(msgspec.json.encode(place))
-                    draft.replace(self._file)
+                    replace_file(self._file, msgspec.json.encode(place))
                     self._saved = place

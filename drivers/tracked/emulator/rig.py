@@ -42,7 +42,7 @@ class Options(Record, frozen=True):
     joint_lag: _Lag | list[_Lag] = 0.0
     settling: Annotated[float, msgspec.Meta(ge=0, le=10)] = 0.0  # s: the time constant of a joint's last 1% of travel
     offset: Annotated[int, msgspec.Meta(ge=-4096, le=4096)] = 0  # counts by which each joint stands off its target
-    sag: Annotated[float, msgspec.Meta(ge=-10, le=10)] = 0.0  # degrees or mm that each joint drops without power
+    sag: Annotated[float, msgspec.Meta(ge=-2, le=2)] = 0.0  # degrees or mm that each joint drops without power
     latency: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0.0  # s for which an adapter holds back each reply
     seed: int = 0  # of injected noise
 
@@ -81,7 +81,15 @@ class Rig:
             units = float(joint_scale(robot)[joint])
             counts[name] = float(f"{TOP_COUNT_RATE / (robot.limits[0, joint] * units):.2g}")
             self._scales[name] = counts[name] * units
-            self.motors[name] = Motor(COUNT_POSITION, PULSES, position=float(robot.home[joint]) * self._scales[name], response=lag, settling=options.settling, offset=options.offset, sag=options.sag * counts[name])
+            self.motors[name] = Motor(
+                COUNT_POSITION,
+                PULSES,
+                position=float(robot.home[joint]) * self._scales[name],
+                response=lag,
+                settling=options.settling,
+                offset=options.offset,
+                sag=options.sag * counts[name],
+            )
 
         directory.mkdir(parents=True, exist_ok=True)
         self.cables: dict[str, Cable] = {}
