@@ -81,8 +81,8 @@ class TrackedDriver(Driver):
     def reset(self) -> None:
         for alarms in self._alarms.values():
             alarms.reset()
-        for part in (*self._base.belts, *self._joints):  # what a jam or a dead line has taught is wrong
-            part.response.forget()
+        for response in [belt.response for belt in self._base.belts] + [joint.response for joint in self._joints]:
+            response.forget()  # what a jam or a dead line has taught is wrong
 
     def fix_pose(self, now: float, x: float, y: float, yaw: float) -> None:
         self._base.fix(now, Pose(x, y, yaw))
