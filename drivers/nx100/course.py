@@ -1,5 +1,7 @@
 """A thinned path in pulses, and the steps that run it, or the rest of it, at a share of its speed."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,45 +28,82 @@ class Course:
     times: Floats  # (m,) s on the trajectory
     pulses: Floats  # (m, 6), whole numbers
     stops: NDArray[np.bool_]  # (m,) where the plan comes to rest or turns back
+    targets: NDArray[np.bool_]  # (m,) the stops at which the arm must be seen before it goes on
     peaks: Floats  # (m,) the highest planned share of top speed on the way to each point
     top_speeds: Floats  # (6,) pulses/s at VJ=100.00
     stop_time: float
     spacing: float
 
-    def steps(self, since: float = 0.0, here: list[int] | None = None, rate: float = 1.0) -> list[Step]:
-        """From trajectory time `since`, with the arm at `here`, to the end."""
-        first = min(int(np.searchsorted(self.times, since, "right")), len(self.times) - 1)
-        times, points = self.times[first:], self.pulses[first:]
-        travel = np.abs(np.diff(points, axis=0, prepend=[self.pulses[0] if here is None else here]))
-        pauses = (np.diff(self.pulses, axis=0, prepend=np.inf) == 0).all(axis=1)[first:] | ~travel.any(axis=1)
-        exact = self.stops[first:] | np.append(pauses[1:], True)
-        wanted = np.diff(times, prepend=since) / rate
-        if since > 0:  # what is left of a segment may be all sideways
-            wanted[0] = max(wanted[0], self.spacing)
-        # The controller adds time wherever it starts or stops, so the segments there are run that much quicker.
-        ends = exact.astype(float) + np.append(True, exact[:-1])
-        wanted = np.where(pauses, wanted, np.maximum(wanted - ends * self.stop_time / 2, wanted * 0.6))
-        at_full_speed = (travel / self.top_speeds).max(axis=1)
-        fastest = np.minimum(np.ceil(self.peaks[first:] * rate * FULL_SPEED), FULL_SPEED)  # never above the plan
-
+    def steps(self, rate: float = 1.0) -> list[Step]:
+        """The whole course, for a job that runs with no host."""
         steps: list[Step] = []
+        for step in self.steps_from(0.0, rate):
+            pause_goes_on = step.pulses is None and steps and steps[-1].pulses is None
+            if pause_goes_on and steps[-1].amount + step.amount <= _LONGEST_PAUSE:
+                steps[-1] = step._replace(amount=steps[-1].amount + step.amount)
+            elif step.amount:
+                steps.append(step)
+        return steps
+
+    def steps_from(self, since: float, rate: float, longest: float = math.inf) -> Iterator[Step]:
+        """From trajectory time `since` to the end, in moves of at most `longest` seconds.
+
+        A pause follows each target, if only one of no length.
+        """
+        if since == 0 and self.targets[0]:
+            yield Step(0.0, None, 0)
         late = 0.0  # what rounding has cost so far is made up in the next step
-        for index, (time, seconds) in enumerate(zip(times.tolist(), wanted.tolist(), strict=True)):
-            if pauses[index]:
+        for part in self._parts(since, rate, longest):
+            seconds = part.seconds
+            if not part.work:
                 hundredths = max(round((seconds - late) * 100), 0)
                 late += hundredths / 100 - seconds
-                if steps and steps[-1].pulses is None and steps[-1].amount + hundredths <= _LONGEST_PAUSE:
-                    hundredths += steps.pop().amount
-                steps += [Step(time, None, hundredths)] if hundredths else []
+                yield Step(part.time, None, hundredths)
                 continue
-            work = float(at_full_speed[index]) * FULL_SPEED
-            speed = max(min(round(work / max(seconds - late, 0.9 * seconds)), int(fastest[index])), 1)
-            late = min(late + work / speed - seconds, 0.1 * seconds)
+            speed = max(min(round(part.work / max(seconds - late, 0.9 * seconds)), part.fastest), 1)
+            late = min(late + part.work / speed - seconds, 0.1 * seconds)
             # Even VJ=0.01 is too fast for a creep; then the arm stops and waits.
             spare = min(round((-late - self.stop_time) * 100), _LONGEST_PAUSE) if speed == 1 else 0
             waits = spare >= _SHORTEST_WAIT
-            steps.append(Step(time, points[index].astype(int).tolist(), speed, bool(exact[index]) or waits))
+            yield Step(part.time, part.pulses, speed, part.exact or waits)
             if waits:
-                steps.append(Step(time, None, spare))
                 late += spare / 100 + self.stop_time
-        return steps
+            if waits or part.target:
+                yield Step(part.time, None, spare * waits)
+
+    def _parts(self, since: float, rate: float, longest: float) -> Iterator["_Part"]:
+        """The chords that end after `since`, the slow ones cut into equal parts."""
+        chords = np.diff(self.pulses, axis=0)
+        pauses = np.asarray(~chords.any(axis=1))
+        exact = self.stops[1:] | np.append(pauses[1:], True)
+        wanted = np.diff(self.times) / rate
+        # The controller adds time wherever it starts or stops, so the segments there are run that much quicker.
+        ends = exact.astype(float) + np.append(True, exact[:-1])
+        wanted = np.where(pauses, wanted, np.maximum(wanted - ends * self.stop_time / 2, wanted * 0.6))
+        fastest = np.minimum(np.ceil(self.peaks[1:] * rate * FULL_SPEED), FULL_SPEED)  # never above the plan
+
+        for index in range(int(np.searchsorted(self.times[1:], since, "right")), len(chords)):
+            chord, seconds = chords[index], float(wanted[index])
+            begin, end = self.times[index : index + 2].tolist()
+            if pauses[index]:
+                yield _Part(end, [], 0.0, (end - max(begin, since)) / rate, 0, True, False)
+                continue
+            count = max(min(math.ceil(seconds / longest), int(np.abs(chord).max())), 1)  # each moves a pulse or more
+            work = float((np.abs(chord) / self.top_speeds).max()) * FULL_SPEED
+            for number in range(1, count + 1):
+                last = number == count
+                time = end if last else begin + (end - begin) * number / count
+                if time > since:
+                    pulses = np.rint(self.pulses[index] + chord * number / count).astype(int).tolist()
+                    stop, target = last and bool(exact[index]), last and bool(self.targets[index + 1])
+                    yield _Part(time, pulses, work / count, seconds / count, int(fastest[index]), stop, target)
+
+
+class _Part(NamedTuple):
+    time: float
+    pulses: list[int]
+    work: float  # s at VJ=0.01; 0 for a pause
+    seconds: float
+    fastest: int
+    exact: bool
+    target: bool

@@ -2,11 +2,13 @@
 
 import re
 import time
+from collections.abc import Iterable, Mapping, Sequence
 
 from motiond.drivers.nx100.course import Step
 from motiond.models.errors import ErrorCode, MotionError
 
 MAX_STEPS = 9998  # line numbers end at 9999
+RELEASED = 96  # the integer variable in which the host counts the moves that a job may run
 
 
 def require_fit(steps: int) -> None:
@@ -16,21 +18,31 @@ def require_fit(steps: int) -> None:
         )
 
 
-def job_text(name: str, steps: list[Step], tool: int, comment: str) -> bytes:
+def gates(counts: Iterable[int]) -> dict[int, list[str]]:
+    """Lines that keep a job waiting after each count of moves, until the host has released more."""
+    return {count: [f"*G{count}", f"JUMP *G{count} IF I{RELEASED:03d}<={count}"] for count in counts}
+
+
+def job_text(
+    name: str, steps: list[Step], tool: int, comment: str, after: Mapping[int, Sequence[str]] | None = None
+) -> bytes:
+    """`after` has further lines, by the count of steps that come before them."""
     if not re.fullmatch(r"[A-Z][A-Z0-9]{0,7}", name):
         raise MotionError(
             ErrorCode.INVALID_REQUEST, f"{name[:40]!r} is no job name; use a letter and up to 7 more letters or digits"
         )
-    require_fit(len(steps))
+    after = after or {}
     positions: list[str] = []
-    instructions = []
-    for step in steps:
+    instructions = [*after.get(0, ())]
+    for count, step in enumerate(steps, 1):
         if step.pulses is None:
             instructions.append(f"TIMER T={step.amount / 100:.2f}")
-            continue
-        label = f"C{len(positions):05d}"
-        positions.append(f"{label}={','.join(map(str, step.pulses))}")
-        instructions.append(f"MOVJ {label} VJ={step.amount / 100:.2f} PL={0 if step.exact else 1}")
+        else:
+            label = f"C{len(positions):05d}"
+            positions.append(f"{label}={','.join(map(str, step.pulses))}")
+            instructions.append(f"MOVJ {label} VJ={step.amount / 100:.2f} PL={0 if step.exact else 1}")
+        instructions += after.get(count, ())
+    require_fit(len(instructions))
     lines = [
         "/JOB",
         f"//NAME {name}",
@@ -47,6 +59,12 @@ def job_text(name: str, steps: list[Step], tool: int, comment: str) -> bytes:
         "END",
     ]
     return "".join(f"{line}\r\n" for line in lines).encode("ascii")
+
+
+def step_lines(text: bytes) -> list[int]:
+    """The line numbers of a job's moves, and then of its END."""
+    lines = text.splitlines()
+    return [number for number, line in enumerate(lines[lines.index(b"NOP") :]) if line.startswith((b"MOVJ", b"END"))]
 
 
 def motion_lines(text: bytes) -> list[bytes]:

@@ -103,15 +103,18 @@ class Host:
             self._link = link
         return self._link
 
-    def ask(self, command: str, *operands: object) -> list[str]:
+    def ask(self, command: str, *operands: object, deadline: float = math.inf) -> list[str]:
+        """At the deadline the connection is dropped, with whatever of the command has not arrived by then."""
         link, began = self.connect(), time.monotonic()
-        deadline = began + self._settings.reply_timeout + _SLOW_COMMANDS.get(command, 0.0)
+        deadline = min(deadline, began + self._settings.reply_timeout + _SLOW_COMMANDS.get(command, 0.0))
         data = f"{','.join(map(str, operands))}\r".encode() if operands else b""
         committed = False
         try:
             link.send(f"HOSTCTRL_REQUEST {command} {len(data)}\r\n".encode())
             if (line := _reply(link, command, deadline)).replace(" ", "") != f"OK:{command}":
                 raise _garbled(link, command, line)
+            if time.monotonic() > deadline:  # this process was frozen
+                raise MotionError(ErrorCode.LINK_DOWN, f"{command} for {link.peer} was overdue, and was not sent")
             committed = True
             if data:
                 link.send(data)
@@ -128,8 +131,8 @@ class Host:
             self.usual_round_trip += (self.round_trip - self.usual_round_trip) * (0.2 if self.usual_round_trip else 1)
         return [field.strip() for field in answer.split(",")]
 
-    def do(self, command: str, *operands: object) -> None:
-        if (answer := self.ask(command, *operands)) != ["0000"]:
+    def do(self, command: str, *operands: object, deadline: float = math.inf) -> None:
+        if (answer := self.ask(command, *operands, deadline=deadline)) != ["0000"]:
             raise self._unusable(command, answer, ErrorCode.PROTOCOL_ERROR)
 
     def numbers(self, kind: Callable[[str], _Number], count: int, command: str, *operands: object) -> list[_Number]:
@@ -169,14 +172,26 @@ class Host:
         pressed = [button for bit, button in _STOP_BUTTONS.items() if not signals >> bit & 1]
         return ", ".join(pressed) if len(pressed) < len(_STOP_BUTTONS) else ""  # signals that do not exist read as off
 
-    def has_our_job(self) -> bool:
+    def sequence(self) -> tuple[str, int]:
+        """The selected job, and the line that it runs or will run next."""
         try:
-            return is_our_name(self.ask("RJSEQ")[0])
-        except Refusal:  # no job is selected
-            return False
+            answer = self.ask("RJSEQ")
+        except Refusal as refusal:
+            if refusal.code != ErrorCode.CONTROLLER_REFUSED:
+                raise
+            return "", 0  # no job is selected
+        if len(answer) < 3 or not re.fullmatch(r"[0-9]{1,5}", answer[1]):
+            raise self._unusable("RJSEQ", answer, ErrorCode.BAD_FEEDBACK)
+        return answer[0], int(answer[1])
+
+    def has_our_job(self) -> bool:
+        return is_our_name(self.sequence()[0])
 
     def stop(self, read_pulses: Callable[[], list[int]]) -> None:
-        """Brake, wait until the arm stands, and lift the hold again, which starts nothing."""
+        """Brake, wait until the arm stands, and lift the hold again, which starts nothing.
+
+        The status may be old, so it counts only once it shows each change of the hold.
+        """
         try:
             self.do("HOLD", 1)
         except Refusal:
@@ -185,13 +200,16 @@ class Host:
             return
         deadline, before = time.monotonic() + _BRAKING_TIME, None
         while True:
-            running, here = State.RUNNING in self.state(), read_pulses()
-            if not running and before and math.dist(before, here) < 10:
+            state, here = self.state(), read_pulses()
+            if State.COMMAND_HOLD in state and State.RUNNING not in state and before and math.dist(before, here) < 10:
                 break
             if time.monotonic() > deadline:
                 raise MotionError(ErrorCode.CONTROLLER_BUSY, f"the arm still moves {_BRAKING_TIME:g} s after HOLD")
             before = here
         self.do("HOLD", 0)
+        deadline = time.monotonic() + self._settings.reply_timeout
+        while State.COMMAND_HOLD in self.state() and time.monotonic() < deadline:
+            read_pulses()
 
     def _unusable(self, command: str, answer: list[str], code: ErrorCode) -> MotionError:
         error = _garbled(self.connect(), command, ",".join(answer), code)

@@ -1,43 +1,55 @@
-"""The two ways in which steps reach the controller: as an uploaded job, or through a ring of variables."""
+"""The two ways in which moves reach the controller: as an uploaded job, or through a ring of variables."""
 
 import contextlib
 import ftplib
 import io
+import time
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import PurePosixPath
 
-from motiond.drivers.nx100.course import FULL_SPEED, Step
-from motiond.drivers.nx100.jbi import job_text, motion_lines
+from motiond.drivers.nx100.jbi import MAX_STEPS, RELEASED, gates, job_text, motion_lines, step_lines
+from motiond.drivers.nx100.leg import Leg
 from motiond.drivers.nx100.protocol import RING_JOB, SCRATCH_JOB, Host, Refusal, job_names
 from motiond.drivers.nx100.settings import Settings
 from motiond.drivers.yaskawa.link import Findings
 from motiond.models.errors import ErrorCode, MotionError
 
 _FTP_TIMEOUT = 30.0  # s; a long job takes the controller a while to store
+_BYTE, _INTEGER, _POSITION = 0, 1, 4  # types of variables
 
 
 class Route(ABC):
     """
     Attributes:
-        delivered: the trajectory time up to which the controller has the path.
-        poll_period: s between positions while there are points to send.
+        job: the name of the job that runs the loaded leg.
+        released: how many of the leg's moves the controller may run.
+        most_lines: of one leg.
     """
 
-    poll_period = 0.25
+    most_lines = MAX_STEPS - 10
 
     def __init__(self, settings: Settings, host: Host, findings: Findings) -> None:
         self._settings, self._host, self._findings = settings, host, findings
-        self.delivered = 0.0
+        self.job, self.released = "", 0
 
     @abstractmethod
-    def load(self, steps: list[Step], since: float, rate: float, meanwhile: Callable[[], None]) -> str:
-        """Get the controller ready, calling `meanwhile` often; return the name of the job to start."""
+    def load(self, leg: Leg, meanwhile: Callable[[], None]) -> None:
+        """Get the controller ready, calling `meanwhile` often. Nothing is released yet."""
 
-    def feed(self, reached: float) -> bool:
-        """Send one command if the running job needs one; say whether it did."""
-        return False
+    @abstractmethod
+    def release(self, count: int, deadline: float) -> None:
+        """Let the job run that many moves, or those that it has. After the deadline the command must not arrive."""
+
+    @abstractmethod
+    def feed(self, count: int, place: float, deadline: float) -> bool:
+        """Send one command if the running job needs one to get to `count` moves; say whether it did."""
+
+    @abstractmethod
+    def moves_before(self, line: int) -> int | None:
+        """How many moves are over when the job shows this line; None at its top or its end."""
 
     def close(self) -> None:  # noqa: B027
         pass
@@ -51,34 +63,47 @@ class JobRoute(Route):
         self._ftp = ThreadPoolExecutor(1, "nx100-ftp")
         self._foreign: set[str] = set()
 
-    def load(self, steps: list[Step], since: float, rate: float, meanwhile: Callable[[], None]) -> str:
-        upload = self._ftp.submit(self._upload, steps)
+    def load(self, leg: Leg, meanwhile: Callable[[], None]) -> None:
+        self.released = 0
+        upload = self._ftp.submit(self._upload, leg)
         try:
             while not wait([upload], 0.02).done:
                 meanwhile()
         finally:
             upload.cancel()
-        name = upload.result()
-        self._findings.add(sent=sum(step.pulses is not None for step in steps), job=name)
-        self.delivered = float("inf")
-        return name
+        self.job, self._lines = upload.result()
+        self._findings.add(sent=len(leg.moves), job=self.job)
+
+    def release(self, count: int, deadline: float) -> None:
+        self.released = count
+        self._host.do("LOADV", _INTEGER, RELEASED, count, deadline=deadline)
+
+    def feed(self, count: int, place: float, deadline: float) -> bool:
+        if more := count > self.released:
+            self.release(count, deadline)
+        return more
+
+    def moves_before(self, line: int) -> int | None:
+        *moves, end = self._lines
+        return bisect_left(moves, line) if 0 < line < end else None
 
     def close(self) -> None:
         self._ftp.shutdown(wait=False, cancel_futures=True)
 
-    def _upload(self, steps: list[Step]) -> str:
+    def _upload(self, leg: Leg) -> tuple[str, list[int]]:
+        """Return the job's name, and the line numbers of its moves and its end."""
         with _session(self._settings) as ftp:
             taken = _scratch_names(ftp)
             name = next(name for number in range(1, 10**6) if (name := f"MD{number:06d}") not in taken)
             for old in taken - self._foreign:
                 self._delete_if_ours(ftp, old)
-            text = job_text(name, steps, self._settings.tool, _mark(name))
+            text = job_text(name, leg.moves, self._settings.tool, _mark(name), gates(leg.gates))
             ftp.storbinary(f"STOR {name}.JBI", io.BytesIO(text))
             if motion_lines(_download(ftp, name)) != motion_lines(text):
                 raise MotionError(
                     ErrorCode.PROTOCOL_ERROR, f"job {name} reads back otherwise than it was written, and is not started"
                 )
-            return name
+            return name, step_lines(text)
 
     def _delete_if_ours(self, ftp: ftplib.FTP, name: str) -> None:
         with contextlib.suppress(ftplib.error_perm, ftplib.error_temp):  # the selected job stays until the next time
@@ -132,79 +157,95 @@ def _download(ftp: ftplib.FTP, name: str) -> bytes:
     return content.getvalue()
 
 
-# The variables of MDRING.JBI.
-_BYTE, _INTEGER, _POSITION = 0, 1, 4
-_FIRST_SLOT, _SLOTS = 64, 32
-_READER, _WRITER = 96, 97
-_READ_AHEAD = 4  # steps that the controller may have read, yet not finished
-_BATCH = 3  # steps that share one write of the counter
+# The variables and the lines of MDRING.JBI. Each slot has lines of its own, so the line number tells which one runs.
+_FIRST_SLOT, _SLOTS, _WRITER = 64, 32, 97
+_FIRST_LINE, _LINES_A_SLOT = 3, 9
+_END_LINE = _FIRST_LINE + _SLOTS * _LINES_A_SLOT + 2
+_SPARE_SLOTS = 4  # kept between the one that is written and the one that runs
+_BATCH = 3  # moves that share one write of the counter
+_LOW = 0.8  # s of released motion, below which the counter is written sooner
+POLL_PERIOD = 0.25  # s between positions while there are points to send
 
 
 class RingRoute(Route):
-    """A step is its position, then its speed; the counter that publishes it is written last."""
+    """A move is its position, then its speed; the counter that releases it is written last."""
 
-    def load(self, steps: list[Step], since: float, rate: float, meanwhile: Callable[[], None]) -> str:
-        try:
-            self._host.do("JSEQ", RING_JOB, 0)  # first, so that no variable of a controller without the job is touched
-        except Refusal as error:
-            advice = f"; load {RING_JOB}.JBI into the controller" * (error.controller_code == 4040)
-            raise Refusal(error.code, f"{error}{advice}", error.controller_code) from None
-        self._steps = [*steps, Step(float("inf"), None, 0)]  # an amount of 0 ends the job
-        self._begins = [since, *(step.time for step in steps)]
-        self._read = self._written = self._published = 0
-        self._has_position = False
-        ahead = self._head_start(rate)
-        self._horizon = max(self._needed_by(ahead) - since, 1.0 * rate)
-        self._rate = rate
-        self._host.do("LOADV", _BYTE, _READER, _FIRST_SLOT)
+    most_lines = 30_000  # the ring has no limit, but a leg is worked out beforehand
+
+    def __init__(self, settings: Settings, host: Host, findings: Findings) -> None:
+        super().__init__(settings, host, findings)
+        self.job, self._version_seen = RING_JOB, False
+
+    def load(self, leg: Leg, meanwhile: Callable[[], None]) -> None:
+        self._select(meanwhile)  # first, so that no variable of a controller without the job is touched
+        self._leg, self._has_position = leg, False
+        self._written = self.released = 0
+        ahead = self._head_start()
         while self._written < ahead:
             meanwhile()
             self._write()
-        self._publish()
-        return RING_JOB
 
-    def feed(self, reached: float) -> bool:
-        waiting = self._written - self._published
-        wanted = self._written < len(self._steps) and self._needed_by(self._written) < reached + self._horizon
-        full = self._written - self._read >= _SLOTS - _READ_AHEAD
-        urgent = self._needed_by(self._published) < reached + 0.2 * self._rate
-        if waiting and (waiting >= _BATCH - urgent or full or not wanted):
-            self._publish()
-        elif wanted and full:
-            slot = self._host.numbers(int, 1, "SAVEV", _BYTE, _READER)[0] - _FIRST_SLOT
-            self._read += (slot - self._read) % _SLOTS
-        elif wanted:
+    def release(self, count: int, deadline: float) -> None:
+        before, self.released = self.released, min(count, self._written)
+        self._host.do("LOADV", _BYTE, _WRITER, _FIRST_SLOT + self.released % _SLOTS, deadline=deadline)
+        self._findings.add(sent=len(self._leg.moves[before : self.released]))
+
+    def feed(self, count: int, place: float, deadline: float) -> bool:
+        leg = self._leg
+        waiting = min(count, self._written) - self.released
+        writable = self._written <= len(leg.moves) and self._written - leg.passed(place) < _SLOTS - _SPARE_SLOTS
+        low = leg.lead(place, self.released) < _LOW
+        batch = 1 if not writable or (low and self._written >= count) else _BATCH - low
+        if waiting >= batch:
+            self.release(count, deadline)
+        elif writable:
             self._write()
-        else:
-            return False
-        return True
+        return waiting >= batch or writable
 
-    def _needed_by(self, index: int) -> float:
-        """The trajectory time at which the controller wants to read a step, if it is not to slow down."""
-        return self._begins[min(max(index - _READ_AHEAD // 2, 0), len(self._begins) - 1)]
+    def moves_before(self, line: int) -> int | None:
+        if not _FIRST_LINE <= line < _END_LINE - 1:
+            return None
+        slot = (line - _FIRST_LINE) // _LINES_A_SLOT
+        return max(self.released - (self.released - slot) % _SLOTS, 0)
 
-    def _head_start(self, rate: float) -> int:
-        """How many steps to write before starting, so that the rest arrive in time at the measured command rate."""
+    def _select(self, meanwhile: Callable[[], None]) -> None:
+        """Select the job's last line, which only this version of it has."""
+        advice = f"load {RING_JOB}.JBI into the controller, in place of any older one"
+        try:
+            self._host.do("JSEQ", RING_JOB, _END_LINE)
+        except Refusal as error:
+            if error.code != ErrorCode.CONTROLLER_REFUSED:
+                raise
+            raise Refusal(error.code, f"{error}; {advice}", error.controller_code) from None
+        deadline = time.monotonic() + self._settings.reply_timeout
+        while not (self._version_seen or self._host.sequence() == (RING_JOB, _END_LINE)):
+            if time.monotonic() > deadline:
+                raise MotionError(ErrorCode.CONTROLLER_REFUSED, f"the job {RING_JOB} is another version; {advice}")
+            meanwhile()
+        self._version_seen = True
+
+    def _head_start(self) -> int:
+        """How many moves to write before starting, so that the rest arrive in time at the measured command rate."""
         command = self._host.usual_round_trip
-        polling = min(1.4 * command / self.poll_period, 0.8)
-        cost = (2 + 1 / _BATCH) * command / (1 - polling)
-        spare = ((self._needed_by(index) - self._begins[0]) / rate / cost - index for index in range(len(self._steps)))
-        return min(round(_BATCH - min(spare)), _SLOTS - _READ_AHEAD, len(self._steps))
+        polling = min(1.4 * command / POLL_PERIOD, 0.8)
+        cost = (2 + 1 / 2) * command / (1 - polling)
+        schedule = self._leg.schedule
+        # The controller wants a move two moves early, if it is not to slow down.
+        spare = min(schedule[max(index - 2, 0)] / cost - index for index in range(len(schedule)))
+        return min(round(_BATCH - spare), _SLOTS - _SPARE_SLOTS, len(schedule))
 
     def _write(self) -> None:
-        step, slot = self._steps[self._written], _FIRST_SLOT + self._written % _SLOTS
-        if step.pulses is not None and not self._has_position:
-            self._host.do("LOADV", _POSITION, slot, 0, *step.pulses, self._settings.tool)
-            self._has_position = True
-            return
-        pause = FULL_SPEED if step.pulses is None and step.amount else 0
-        self._host.do("LOADV", _INTEGER, slot, -step.amount if step.exact else pause + step.amount)
+        moves, slot = self._leg.moves, _FIRST_SLOT + self._written % _SLOTS
+        amount = 0  # which ends the job
+        if self._written < len(moves):
+            move = moves[self._written]
+            amount = -move.amount if move.exact else move.amount
+            if not self._has_position:
+                self._host.do("LOADV", _POSITION, slot, 0, *move.pulses or (), self._settings.tool)
+                self._has_position = True
+                return
+        self._host.do("LOADV", _INTEGER, slot, amount)
         self._written, self._has_position = self._written + 1, False
-
-    def _publish(self) -> None:
-        self._host.do("LOADV", _BYTE, _WRITER, _FIRST_SLOT + self._written % _SLOTS)
-        self._findings.add(sent=sum(step.pulses is not None for step in self._steps[self._published : self._written]))
-        self._published, self.delivered = self._written, self._steps[self._written - 1].time
 
 
 def require_route(settings: Settings) -> str:

@@ -5,7 +5,7 @@ of the expected sag, which keeps the tolerance with full blending and with none,
 """
 
 import math
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from motiond.drivers.interface import Delivery
 from motiond.drivers.nx100.course import Course
-from motiond.drivers.nx100.jbi import require_fit
 from motiond.drivers.nx100.settings import Settings
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
@@ -25,6 +24,8 @@ MAX_DURATION = 1800.0  # s
 _LONGEST_SEGMENT = 1.0  # s
 _BALANCING_ROUNDS = 4
 _AT_REST = 1e-7  # rad/s
+_SAME_TIME = 1e-6  # s
+_JOINT_SHARE = 0.6  # of the following error, by which a joint may be off the plan
 _MARGIN = 0.98  # of the tolerance; the rest is for whole pulses
 
 
@@ -48,10 +49,12 @@ def thin(settings: Settings, robot: Robot, planned: Trajectory) -> Delivery:
                 ErrorCode.TOO_LARGE,
                 f"the job takes {trajectory.duration:.0f} s; split it at {MAX_DURATION:.0f} s for an NX100",
             )
-        pieces = _Thinner(settings, robot, trajectory).pieces()
+        thinner = _Thinner(settings, robot, trajectory)
+        pieces = thinner.pieces()
         error = max((piece.error for piece in pieces), default=0.0)
         if error <= tolerance:
-            return _delivery(settings, robot, trajectory, pieces)
+            kept = max(settings.tolerance / MM_PER_M, error / _MARGIN + thinner.servo_error())
+            return _delivery(settings, robot, trajectory, pieces, kept)
         if slowdown >= settings.max_slowdown:
             raise MotionError(
                 ErrorCode.PATH_TOLERANCE,
@@ -73,13 +76,12 @@ def _slowed(trajectory: Trajectory, factor: float) -> Trajectory:
     )
 
 
-def _delivery(settings: Settings, robot: Robot, trajectory: Trajectory, pieces: list[_Piece]) -> Delivery:
+def _delivery(settings: Settings, robot: Robot, trajectory: Trajectory, pieces: list[_Piece], kept: float) -> Delivery:
     axes = settings.axis_map(robot)
     times = np.concatenate([[0.0], *(piece.times[1:] for piece in pieces)])
-    if settings.route == "job":
-        require_fit(len(times))
     points = np.concatenate([[trajectory.start], *(piece.points[1:] for piece in pieces)])
-    low, high = np.sort(axes.from_joints(np.array([robot.lower, robot.upper])), axis=0)
+    lower, upper = _range(robot, trajectory)
+    low, high = np.sort(axes.from_joints(np.array([lower, upper])), axis=0)
     pulses = np.clip(np.rint(axes.from_joints(points)), np.ceil(low), np.floor(high))
     allowance = np.vstack([np.zeros(robot.dof), *(piece.corner_cuts for piece in pieces)])
     assert settings.top_speeds is not None  # `validate` has seen to that
@@ -96,12 +98,29 @@ def _delivery(settings: Settings, robot: Robot, trajectory: Trajectory, pieces: 
         times,
         pulses,
         np.isin(times, [piece.times[-1] for piece in pieces]),
+        np.isin(times, _targets(trajectory)),
         np.append(0.0, peaks),
         top_speeds,
         settings.stop_time,
         settings.spacing,
     )
-    return Delivery(trajectory, np.clip(axes.to_joints(pulses), robot.lower, robot.upper), allowance, course)
+    polyline = np.clip(axes.to_joints(pulses), lower, upper)
+    # The servos may trail by the settle tolerance, up to the very end; the verifier widens no last point.
+    allowance += np.minimum(np.radians(settings.settle_tolerance), np.minimum(polyline - lower, upper - polyline) / 2)
+    polyline, allowance = np.vstack([polyline, polyline[-1]]), np.vstack([allowance, allowance[-1]])
+    return Delivery(trajectory, polyline, allowance, course, kept)
+
+
+def _range(robot: Robot, trajectory: Trajectory) -> tuple[Floats, Floats]:
+    """A joint that starts outside its range may stay there."""
+    return np.minimum(robot.lower, trajectory.start), np.maximum(robot.upper, trajectory.start)
+
+
+def _targets(trajectory: Trajectory) -> Floats:
+    """The knots at which the arm must be seen to have arrived."""
+    knots = trajectory.knot_times
+    stops = np.array([event.time for event in trajectory.events if event.kind == "stop"])
+    return np.take(knots, np.searchsorted(knots, stops - _SAME_TIME), mode="clip")
 
 
 class _Thinner:
@@ -114,6 +133,12 @@ class _Thinner:
 
     def pieces(self) -> list[_Piece]:
         return [self._piece(begin, end) for begin, end in pairwise(self._stops())]
+
+    def servo_error(self) -> float:
+        """The farthest that joints within the settle tolerance take the tool [m]."""
+        along = self._trajectory.sample(np.linspace(0, self._trajectory.duration, 8))[0][:, None]
+        signs = np.array(list(product((-1, 1), repeat=self._robot.dof)))
+        return float(self._at_tool(along, along + signs * np.radians(self._settings.settle_tolerance)).max())
 
     def _at_tool(self, joints: Floats, others: Floats) -> Floats:
         """The farthest that anything within `tool_length` of the tip is moved [m]."""
@@ -140,7 +165,7 @@ class _Thinner:
         knots = trajectory.knot_times
         resting = self._rests(knots)
         resting[[0, -1]] = True
-        rests = knots[resting]
+        rests = np.union1d(knots[resting], _targets(trajectory))
         times = trajectory.tick_times()
         velocity = trajectory.sample(times)[1]
         speed = self._dot(velocity, velocity)
@@ -196,11 +221,11 @@ class _Thinner:
         places = np.searchsorted(dense, times)
         best = (math.inf, points)
         for _ in range(_BALANCING_ROUNDS):
-            points = np.clip(points, self._robot.lower, self._robot.upper)
+            points = np.clip(points, *_range(self._robot, self._trajectory))
             blended = np.mean([_join(dense + shift, times, points) for shift in window], axis=0)
             paths = np.array([_join(dense, times, points), blended])
             nearest = np.array([self._nearest(dense, path) for path in paths])
-            best = min(best, (float(self._at_tool(paths, nearest).max()), points), key=lambda tried: tried[0])
+            best = min(best, (self._error(paths, nearest), points), key=lambda tried: tried[0])
             if best[0] <= _MARGIN * self._settings.tolerance / MM_PER_M:
                 break
             points, misses = points.copy(), paths - nearest
@@ -208,6 +233,12 @@ class _Thinner:
                 strays = self._along(misses[:, places[index - 1] + 1 : places[index + 1]], direction)
                 points[index] -= direction * (strays.max() + strays.min()) / 2
         return best
+
+    def _error(self, joints: Floats, planned: Floats) -> float:
+        """At the tool [m]. A wrist can be far off with the tool on its path, and would trip the following error."""
+        allowed = _JOINT_SHARE * np.radians(self._settings.following_error)
+        of_joints = (np.abs(joints - planned) / allowed).max() * self._settings.tolerance / MM_PER_M
+        return float(max(self._at_tool(joints, planned).max(), of_joints))
 
     def _nearest(self, times: Floats, joints: Floats) -> Floats:
         """The nearest joints on the planned path, however early or late the arm is there."""

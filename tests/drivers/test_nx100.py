@@ -7,7 +7,6 @@ import pytest
 from motiond.drivers.nx100.course import Step
 from motiond.drivers.nx100.emulator import Options
 from motiond.drivers.nx100.jbi import job_text
-from motiond.drivers.nx100.progress import Progress
 from motiond.drivers.nx100.protocol import Host
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Event, Trajectory
@@ -197,17 +196,13 @@ def test_the_clock_passes_an_output_only_once_a_late_arm_has_arrived(tmp_path):
     together(scenario, ROUTES)
 
 
-def test_a_dwell_takes_its_time_though_the_arm_reads_a_pulse_short(tmp_path):
-    with nx100(tmp_path) as cell:
-        delivery = cell.settings.prepare(ROBOT, ROBOT.limits, plan := with_dwell(move([4], duration=0.8), 5.0))
-    ratios = np.array(cell.settings.pulses_per_degree)
-    progress = Progress(delivery.payload, ratios, 0.05, plan.events)
-    progress.run(0.0, 1.0)
-    progress.allow(math.inf)
-    for now in np.arange(0, 5.75, 0.05):
-        progress.advance(now)
-        progress.locate((np.rint(np.degrees(plan.sample([now])[0][0]) * ratios) - [1, 0, 0, 0, 0, 0]).tolist())
-    assert progress.shown == pytest.approx(5.7, abs=0.1)
+def test_a_dwell_takes_its_time_though_the_arm_reads_short(tmp_path):
+    with nx100(tmp_path, options={"encoder_offset": -3}) as cell:
+        cell.start(with_dwell(move([1], duration=0.4), 0.6))
+        cell.until(lambda _: cell.driver.reached >= 0.4)
+        arrived = time.monotonic()
+        assert cell.finish() is None
+        assert 0.6 <= time.monotonic() - arrived < 1.5
 
 
 def test_a_job_that_hangs_near_its_target_is_faulted_and_stopped(tmp_path):

@@ -16,6 +16,12 @@ from motiond.models.units import joints_to_user
 
 __all__ = ["Emulator", "Options", "emulate"]
 
+_FOREIGN_JOB = (
+    "/JOB\n//NAME WELD1\n//POS\n///NPOS 0,0,0,0,0,0\n//INST\n///DATE 2027/01/02 00:00\n///ATTR SC,RW\n///GROUP1 RB1\n"
+    "NOP\n*AGAIN\nTIMER T=1.00\nJUMP *AGAIN\nEND\n"
+).replace("\n", "\r\n")
+_USUAL_SMOOTHING, _SERVO_SHARE = 0.08, 0.02  # s
+
 
 @contextlib.contextmanager
 def emulate(robot: Robot, directory: Path, port: int, options: Options) -> Iterator[Emulator]:
@@ -36,6 +42,11 @@ def emulate(robot: Robot, directory: Path, port: int, options: Options) -> Itera
                 "top_speeds": joints_to_user(robot, robot.limits[0]).round(6).tolist(),
                 "frame_height": options.frame_height,
             }
+            if options.smoothing_time > _USUAL_SMOOTHING:  # as commissioning would find
+                emulator.driver_table["corner_time"] = min(round(options.smoothing_time + _SERVO_SHARE, 3), 1.0)
+            if options.foreign_job != "none":
+                emulator.store("WELD1.JBI", _FOREIGN_JOB.encode())
+                emulator.execute(*(("START", "WELD1") if options.foreign_job == "running" else ("JSEQ", "WELD1,1")))
             if options.route == "job":
                 emulator.driver_table["ftp_port"] = serve_ftp(emulator)
             else:

@@ -1,7 +1,10 @@
 """The host commands that concern jobs, variables and status, and their interlocks."""
 
-from collections.abc import Callable, Iterable
+import contextlib
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +15,15 @@ from motiond.models.robot import Robot
 from motiond.models.units import pose_to_user
 
 _Answer = Iterable[object] | None
+
+
+class _Shown(NamedTuple):
+    """What the controller tells of itself from that time on."""
+
+    time: float
+    status: tuple[int, int]
+    job: Program | None
+    line: int
 
 
 def _integer(text: str, low: int = -(2**31), high: int = 2**31 - 1) -> int:
@@ -37,10 +49,11 @@ class Controller(Playback):
     def __init__(self, robot: Robot, options: Options, folder: Path) -> None:
         super().__init__(robot, options)
         self._robot, self.folder = robot, folder
+        self._shown = deque([self._now_true()])
         robot.fk(robot.home)  # loading the kernel at the first RPOSC would outlast a client's time-out
         self.commands: dict[str, tuple[range, Callable[..., _Answer]]] = {
-            "RSTATS": (range(1), self._status),
-            "RPOSJ": (range(1), lambda: [*self.actual.astype(int), *[0] * 6]),
+            "RSTATS": (range(1), lambda: self._stale().status),
+            "RPOSJ": (range(1), lambda: [*self.reading.astype(int), *[0] * 6]),
             "RPOSC": (range(2, 3), self._pose),
             "RALARM": (range(1), lambda: [self.error, 0, self.alarm, *[0] * 7]),
             "RJSEQ": (range(1), self._sequence),
@@ -57,6 +70,17 @@ class Controller(Playback):
             "SAVEV": (range(2, 3), self._save),
             "IOREAD": (range(2, 3), self._read_contacts),
         }
+
+    @contextlib.contextmanager
+    def present(self) -> Iterator[None]:
+        with super().present():
+            yield
+            self._note()
+
+    def interpolate(self) -> list[float]:
+        command = super().interpolate()
+        self._note()
+        return command
 
     def execute(self, command: str, data: str) -> _Answer:
         counts, action = self.commands[command]
@@ -92,17 +116,28 @@ class Controller(Playback):
             raise RefusedError(4040)
         return self.jobs[name]
 
-    def _status(self) -> _Answer:
+    def _note(self) -> None:
+        if self.options.status_delay:
+            self._shown.append(self._now_true())
+            while len(self._shown) > 1 and self._shown[1].time <= self.time - self.options.status_delay:
+                self._shown.popleft()
+
+    def _stale(self) -> _Shown:
+        self._note()
+        return self._shown[0] if self.options.status_delay else self._now_true()
+
+    def _now_true(self) -> _Shown:
         cycles = (self.cycle == cycle for cycle in (1, 2, 3))
-        return (
+        status = (
             _bits(*cycles, self.active, self.speed_limit < 1, not self.play, self.play, self.remote),
             _bits(0, self.pendant_hold, self.external_hold, self.command_hold, self.alarm, self.error, self.servo),
         )
+        return _Shown(self.time, status, self.selected, self.shown_line)
 
     def _pose(self, frame: str, external: str) -> _Answer:
         if _integer(frame, 0, 25) > 1:
             raise RefusedError(3350)
-        joints = self.actual / self.per_rad
+        joints = self.reading / self.per_rad
         x, y, z, *angles = pose_to_user(self._robot.fk(joints))
         s, _, _, r, _, t = np.abs(joints) >= np.pi
         place = (f"{mm:.3f}" for mm in (x, y, z - self.options.frame_height))
@@ -115,10 +150,10 @@ class Controller(Playback):
         ]
 
     def _sequence(self) -> _Answer:
-        if self.selected is None:
+        _, _, job, line = self._stale()
+        if job is None:
             raise RefusedError(4060)
-        line = self.shown_line
-        return self.selected.name, line, sum(name == "MOVJ" for name, _ in self.selected.lines[: line + 1])
+        return job.name, line, sum(name == "MOVJ" for name, _ in job.lines[: line + 1])
 
     def _power(self, on: str) -> None:
         if _integer(on, 0, 1):
@@ -171,11 +206,6 @@ class Controller(Playback):
             return [self.variables.get(place, 0)]
         self._interlock((4130, place not in self.variables))
         return [0, *self.variables[place]]
-
-    def _groups(self, first: str, count: str) -> range:
-        contact, contacts = _integer(first, 10, 99_999), _integer(count, 8, 2048)
-        self._interlock((1012, contact % 10 or contacts % 8))
-        return range(contact // 10, contact // 10 + contacts // 8)
 
     def _read_contacts(self, first: str, count: str) -> _Answer:
         contact, contacts = _integer(first, 10, 99_999), _integer(count, 8, 2048)

@@ -31,6 +31,7 @@ _SYNTAX = {
     "MOVJ": rf" (C\d{{4,5}}|P\d{{3}}|P\[B\d{{3}}\]) VJ=({_AMOUNT})(?: PL=(\d+))?",
     "TIMER": rf" T=({_AMOUNT})",
     "JUMP": rf" (\*\w{{1,8}})(?: IF {_CONDITION})?",
+    "DOUT": r" OT#\((\d{1,4})\) (ON|OFF)",
     "INC": f" ({_VARIABLE})",
     **dict.fromkeys(("SET", "ADD", "SUB", "MUL"), f" ({_VARIABLE}) ({_VALUE})"),
 }

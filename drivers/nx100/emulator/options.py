@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from motiond.models.schema import Record
+from motiond.drivers.yaskawa.emulation import ArmOptions
 
 _Seconds = Annotated[float, Meta(ge=0, le=60)]
 
 
-class Options(Record, frozen=True):
+class Options(ArmOptions, frozen=True):
     route: Literal["job", "ring"] = "job"  # "ring": a controller without the FTP option, with MDRING loaded
     command_time: _Seconds = 0.05
     jitter: Annotated[float, Meta(ge=0, le=1)] = 0.2  # of the command time, either way
@@ -20,4 +20,7 @@ class Options(Record, frozen=True):
     ramp_time: Annotated[float, Meta(ge=0.01, le=5)] = 0.3  # from rest to top speed
     least_segment_time: Annotated[float, Meta(ge=0.004, le=1)] = 0.05
     smoothing_time: Annotated[float, Meta(ge=0.004, le=1)] = 0.08  # the filter that cuts corners
+    read_ahead: Annotated[int, Meta(ge=2, le=30)] = 3  # moves, with the instructions between them
+    status_delay: Annotated[float, Meta(ge=0, le=5)] = 0.0  # s by which the status and the line number are old
+    foreign_job: Literal["none", "selected", "running"] = "none"  # somebody else's, which moves nothing
     frame_height: float = 505.0  # mm

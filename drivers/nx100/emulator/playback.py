@@ -1,21 +1,25 @@
-"""Runs jobs: an interpreter that reads ahead, and an interpolator with ramps, a least segment time and a filter."""
+"""Runs jobs: an interpreter that reads ahead, and an interpolator with ramps, a least segment time and a filter.
+
+Jumps and variables are dealt with as they are read, so before the arm gets there, and they leave blending alone.
+TIMER and END wait for the arm. DOUT acts when the move before it ends.
+"""
 
 import math
 import operator
 from collections import deque
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from motiond.drivers.nx100.emulator.inform import Program, RefusedError
 from motiond.drivers.nx100.emulator.options import Options
 from motiond.drivers.yaskawa.emulation import BORROWED_PULSES, PERIOD, Cabinet
+from motiond.models.arrays import Floats
 from motiond.models.robot import Robot
 
 BAD_VARIABLE_ALARM = 4446
 VARIABLE_RANGES = {"B": (0, 255), "I": (-(2**15), 2**15 - 1), "D": (-(2**31), 2**31 - 1)}
-_READ_AHEAD = 3  # moves
 _LINES_A_STEP = 12
 _CORNER = 0.1  # of top speed that an axis may change by at a corner, for each position level
 _SERVO_LAG = 0.02  # s
@@ -42,6 +46,14 @@ class _Move:
     entry_speed: float
     level: int
     line: int
+    outputs: list[tuple[str, ...]] = field(default_factory=list)
+
+
+class Switch(NamedTuple):
+    time: float
+    output: int
+    on: bool
+    joints: Floats
 
 
 class Playback(Cabinet):
@@ -49,6 +61,7 @@ class Playback(Cabinet):
     Attributes:
         executed: the target of each move that was run to its end.
         runs: [start, end] times of each start; the end is infinite while it runs.
+        switches: what each DOUT did, and where the arm truly was.
         starved: how often the arm had to brake because its job was waiting for a point.
         speed_limit: a share of every programmed speed, as the controller's own limit would impose.
     """
@@ -56,7 +69,7 @@ class Playback(Cabinet):
     def __init__(self, robot: Robot, options: Options) -> None:
         servo = np.exp(-np.arange(12) * PERIOD / _SERVO_LAG)
         smoothing = np.convolve(np.ones(round(options.smoothing_time / PERIOD)), servo)
-        super().__init__(robot, BORROWED_PULSES, smoothing.tolist())
+        super().__init__(robot, BORROWED_PULSES, smoothing.tolist(), options)
         self.options = options
         self.jobs: dict[str, Program] = {}
         self.variables: dict[tuple[str, int], Any] = {}
@@ -67,6 +80,7 @@ class Playback(Cabinet):
         self.speed_limit = 1.0
         self.executed: deque[list[int]] = deque(maxlen=100_000)
         self.runs: deque[list[float]] = deque(maxlen=10_000)
+        self.switches: deque[Switch] = deque(maxlen=10_000)
         self._top_speeds = np.abs(robot.limits[0] * self.per_rad).tolist()
         self._moves: deque[_Move] = deque()
         self._speed = self._timer = 0.0
@@ -124,6 +138,8 @@ class Playback(Cabinet):
         while travel >= head.left:
             travel -= head.left
             self.executed.append(self._moves.popleft().end)
+            for output in head.outputs:
+                self._switch(*output)
             if not head.level or not self._moves:
                 self._speed = 0.0
                 return [float(pulses) for pulses in head.end]
@@ -149,10 +165,11 @@ class Playback(Cabinet):
     def _read_ahead(self) -> None:
         assert self.selected is not None
         for _ in range(_LINES_A_STEP):
-            if len(self._moves) >= _READ_AHEAD or (self._moves and not self._moves[-1].level):
+            if len(self._moves) >= self.options.read_ahead:
                 return
             name, operands = self.selected.lines[self.line]
-            if name in ("TIMER", "END") and (self._moves or not self.settled):
+            blending = bool(self._moves and self._moves[-1].level)
+            if (name in ("TIMER", "END") or (name == "DOUT" and not blending)) and (self._moves or not self.settled):
                 return
             jumps = name == "JUMP" and (not operands[1] or self._holds(*operands[1:]))
             self._waiting = jumps and self.selected.labels[operands[0]] == self.line - 1  # a loop of this one line
@@ -168,6 +185,10 @@ class Playback(Cabinet):
                 self._timer = 0.0
             elif name == "MOVJ":
                 self._read_move(self.selected, *operands)
+            elif name == "DOUT" and blending:
+                self._moves[-1].outputs.append(operands)
+            elif name == "DOUT":
+                self._switch(*operands)
             elif jumps:
                 self.line = self.selected.labels[operands[0]]
             elif name == "INC":
@@ -175,6 +196,9 @@ class Playback(Cabinet):
             elif name in _ARITHMETIC:
                 self._assign(name, *operands)
             self.line += 1
+
+    def _switch(self, output: str, state: str) -> None:
+        self.switches.append(Switch(self.time, int(output), state == "ON", self.actual / self.per_rad))
 
     def _read_move(self, program: Program, target: str, speed: str, level: str) -> None:
         pulses = program.positions[int(target[1:])] if target[0] == "C" else self.variables.get(self._place(target))
