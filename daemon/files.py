@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TextIO, cast
 
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.files import replace_file as replace_file
 from motiond.models.files import replacing
 
 _NEVER_WRITTEN = (".toml", ".urdf", ".xacro", ".onnx", ".mcap")  # what a cell is made of, and its logs

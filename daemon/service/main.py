@@ -33,6 +33,7 @@ from motiond.daemon.service.outputs import Outputs
 from motiond.daemon.service.planner_thread import PlannerThread
 from motiond.daemon.service.status import StatusBoard
 from motiond.daemon.service.store import JobStore
+from motiond.daemon.service.upkeep import keep_state, report_missing
 from motiond.daemon.streamer.link import StreamerLink
 from motiond.daemon.streamer.messages import Setup
 from motiond.models.errors import ErrorCode, MotionError
@@ -59,13 +60,18 @@ class Service:
         sys.setswitchinterval(0.0005)  # the planner's thread must not wait 5 ms for each turn
         async with AsyncExitStack() as stack:
             store = stack.enter_context(closing(JobStore(self._directory)))
+            used_before = (self._directory / "runs").exists() or not store.missing
             run_log = RunLog(self._directory / "runs", cell_record(cell), int(cell.file.storage.log_budget * 1e6))
             stack.callback(run_log.close)
             outputs = stack.enter_context(closing(Outputs(cell, self._directory)))
+            if used_before:
+                report_missing(store, outputs)
             ledger = Ledger(cell.robot, store, run_log, self._metrics)
             machine = Machine(cell, self._link, self._planner, ledger, outputs)
             stack.callback(lambda: [task.cancel() for task in self._tasks])
             addresses = await self._listen(machine, stack)
+            published = stack.enter_context(publish_addresses(self._directory, addresses))
+            self._start(keep_state(store, [outputs.file, published]))
             on_message = partial(self._on_message, machine)
             self._start(self._link.run(Setup(cell, self._directory), on_message, machine.on_streamer_lost))
             self._start(self._operate(machine, addresses))
@@ -96,7 +102,6 @@ class Service:
         }
         if file.modbus.rtu:
             self._start(RtuServer(file.modbus.rtu, handshake).run())
-        stack.enter_context(publish_addresses(self._directory, addresses))
         return addresses
 
     async def _operate(self, machine: Machine, addresses: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ import msgspec
 import structlog
 
 from motiond.daemon.config.cell import Cell
-from motiond.daemon.files import replace_file
+from motiond.daemon.kept_file import KeptFile
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Event
 
@@ -22,13 +22,15 @@ class Outputs:
     """Those that are kept over a stop are kept on the disk too, so that a gripper holds its part over a restart."""
 
     def __init__(self, cell: Cell, directory: Path) -> None:
-        self._table, self._path = cell.file.outputs, directory / "outputs.json"
+        self._table, self.file = cell.file.outputs, KeptFile(directory / "outputs.json")
         self._kept = sum(1 << output.bit for output in self._table.values() if output.on_stop == "keep")
+        self.missing = False  # at start-up, there was no file to say how the kept outputs stood
         stored = self._stored()
         self._word = self._kept & sum(1 << self._table[name].bit for name in stored if name in self._table)
         self._ahead: deque[Event] = deque()  # of the robot
         self._disk = ThreadPoolExecutor(1, "outputs")
-        if stored != set(self._kept_on()):  # what is off now must not come back with a later change of the cell file
+        # What is off now must not come back with a later change of the cell file.
+        if self.missing or stored != set(self._kept_on()):
             self._store(self._kept_on())
 
     def word(self, held: bool) -> int:
@@ -54,6 +56,8 @@ class Outputs:
 
     def close(self) -> None:
         self._disk.shutdown()
+        with suppress(OSError):
+            self.file.keep()
 
     def _switch(self, events: list[Event]) -> None:
         before = self._word
@@ -68,19 +72,21 @@ class Outputs:
     def _store(self, names: list[str]) -> None:
         content = msgspec.json.encode(names)
         try:
-            replace_file(self._path, content)
+            self.file.write(content)
         except OSError as error:
             log.error("the outputs cannot be stored safely, and may be wrong after a restart", cause=str(error))
             # The old file would switch an output back on, and writing over it needs no room on a full disk.
-            with suppress(OSError), self._path.open("r+b", buffering=0) as file:
-                file.write(content.ljust(self._path.stat().st_size))
+            with suppress(OSError), self.file.path.open("r+b", buffering=0) as file:
+                file.write(content.ljust(self.file.path.stat().st_size))
 
     def _stored(self) -> set[str]:
         try:
-            return msgspec.json.decode(self._path.read_bytes(), type=set[str])
+            return msgspec.json.decode(self.file.read(), type=set[str])
         except FileNotFoundError:
+            self.missing = bool(self._kept)
             return set()
         except msgspec.DecodeError as error:
             raise MotionError(
-                ErrorCode.STORAGE_FAILED, f"{self._path} is damaged ({error}); delete it to start with all outputs off"
+                ErrorCode.STORAGE_FAILED,
+                f"{self.file.path} is damaged ({error}); delete it to start with all outputs off",
             ) from None

@@ -51,13 +51,13 @@ class JobStore:
 
     Attributes:
         fault, last_plc_job: as they stood at start-up.
-        new: there was no store at start-up.
+        missing: there was no store at start-up.
     """
 
     def __init__(self, directory: Path) -> None:
         self._path = directory / "jobs.sqlite"
         self._thread = ThreadPoolExecutor(1, "job store")
-        self.new = not self._path.exists()
+        self.missing = not self._path.exists()
         self._guarded(self._open)
 
     def find(self, job_id: str) -> asyncio.Future[tuple[str, JobView] | None]:
