@@ -25,6 +25,19 @@ def frame_pose(frame: FrameTable, file: CellFile) -> Floats:
     return pose
 
 
+def require_one_tool(frame: FrameTable, file: CellFile) -> None:
+    """A point that was taught without its tool lies a tool's length away, and would tilt the frame."""
+    names = [place for place in (frame.origin, frame.x_axis, frame.xy_plane) if isinstance(place, str)]
+    tools = {name: look_up("point", name, file.points).tool for name in names}
+    if len(set(tools.values())) > 1:
+        taught = ", ".join(f"{name!r} with {'no tool' if tool is None else repr(tool)}" for name, tool in tools.items())
+        raise MotionError(
+            ErrorCode.INVALID_CELL,
+            f"its points were taught with different tools: {taught}. Teach all with one tool, commenting "
+            "the frame out meanwhile if need be; or, if a point is right as it is, give the frame its [x, y, z]",
+        )
+
+
 def _position(place: str | tuple[float, float, float] | None, file: CellFile) -> Floats:
     if not isinstance(place, str):
         return np.array(place)

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from motiond.daemon.config.cell import Cell
 from motiond.daemon.config.cell_file import Prefer
 from motiond.daemon.jobs.job import Move
-from motiond.daemon.jobs.targets import Targets
+from motiond.daemon.jobs.targets import ANGLE_TOLERANCE, Targets
 from motiond.models.arrays import Floats
 from motiond.models.trajectory import Trajectory
 from motiond.planners import plan_move
@@ -49,7 +51,12 @@ class ArmMoves:
         return plan_move(self._robot, waypoints, **timing._asdict())
 
     def entry(self, first: Move, poses: Floats, start: Floats, seed: int) -> Floats:
-        return self._targets.goal(first, start, seed)
+        entry = self._targets.goal(first, start, seed)
+        if first.near:  # where it chooses nothing else, it must not change a bit of the plan, or logs would differ
+            plain = self._targets.solve(first, start, seed)
+            if plain.success and np.abs(plain.q - entry).max() < ANGLE_TOLERANCE:
+                return plain.q
+        return entry
 
     def tracer(self, tool: str | None) -> Tracer:
         if tool not in self._tracers:

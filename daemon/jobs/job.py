@@ -23,6 +23,7 @@ JobId = Annotated[str, Meta(description="Names the job; the same id never runs t
 Joints = Annotated[list[float], Meta(description="Degrees or mm, in the robot's joint order.")]
 Pose = Annotated[list[float], Meta(min_length=6, max_length=6, description="x y z rx ry rz, with R = Rz Ry Rx.")]
 Point = Annotated[list[float], Meta(min_length=3, max_length=3, description="x y z, in any orientation.")]
+_Passed = Annotated[list[float], Meta(description="A pose. For an arc also x y z, where the tool turns evenly.")]
 Outputs = Annotated[dict[str, bool], Meta(description="The new state of outputs, by their names in the cell file.")]
 _Bounds = Annotated[list[NonNegative], Meta(min_length=6, max_length=6)]
 
@@ -49,7 +50,7 @@ class Move(Record, frozen=True, omit_defaults=True):
     with_offset: bool = False
     near: Joints | None = None
     via: list[Joints] = field(default_factory=list)
-    through: list[Pose | str] = field(default_factory=list)
+    through: list[_Passed | str] = field(default_factory=list)
     path: Literal["joint", "line", "arc"] = "joint"
     speed: Annotated[float, Meta(ge=1e-9, le=1e9)] | None = None
     constant_speed: bool = False
@@ -73,7 +74,7 @@ class Move(Record, frozen=True, omit_defaults=True):
             (self.free_spin and (self.position or not in_space), "free_spin goes with a pose"),
             (self.free_spin and self.follows_tool_path, "a tool path ends at a whole pose; leave out free_spin"),
             (
-                not in_space and (self.configuration != "keep" or self.near),
+                not (in_space or self.is_spline) and (self.configuration != "keep" or self.near),
                 "configuration and near go with a pose or a position; joints already fix it",
             ),
             (
@@ -98,6 +99,9 @@ class Move(Record, frozen=True, omit_defaults=True):
         ):
             if wrong:
                 raise ValueError(problem)
+        for index, place in enumerate(self.through):
+            if len(place) != 6 and not isinstance(place, str) and (len(place), self.path) != (3, "arc"):
+                raise ValueError(f"through[{index}] has {len(place)} numbers; give a pose of 6, or for an arc x y z")
 
     def _allow_only(self, *keys: str) -> None:
         if extra := [key for key in to_builtins(self) if key not in keys]:
@@ -110,6 +114,11 @@ class Move(Record, frozen=True, omit_defaults=True):
     @property
     def follows_tool_path(self) -> bool:
         return self.path != "joint" or bool(self.through)
+
+    @property
+    def is_spline(self) -> bool:
+        """A joint move to the first pose of `through`, and a spline from there."""
+        return self.path == "joint" and bool(self.through)
 
 
 class Job(Record, frozen=True, omit_defaults=True):
@@ -186,7 +195,21 @@ def parse_job(data: object, source: str = "job") -> Job:
         )
     for key, value in to_builtins(job).items():
         _require_finite(value, f"{source}: {key}")
+    for index, move in enumerate(job.moves):
+        if problem := _idle_key(move):
+            raise MotionError(ErrorCode.INVALID_REQUEST, f"{source}: moves[{index}]: {problem}")
     return job
+
+
+def _idle_key(move: Move) -> str | None:
+    """A key that would have no effect. `Move` cannot refuse these, since the resolved moves in run logs have them."""
+    if move.near is not None and move.path != "joint":
+        return "near has no effect on a line or an arc; give it to a joint move before"
+    if move.near == []:
+        return "near is empty; give a value for each joint, or leave it out"
+    if move.frame is not None and move.along in ("joints", "tool"):
+        return f'frame has no effect on a jog along the {move.along}; leave it out, or jog along "frame"'
+    return None
 
 
 def _require_finite(value: object, place: str) -> None:

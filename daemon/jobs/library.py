@@ -4,6 +4,7 @@ A resolved job has its poses in the base frame and names only tools and outputs,
 It is what is planned and logged, so a run log replays whatever was taught or reloaded since.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from motiond.daemon.config.cell_file import CellFile
-from motiond.daemon.config.frames import frame_pose
+from motiond.daemon.config.frames import frame_pose, require_one_tool
 from motiond.daemon.config.work_tables import PointTable, look_up
 from motiond.daemon.jobs.job import Job, Move, read_job
 from motiond.daemon.jobs.naming import naming
@@ -37,6 +38,12 @@ class Library:
         if not job.moves:
             job = self._stored(job)
         _check_offset(job)
+        if job.duration and not any(move.has_target for move in job.moves):
+            raise MotionError(
+                ErrorCode.INVALID_REQUEST, "duration has no effect, as no move has a target; give a dwell"
+            )
+        if job.tool is not None:
+            look_up("tool", job.tool, self.file.tools)
         placing, moves = _Placing(job.offset), []
         default_frame = None if job.frame is None else self._frame(job.frame)
         for number, move in enumerate(job.moves, 1):
@@ -65,9 +72,10 @@ class Library:
             look_up("tool", tool, self.file.tools)
         frame = default_frame if move.frame is None else self._frame(move.frame)
         if move.jog is not None:
-            if frame is None or isinstance(move.frame, list):
+            if frame is None or isinstance(move.frame, list) or move.along != "frame":
                 return replace(move, tool=tool)
             return replace(move, tool=tool, frame=pose_to_user(frame).tolist())
+        self._check_frame(move)
         if move.frame is None and point and point.frame is not None:
             axes = self.frames[point.frame]
         else:
@@ -87,15 +95,34 @@ class Library:
             return placing.add(list(found.pose), _BASE if found.frame is None else self.frames[found.frame], axes, move)
 
         keys: dict[str, Any] = {"through": [placed(place) for place in move.through]}
+        chooses = not move.is_spline and (move.near or move.configuration != "keep")
         if move.point is None or point is None:
             keys |= {key: placed(value) for key in ("pose", "position") if (value := getattr(move, key))}
-        elif (
-            point.pose or move.shift or move.with_offset or move.free_spin or move.near or move.configuration != "keep"
-        ):
+        elif point.pose or move.shift or move.with_offset or move.free_spin or chooses:
             keys |= {"pose": placed(move.point), "near": move.near or point.joints}
         else:
             keys |= {"joints": point.joints}
+        if move.is_spline:  # its joint move goes to the first pose, in the configuration of the first taught one
+            taught = (found.joints for found in self._points(move) if found.pose and found.joints)
+            keys["near"] = move.near or next(taught, None)
         return replace(move, tool=tool, point=None, frame=None, shift=None, with_offset=False, **keys)
+
+    def _points(self, move: Move) -> Iterator[PointTable]:
+        """The named points that a move passes, in order."""
+        names = (place for place in (*move.through, move.point) if isinstance(place, str))
+        return (look_up("point", name, self.file.points) for name in names)
+
+    def _check_frame(self, move: Move) -> None:
+        """A move's own frame must count for something, or else only repeat that of its points."""
+        if move.frame is None or move.pose or move.position or move.shift or move.with_offset:
+            return
+        if any(isinstance(place, list) for place in move.through):
+            return
+        if {move.frame if isinstance(move.frame, str) else ""} != {point.frame for point in self._points(move)}:
+            raise MotionError(
+                ErrorCode.INVALID_REQUEST,
+                "frame has no effect here, since joints count in none and a point in its own; leave it out",
+            )
 
     def _frame(self, frame: str | list[float]) -> Floats:
         return look_up("frame", frame, self.frames) if isinstance(frame, str) else pose_from_user(_bounded(frame))
@@ -157,6 +184,8 @@ def load_library(file: CellFile, robot: Robot, path: Path | None) -> Library:
     for name, frame in file.frames.items():
         with naming(f"{path}: frames.{name}"):
             library.frames[name] = frame_pose(frame, file)
+            if path:  # a run log's cell has run already, and must open
+                require_one_tool(frame, file)
     for name, point in file.points.items():
         with naming(f"{path}: points.{name}"):
             _check_point(point, file, robot)

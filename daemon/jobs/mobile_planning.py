@@ -43,6 +43,7 @@ class MobileMoves:
 
     def entry(self, first: Move, poses: Floats, start: Floats, seed: int) -> Floats:
         """Where the base must begin depends on the whole curve, so this is the start of a way that gets to its end."""
+        self._targets[self._robot].solver(first, seed)  # refuses a wrong configuration, even if nothing is solved
         flange = poses @ np.linalg.inv(self._cell.tool_pose(first.tool))
         solve, near = partial(self._solve, first, seed), self._near(first, start)
         return self._planner.trace(solve, flange, near, None, first.base == "parked", False).start

@@ -11,16 +11,20 @@ from motiond.daemon.jobs.jog import jog_move
 from motiond.daemon.jobs.naming import naming
 from motiond.daemon.jobs.targets import Targets
 from motiond.models.arrays import Floats
+from motiond.models.errors import MotionError
 from motiond.models.robot import Robot
-from motiond.planners.verifier.ranges import ROUNDING
+from motiond.planners.verifier.ranges import ROUNDING, first_outside, outside
 
 
 def recovery_cell(cell: Cell, targets: Targets, moves: list[Move], start: Floats) -> Cell | None:
     """The cell with its ranges widened to `start`, if that is outside them and nothing moves but by jogs of joints."""
     robot = cell.robot
-    if any(move.has_target and move.along != "joints" for move in moves):
-        return None
     if np.abs(start - start.clip(robot.lower, robot.upper)).max() <= ROUNDING:
+        return None
+    if any(move.has_target and move.along != "joints" for move in moves):
+        if too_far := first_outside(robot, start[None], start[None], start[None]):
+            error = outside(robot, *too_far[1:], "at the start")
+            raise MotionError(error.code, f"{error}; jog that joint back first")
         return None
     joints = start
     for number, move in enumerate(moves, 1):  # the wider ranges would let a later jog go out again
