@@ -27,6 +27,7 @@ SECTIONS = {
     "service": Section("service", 4),
     "interfaces": Section("interfaces", 5),
     "faults": Section("faults", 6),
+    "conformance": Section("conformance", 45),
     "soak": Section("soak", 60, busy=False),
     "http-fuzz": Section("http_fuzz", 2),
     "ik-speed": Section("ik_peers --parts speed", 3),

@@ -1,0 +1,67 @@
+"""The conformance campaign: random disturbed jobs on every driver, judged by the emulators' true motion."""
+
+import argparse
+import multiprocessing
+import tempfile
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
+
+from benchmarks.results import print_table, verdict
+from tests.conformance.campaign import run_cell
+from tests.conformance.controllers import CONTROLLERS
+from tests.conformance.judge import RULES
+
+OUTCOMES = ("done", "aborted", "faulted", "unknown", "refused")
+DISTURBANCES = ("hold", "override", "abort", "fault")
+
+
+def one_cell(name, seed, jobs, args):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = args.keep / f"{name}-{seed}" if args.keep else Path(scratch)
+        folder.mkdir(parents=True, exist_ok=not args.keep)
+        return run_cell(name, seed, jobs, folder, not args.plain, not args.no_faults, args.keep)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--drivers", nargs="+", choices=CONTROLLERS, default=list(CONTROLLERS))
+    parser.add_argument("--jobs", type=int, default=1000, help="that each driver accepts; refused ones are extra")
+    parser.add_argument("--batch", type=int, default=50, help="jobs of one cell, with its own limits and options")
+    parser.add_argument("--seed", type=int, default=0, help="of the first cell; it also chooses among three limits")
+    parser.add_argument("--cells", type=int, default=10, help="run side by side")
+    parser.add_argument("--plain", action="store_true", help="leave the emulators at their default options")
+    parser.add_argument("--no-faults", action="store_true", help="only holds, overrides and aborts")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="for the cells' logs and each violation's evidence")
+    args = parser.parse_args()
+    batches = [min(args.batch, args.jobs - first) for first in range(0, args.jobs, args.batch)]
+    totals = {name: Counter() for name in args.drivers}
+    with ProcessPoolExecutor(args.cells, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        cells = {
+            pool.submit(one_cell, name, seed, jobs, args): (name, seed)
+            for seed, jobs in enumerate(batches, args.seed)
+            for name in args.drivers
+        }
+        for future in as_completed(cells):
+            name, seed = cells[future]
+            try:
+                counts, violations = future.result()
+            except Exception as error:  # a cell that hangs is a finding too, and must not cost the other cells' results
+                counts, violations = Counter(stuck=1), [f"{name}, seed {seed}, stuck: {error.__cause__ or error}"]
+            totals[name] += counts
+            for violation in violations:
+                print(f"<!-- {violation} -->", flush=True)
+
+    def table(title, keys):
+        rows = [[key.capitalize(), *(counts[key] for counts in totals.values())] for key in keys]
+        print_table(title, ["", *(f"`{name}`" for name in totals)], rows)
+
+    table("Jobs, and what was done to them", ["ran", *OUTCOMES, *DISTURBANCES])
+    table("Why jobs were refused", sorted({key for counts in totals.values() for key in counts if ":" in key}))
+    table("Jobs that broke a rule, and cells that got stuck", [*RULES, "stuck"])
+    met = all(counts["ran"] == args.jobs and not any(counts[rule] for rule in RULES) for counts in totals.values())
+    print(f"\n{args.jobs} jobs on each with no violation: {verdict(met)}")
+
+
+if __name__ == "__main__":
+    main()

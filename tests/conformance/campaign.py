@@ -1,0 +1,72 @@
+"""Seeded random jobs with holds, overrides, aborts and faults, on one cell. A seed gives the same orders again."""
+
+import pickle
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from tests.conformance.cell import ARM_LIMITS, EmulatedCell
+from tests.conformance.controllers import CONTROLLERS
+from tests.conformance.judge import judge
+from tests.conformance.scripts import Script
+
+KILL_WEIGHT = 0.3  # against each of the emulator's faults; starting a process again takes seconds
+
+
+class Result(NamedTuple):
+    counts: Counter  # outcomes, disturbances, and the jobs that broke each rule
+    violations: list[str]
+
+
+def disturbances(rng, faults, duration):
+    """(seconds into the motion, action, its arguments), in order. An abort or a fault is the last."""
+    orders = []
+    for _ in range(rng.choice([0, 1, 1, 2, 3])):
+        if rng.random() < 0.6:
+            order = "hold", (rng.choice(["http", "plc"]).item(), rng.uniform(0.05, 0.4), rng.choice([0.1, 9, 9]).item())
+        else:
+            order = "override", (rng.choice([40, 50, 75, 90, 100]).item(),)
+        orders.append((rng.uniform(0, duration), *order))
+    end, chance = rng.uniform(0, duration), rng.random()
+    if chance < 0.12:
+        last = "abort", (rng.choice(["http", "plc", "enable"]).item(),)
+    elif chance < 0.22 and faults:
+        weights = np.array([KILL_WEIGHT if name.startswith("killed") else 1.0 for name in faults])
+        last = "fault", (rng.choice(faults, p=weights / weights.sum()).item(),)
+    else:
+        return sorted(orders)
+    return [*sorted(order for order in orders if order[0] < end), (end, *last)]
+
+
+def run_cell(name, seed, jobs, folder, awkward=True, with_faults=True, evidence=None):
+    """Run until `jobs` have been accepted. With `evidence`, each job that breaks a rule is pickled in that folder."""
+    counts, violations = Counter(), []
+    rng = np.random.default_rng(seed)
+    with EmulatedCell(CONTROLLERS[name], folder, rng, seed % len(ARM_LIMITS), awkward) as cell:
+        joints, word = cell.make_ready()
+        for number in range(1, 4 * jobs + 1):
+            rng = np.random.default_rng([seed, number])
+            script = Script(rng, cell.tip, cell.workplace, cell.obstacles, joints, word, cell.controller.least_blend)
+            code, dry_run = cell.daemon.http("POST", "/jobs", script.job | {"dry_run": True})
+            assert code in (200, 422), dry_run
+            duration = dry_run.get("duration", 0.0) + 0.5
+            orders = disturbances(rng, list(cell.faults) * with_faults, duration)
+            seen = cell.run(script.job, orders)
+            standard = cell.standard(seen.reading_error)
+            found = judge(script.legs, seen, standard)
+            counts.update([seen.outcome, *seen.disturbed, *{violation.rule for violation in found}])
+            if seen.outcome == "refused":
+                counts[f"refused: {seen.error['name']}"] += 1
+            place = f"{name}, seed {seed}, job {number} ({script.shape}, {seen.outcome})"
+            violations += [f"{place}: {rule}: {detail}" for rule, detail in found]
+            if found and evidence:
+                case = {"job": script.job, "orders": orders, "options": cell.options, "legs": script.legs}
+                case |= {"seen": seen, "standard": standard, "cell": cell.daemon.config.read_text()}
+                (evidence / f"{name}-{seed}-{number}.pickle").write_bytes(pickle.dumps(case))
+            counts["ran"] += seen.outcome != "refused"
+            if counts["ran"] == jobs:
+                break
+            joints, word = cell.joints, seen.word
+        assert "Traceback" not in cell.daemon.child.output.read_text()
+    return Result(counts, violations)

@@ -1,0 +1,220 @@
+"""A real daemon on an emulator, with a PLC that watches it, running one disturbed job after another."""
+
+import os
+import signal
+import socket
+import struct
+import time
+from contextlib import ExitStack
+
+import numpy as np
+
+from motiond.daemon.config.cell import per_joint
+from motiond.drivers.registry import emulated_controller
+from motiond.models import load_robot
+from motiond.models.units import joints_from_user, joints_to_user
+from tests.conformance.controllers import Fault
+from tests.conformance.judge import STOP_AFTER_FAULT, Change, Observation, Standard
+from tests.conformance.scripts import GLUE, KEPT_BITS, WORKPLACES
+from tests.daemon.harness import Daemon, alive, until
+
+POLL = 0.015  # s
+JOB_TIMEOUT = 150.0  # s
+ENABLE, HOLD, ABORT = 1, 2, 8  # bits of register 1
+PLANNING, MOVING, HELD = 2, 3, 4  # states in register 101
+ARM_LIMITS = (  # the NX100 example's, brisk ones, and ones that reach the robot's top speed
+    {"velocity": 30, "acceleration": 100, "jerk": 500},
+    {"acceleration": 300, "jerk": 3000},
+    {"acceleration": 600, "jerk": 5000},
+)
+
+
+class ScanningPlc:
+    """Each scan writes heartbeat, control and override, and reads the state and the outputs, in one request."""
+
+    def __init__(self, address):
+        self._socket = socket.create_connection(address, timeout=30)
+        self._answers = self._socket.makefile("rb")
+        self._beat, self.control, self.override = 0, ENABLE, 100
+
+    def scan(self):
+        self._beat = self._beat % 32767 + 1
+        request = struct.pack(">BBHHHHB3H", 1, 23, 101, 34, 0, 3, 6, self._beat, self.control, self.override)
+        self._socket.sendall(struct.pack(">HHH", self._beat, 0, len(request)) + request)
+        *_, length = struct.unpack(">HHH", self._answers.read(6))
+        words = struct.unpack(">34H", self._answers.read(length)[3:])
+        return words[0], words[-1]
+
+    def close(self):
+        self._answers.close()
+        self._socket.close()
+
+
+class EmulatedCell(ExitStack):
+    def __init__(self, controller, folder, rng, limits, awkward):
+        """`limits` is an index of ARM_LIMITS; a tracked robot has its own."""
+        super().__init__()
+        self.controller, self.workplace = controller, WORKPLACES[controller.robot]
+        self.options = controller.options | (controller.awkward(rng) if awkward else {})
+        robot = load_robot(controller.robot)
+        driver = {"kind": controller.kind} | controller.driver(rng)
+        with ExitStack() as stack:
+            if controller.kind != "sim":
+                emulated = emulated_controller(controller.kind, robot, folder, 0, self.options)
+                self.emulator = stack.enter_context(emulated)
+                driver |= self.emulator.driver_table
+            self._start(folder, robot, driver, {} if robot.tracks else ARM_LIMITS[limits])
+            stack.callback(self.daemon.stop)
+            stack.callback(lambda: self._plc.close())
+            self.push(stack.pop_all())
+        self.faults = controller.faults | {
+            "killed streamer": Fault(self._kill_streamer, lambda _: None, stops_on_path=not robot.tracks),
+            "killed service": Fault(self._kill_service, lambda _: None),
+        }
+
+    def _start(self, folder, robot, driver, limits):
+        point = self.workplace.tool
+        tool = np.eye(4)
+        tool[:3, 3] = np.divide(point, 1000)
+        center = robot.fk(joints_from_user(robot, self.workplace.center)) @ tool
+        self.obstacles = self.workplace.obstacles(center[:3, 3])
+        ball = {"start": point, "end": point, "radius": 1000 * self.obstacles.ball}
+        outputs = {f"out{bit}": {"bit": bit} for bit in range(KEPT_BITS)}
+        acceleration, jerk = joints_to_user(robot, robot.limits[1:]).tolist()
+        self.daemon = Daemon(
+            folder,
+            robot={"model": self.controller.robot},
+            driver=driver,
+            limits={"acceleration": acceleration, "jerk": jerk} | limits,
+            tools={"probe": {"pose": [*point, 0, 0, 0], "capsules": [ball]}},
+            zones=self.obstacles.zones([joint.link for joint in robot.description.moving_joints]),
+            outputs=outputs | {"glue": {"bit": GLUE, "on_stop": "off"}},
+            modbus={"heartbeat_timeout": 30},
+            streamer={"late_tick_limit": 1},
+        )
+        if self.controller.kind == "sim":
+            self.emulator = self.daemon.plant
+        self.tip = self.daemon.cell.tip("probe")
+        self._plc = ScanningPlc(self.daemon.modbus_address)
+
+    def make_ready(self):
+        """Reset any fault, and wait for the arm to be still. Return its joints and the output word."""
+        self._plc.control, self._plc.override = ENABLE, 100
+
+        def idle():
+            self._plc.scan()
+            return self.daemon.http("POST", "/reset")[0] == 200 and self.daemon.status()["error"] is None
+
+        def still():
+            before = self.joints
+            time.sleep(0.05)
+            return np.abs(self.joints - before).max() < 1e-6
+
+        self.daemon.http("POST", "/resume")
+        until(still, 30)
+        until(idle, 90)
+        return self.joints, self._plc.scan()[1]
+
+    @property
+    def joints(self):
+        return np.array(self.emulator.joints)
+
+    def standard(self, reading_error):
+        settle = per_joint(self.tip, self.daemon.cell.driver.settle_tolerance, "settle_tolerance")
+        servo_error = np.resize(self.controller.servo_error(self.emulator, self.options), self.tip.dof)
+        return Standard(self.tip, self.obstacles, settle + reading_error, servo_error, self.controller.output_delay)
+
+    def run(self, job, disturbances):
+        """`disturbances` are (seconds of motion, action, argument), in order."""
+        self.emulator.take_motion()
+        began, start = time.monotonic(), self.joints
+        reported = joints_from_user(self.tip, self.daemon.status()["joints"])
+        seen = Observation(reading_error=np.abs(reported - start), word=self._plc.scan()[1])
+        self._seen, self._polled, self._mend, self._motion = seen, time.monotonic(), None, [([began], [start])]
+        record = self._watch(self.daemon.post("/jobs", job)["id"], list(disturbances))
+        seen.outcome, seen.error, seen.ended = record["outcome"], record["error"], time.monotonic()
+        seen.tolerance = (record["path_tolerance"] or 0.0) / 1000
+        if self._mend:
+            time.sleep(max(seen.fault_at + STOP_AFTER_FAULT + 0.3 - time.monotonic(), 0))
+            self._mend(self.emulator)
+        self._scan()
+        self.make_ready()
+        self._scan()
+        self._motion.append(self.emulator.take_motion())
+        seen.times, seen.joints = map(np.concatenate, zip(*self._motion, strict=True))
+        return seen
+
+    def _watch(self, job_id, disturbances):
+        began, moving_since, held_since, resume_at = time.monotonic(), None, None, None
+        seen, self._holder = self._seen, None
+        while True:
+            state = self._scan()
+            now = time.monotonic()
+            assert now < began + JOB_TIMEOUT, f"the job has not ended: {self.daemon.status()}"
+            if state not in (PLANNING, MOVING, HELD) and (record := self.daemon.child.client.job(job_id))["outcome"]:
+                return record
+            moving_since = moving_since or (now if state == MOVING else None)
+            if state == HELD and self._holder and held_since is None:
+                held_since, resume_at = now, now + self._hold_for
+            elif self._holder and held_since is None and now > self._resume_by:
+                resume_at = now
+            if resume_at and now >= resume_at:
+                seen.holds.append((held_since or now, now))
+                held_since = resume_at = None
+                self._resume()
+            if moving_since and disturbances and now > moving_since + disturbances[0][0]:
+                _, action, argument = disturbances.pop(0)
+                seen.disturbed.append(action)
+                getattr(self, f"_{action}")(*argument)
+            time.sleep(POLL)
+
+    def _scan(self):
+        seen, asked = self._seen, time.monotonic()
+        state, word = self._plc.scan()
+        seen.changes += [
+            Change(bit, self._polled, time.monotonic()) for bit in range(16) if (word ^ seen.word) >> bit & 1
+        ]
+        seen.word, self._polled = word, asked
+        return state
+
+    def _hold(self, source, seconds, patience):
+        """It is released `seconds` after the robot stands, or after `patience` if that is still braking."""
+        if self._holder:
+            return
+        self._holder, self._hold_for, self._resume_by = source, seconds, time.monotonic() + patience
+        if source == "http":
+            self.daemon.http("POST", "/hold")
+        else:
+            self._plc.control |= HOLD
+
+    def _resume(self):
+        if self._holder == "http":
+            self.daemon.http("POST", "/resume")
+        self._plc.control &= ~HOLD
+        self._holder = None
+
+    def _override(self, percent):
+        self._plc.override = percent
+
+    def _abort(self, source):
+        if source == "http":
+            self.daemon.post("/abort")
+        else:
+            self._plc.control = self._plc.control | ABORT if source == "plc" else self._plc.control & ~ENABLE
+
+    def _fault(self, name):
+        fault = self.faults[name]
+        self._seen.fault_at, self._seen.stops_on_path, self._mend = time.monotonic(), fault.stops_on_path, fault.mend
+        fault.inject(self.emulator)
+
+    def _kill_streamer(self, _):
+        os.kill(self.daemon.streamer_pid, signal.SIGKILL)
+
+    def _kill_service(self, _):
+        streamer = self.daemon.streamer_pid
+        self.daemon.process.kill()
+        until(lambda: not alive(streamer))
+        self._plc.close()
+        self.daemon.stop()
+        self.daemon.start()
+        self._plc = ScanningPlc(self.daemon.modbus_address)

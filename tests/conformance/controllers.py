@@ -1,0 +1,114 @@
+"""What the campaign knows of each driver's emulator: how to make it awkward, and how to break and mend it.
+
+A kind that is not listed here is run all the same, with its default options and the faults that need no emulator.
+"""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from motiond.drivers.registry import EMULATED_ROBOTS, KINDS
+from motiond.models import ErrorCode
+
+
+class Fault(NamedTuple):
+    inject: Callable  # each takes the emulator
+    mend: Callable
+    stops_on_path: bool = True
+
+
+class Controller(NamedTuple):
+    kind: str
+    options: dict = {}  # noqa: RUF012
+    awkward: Callable = lambda rng: {}  # more options, different for each cell
+    faults: dict = {}  # noqa: RUF012
+    driver: Callable = lambda rng: {}  # keys of `[driver]`
+    servo_error: Callable = lambda emulator, options: 0.0
+    output_delay: float = 0.1  # s by which the manual says that an output on the way may be late
+    least_blend: float = 0.002  # m; within a coarse path tolerance, closer targets could not be told apart
+
+    @property
+    def robot(self):
+        return EMULATED_ROBOTS.get(self.kind, "hp20d")
+
+
+def _plant_fault(name, value, **keys):
+    return Fault(lambda plant: getattr(plant, name).fill(value), lambda plant: getattr(plant, name).fill(0), **keys)
+
+
+def _cabinet_fault(name, value, off, **keys):
+    return Fault(lambda arm: arm.set(**{name: value}), lambda arm: arm.set(**{name: off, "servo": True}), **keys)
+
+
+def _attribute_fault(part, name, value, off, **keys):
+    return Fault(lambda rig: setattr(part(rig), name, value), lambda rig: setattr(part(rig), name, off), **keys)
+
+
+def _some(rng, **options):
+    return {name: value for name, value in options.items() if rng.random() < 0.5}
+
+
+def _awkward_arm(rng):
+    offsets, sag = rng.integers(-21, 22, 6).tolist(), [0, 30, -30, 0, 124, 0]
+    return _some(rng, encoder_offset=offsets, settling_time=0.4, sag=sag, sag_recovers=False)
+
+
+def _creep(emulator, options):
+    return 30 / np.abs(emulator.per_rad) * ("settling_time" in options)
+
+
+def _replug(rig):
+    rig.plug("arm1")
+    time.sleep(0.1)
+
+
+_YASKAWA_FAULTS = {
+    "emergency stop": _cabinet_fault("emergency_stop", True, False, stops_on_path=False),
+    "alarm": _cabinet_fault("alarm", 4107, 0, stops_on_path=False),
+    "pendant hold": _cabinet_fault("pendant_hold", True, False),
+    "pulled cable": _attribute_fault(lambda arm: arm.network, "plugged", False, True),
+}
+
+
+def _nx100(route, **keys):
+    # A real NX100 keeps a dead connection for 30 s, in which no job could be tried.
+    options = {"route": route, "idle_timeout": 3}
+    return Controller("nx100", options, _awkward_arm, _YASKAWA_FAULTS, servo_error=_creep, **keys)
+
+
+CONTROLLERS = {kind: Controller(kind) for kind in KINDS if kind != "nx100"} | {
+    "sim": Controller(
+        "sim",
+        faults={
+            "emergency stop": _plant_fault("problem", ErrorCode.EMERGENCY_STOP),
+            "pulled cable": _plant_fault("silent", 1),
+            "jam": _plant_fault("jammed", 1, stops_on_path=False),
+        },
+        driver=lambda rng: _some(rng, lag=round(rng.uniform(0.01, 0.2), 3)),
+    ),
+    "nx100-job": _nx100("job", output_delay=0.5, least_blend=0.006),
+    "nx100-ring": _nx100("ring", output_delay=0.7, least_blend=0.011),
+    "motoros": Controller(
+        "motoros",
+        awkward=lambda rng: _awkward_arm(rng) | _some(rng, status_period=0.03),
+        faults=_YASKAWA_FAULTS,
+        servo_error=_creep,
+    ),
+    "tracked": Controller(
+        "tracked",
+        faults={
+            "emergency stop": _attribute_fault(
+                lambda rig: rig.cables["drive"].controller, "button", True, False, stops_on_path=False
+            ),
+            "silent controller": _attribute_fault(
+                lambda rig: rig.cables["arm2"], "silent", True, False, stops_on_path=False
+            ),
+            "pulled cable": Fault(lambda rig: rig.unplug("arm1"), _replug, stops_on_path=False),
+        },
+        least_blend=0.011,
+        # Many cells share one computer, which may keep an emulator waiting for longer than a real controller would.
+        driver=lambda rng: {"watchdog": 1.0, "reply_timeout": 1.0, "feedback_timeout": 1.0},
+    ),
+}
