@@ -1,0 +1,193 @@
+"""The PLC function block, scanned as a PLC would, against a real daemon over Modbus."""
+
+import math
+import struct
+import time
+from itertools import product
+
+import numpy as np
+import pytest
+
+from motiond.daemon.modbus.registers import Control, JobKind, Register
+from motiond.models import ErrorCode
+from tests.deploy.structured_text import FunctionBlock
+from tests.shared import ROOT
+
+RESULTS = ("Busy", "Done", "CommandAborted", "Error")
+
+
+class Program:
+    """A PLC's program of several instances, with its Modbus client."""
+
+    def __init__(self, daemon, instances=1):
+        self.link = daemon and daemon.plc(command=False)
+        self.inputs = [{"Enable": True, "Execute": False, "Kind": JobKind.JOINTS} for _ in range(instances)]
+        self.restart(retained=False)
+
+    def restart(self, retained):
+        """The inputs stay as they are, and the two arrays too if they are `retained`."""
+        self.blocks = [FunctionBlock(ROOT / "deploy/FB_MotiondJob.st") for _ in self.inputs]
+        if not retained:
+            self.command, self.status = [0] * 50, [0] * 54
+
+    def scan(self, count=1):
+        """With no request in between."""
+        for _ in range(count):
+            for block, inputs in zip(self.blocks, self.inputs, strict=True):
+                block.call(time.monotonic(), Command=self.command, Status=self.status, **inputs)
+                assert sum(block[name] for name in RESULTS) <= 1
+
+    def until(self, condition):
+        deadline = time.monotonic() + 30
+        while True:
+            self.scan()
+            if self.link:
+                self.link.write(0, self.command)
+                self.status[:] = self.link.read(100, 54)
+            if condition():
+                return
+            assert time.monotonic() < deadline, self.status[:10]
+            time.sleep(0.005)
+
+    def until_ready(self):
+        self.until(lambda: all(block["Ready"] for block in self.blocks))
+
+    def until_moving(self):
+        self.until(lambda: self.status[1] == 3 and self.status[6] > 0)
+
+    def execute(self, angle, instance=0, **inputs):
+        self.inputs[instance]["Execute"] = False
+        self.scan()
+        self.inputs[instance] |= {"Execute": True, "Target": [angle, *[0.0] * 11], **inputs}
+        self.scan()
+
+    def result(self, instance=0):
+        """The output that ends the job, or the error's code."""
+        block = self.blocks[instance]
+        self.until(lambda: not block["Busy"])
+        (name,) = (name for name in RESULTS if block[name])
+        return block["ErrorID"] if name == "Error" else name
+
+
+def first_joint(daemon):
+    return pytest.approx(daemon.status()["joints"][0], abs=0.02)
+
+
+@pytest.mark.parametrize("low_first", [False, True])
+def test_reals_are_sent_bit_for_bit(low_first):
+    rng = np.random.default_rng(0)
+    plain = [0, 1, -1, 10.1, 2 - 2**-23, 0.5, -180, 2e-38, 3e38, math.nan, math.inf, -math.inf]
+    for targets in np.float32([plain, *rng.normal(size=(40, 12)) * 10.0 ** rng.integers(-20, 20, (40, 12))]).tolist():
+        program = Program(None)
+        program.scan()
+        program.status[:10] = [1, 1, *[0] * 7, 1]
+        program.execute(0, Target=targets, LineSpeed=targets[3], LowWordFirst=low_first)
+        order = "<" if low_first else ">"
+        sent = struct.unpack(f"{order}14f", struct.pack(f"{order}28H", *program.command[16:44]))
+        expected = [value if math.isfinite(value) else math.nan for value in (targets[3], 0, *targets)]
+        assert np.array_equal(sent, expected, equal_nan=True)
+
+
+def test_a_second_edge_while_busy_never_shows_done(daemon):
+    program = Program(daemon)
+    program.until_ready()
+    program.execute(1.5)
+    assert (program.result(), first_joint(daemon)) == ("Done", 1.5)
+    program.execute(1)
+    program.execute(9)
+    assert program.blocks[0]["Busy"]
+    assert (program.result(), first_joint(daemon)) == (ErrorCode.BUSY, 1)
+    program.execute(999)
+    assert program.result() == ErrorCode.JOINT_LIMIT
+
+
+def test_two_instances_take_turns_and_each_shows_only_its_own_job(daemon):
+    program = Program(daemon, instances=2)
+    for one, other in ((0, 1), (1, 0)):
+        program.until_ready()
+        program.execute(1 + one, one)
+        program.execute(9, other)
+        assert not program.blocks[other]["Ready"]
+        assert (program.result(other), program.result(one), first_joint(daemon)) == (ErrorCode.BUSY, "Done", 1 + one)
+
+
+def test_any_instance_stops_the_job_even_for_one_scan_between_two_requests(daemon):
+    program = Program(daemon, instances=3)
+    for instance, stop in product(range(3), ({"Enable": False}, {"Abort": True})):
+        program.until_ready()
+        program.execute(170, 1)
+        program.until_moving()
+        program.inputs[instance] |= stop
+        program.scan()
+        program.inputs[instance] |= {"Enable": True, "Abort": False}
+        program.scan(5)
+        assert program.result(1) == "CommandAborted", (instance, stop)
+
+
+def test_the_strictest_hold_and_override_count_on_every_scan():
+    program = Program(None, instances=3)
+    program.scan(3)
+    for instance, inputs, settled in (
+        (0, {"Hold": True, "SpeedOverride": 30}, [Control.ENABLE | Control.HOLD, 30]),
+        (2, {"Hold": True, "SpeedOverride": 50}, [Control.ENABLE | Control.HOLD, 30]),
+        (0, {"Hold": False, "SpeedOverride": 100}, [Control.ENABLE | Control.HOLD, 50]),
+        (2, {"Hold": False, "SpeedOverride": 100}, [Control.ENABLE, 100]),
+    ):
+        before = program.command[1:3]
+        program.inputs[instance] |= inputs
+        program.scan()
+        assert program.command[1:3] == [before[0] | settled[0], min(before[1], settled[1])]
+        program.scan()
+        assert program.command[1:3] == settled
+
+
+def test_with_enable_off_it_is_not_ready_and_enable_may_rise_with_execute(daemon):
+    program = Program(daemon, instances=2)
+    program.until_ready()
+    program.inputs[1]["Enable"] = False
+    program.scan(2)
+    assert not any(block["Ready"] for block in program.blocks)
+    for instance in (0, 1):
+        program.execute(1, instance)
+        assert program.result(instance) == ErrorCode.NOT_ENABLED
+    program.execute(1, 1, Enable=True)
+    assert (program.result(1), first_joint(daemon)) == ("Done", 1)
+
+
+def test_a_restarted_plc_repeats_no_job_and_runs_its_next(daemon):
+    program = Program(daemon)
+    program.until_ready()
+    for steps, retained in ((1, False), (2, True)):
+        program.execute(1, Kind=JobKind.JOG_JOINTS)
+        program.until(lambda: program.status[3] == program.command[Register.SEQUENCE])
+        program.restart(retained)
+        program.until_ready()
+        assert (first_joint(daemon), [program.blocks[0][name] for name in RESULTS]) == (steps, [False] * 4)
+    program.execute(1)
+    assert (program.result(), first_joint(daemon)) == ("Done", 3)
+
+
+def test_a_daemon_that_dies_gives_an_error_and_repeats_no_job(daemon):
+    program, patient = Program(daemon), {"LinkTimeout": 100}
+    program.until_ready()
+    program.execute(170, **patient)
+    program.until_moving()
+    daemon.process.kill()
+    daemon.stop()
+    daemon.start()
+    program.link, since = daemon.plc(command=False), daemon.plant.received
+    assert program.result() == ErrorCode.INTERRUPTED
+    program.inputs[0]["Reset"] = True
+    program.until_ready()
+    assert daemon.plant.received == since
+
+    program.execute(-170)
+    program.until_moving()
+    link, program.link = program.link, None
+    program.inputs[0]["LinkTimeout"] = 0.05
+    assert program.result() == ErrorCode.NO_DAEMON
+    assert program.command[Register.CONTROL] & Control.ABORT
+    program.link = link
+    program.inputs[0] |= patient
+    program.until(lambda: program.status[3] == program.status[2])
+    assert program.status[4] in (3, 4)  # aborted, unless a slow computer lost the heartbeat first
