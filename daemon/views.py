@@ -24,6 +24,7 @@ class JobView(Struct):
     rms_tracking_error: list[float] | None = None
     setpoint_rate: float | None = None  # points a second that were really sent
     feedback_rate: float | None = None
+    filter_time: float | None = None  # s over which the controller smooths, if the job's motion showed it
     notes: list[str] = field(default_factory=list)  # where the plan differs from what was asked for
     path_tolerance: float | None = None  # that the real tool keeps to lines, arcs and splines
 

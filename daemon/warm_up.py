@@ -12,13 +12,14 @@ from motiond.models.arrays import Floats
 from motiond.models.errors import MotionError
 from motiond.models.robot import Robot
 from motiond.models.units import joints_to_user, pose_to_user
-from motiond.planners import pacing
+from motiond.planners import filter_fit, pacing
 from motiond.planners.ik.configuration import configuration_names
 from motiond.planners.mobile import following
 from motiond.planners.paths.legs import joint_path
 from motiond.planners.paths.pieces import columns_of
 from motiond.planners.paths.timing import time_path
 from motiond.planners.trajectories import plan
+from motiond.planners.verifier import smoothed
 from motiond.planners.verifier.targets import Target, verify_targets
 from motiond.planners.verifier.tool_path import Stretch, verify_tool_path
 
@@ -33,6 +34,9 @@ def warm_up(cell: Cell, planner: JobPlanner) -> None:
         cell.collisions.warm_up()
         _warm_up_paths(robot, start, goal)
     plan.warm_up()
+    if cell.driver.smoothing():
+        filter_fit.warm_up()
+        smoothed.warm_up(robot)
     pose = pose_to_user(robot.fk(goal)).tolist()
     moves = [
         Move(pose=pose),

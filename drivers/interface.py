@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # reading a cell file must not load NumPy or Numba
 
     from motiond.models.arrays import Floats
     from motiond.models.robot import Robot
+    from motiond.models.smoothing import Smoothing
     from motiond.models.trajectory import Trajectory
 
 
@@ -43,6 +44,9 @@ class Delivery:
     allowance: Floats | None = None  # (n,): how far it may stray from that polyline at corners
     payload: Any = None  # the driver's own, picklable; comes back in `Driver.start`
     path_tolerance: float | None = None  # m that the real tool keeps to its path, if not the plan's own tolerance
+    correction: Trajectory | None = (
+        None  # for a controller that smooths: added to the setpoints, times the rate squared
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +136,10 @@ class DriverSettings(Record, frozen=True, kw_only=True):
 
     @abstractmethod
     def capabilities(self) -> Capabilities: ...
+
+    def smoothing(self) -> Smoothing | None:
+        """The filter of a controller that averages its setpoints. Jobs are then shaped and verified for it."""
+        return None
 
     def validate(self, robot: Robot) -> None:
         """Refuse, before anything is opened, settings that cannot work with this robot."""

@@ -14,6 +14,7 @@ from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Event, Trajectory
 from motiond.models.units import MM_PER_M
 from motiond.planners.paths.pieces import stretched
+from motiond.planners.paths.timing import MAX_JOB_DURATION
 from motiond.planners.verifier.tool_path import Stretch
 
 _LOOK_STEP = 0.005  # s, to measure the tool's travel
@@ -56,6 +57,11 @@ class Piece:
         factor = duration / self.motion.duration
         spans = [_moved(span, factor, 0.0) for span in self.spans]
         return Piece(stretched(self.motion, duration), spans, self.tool)
+
+
+def require_not_too_long(pieces: list[Piece]) -> None:
+    if (duration := sum(piece.motion.duration for piece in pieces)) > MAX_JOB_DURATION:
+        raise MotionError(ErrorCode.TOO_LARGE, f"the job takes {duration:.0f} s; split it at {MAX_JOB_DURATION:.0f} s")
 
 
 def _moved(span: Span, factor: float, delay: float) -> Span:

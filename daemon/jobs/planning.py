@@ -1,6 +1,7 @@
 """From a job to a verified plan: a pure function of cell, job, start and seed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from motiond.daemon.config.cell import Cell
 from motiond.daemon.jobs.arm_planning import ArmMoves, MovePlanner, Timing
@@ -8,9 +9,10 @@ from motiond.daemon.jobs.job import Job
 from motiond.daemon.jobs.mobile_planning import MobileMoves
 from motiond.daemon.jobs.naming import naming
 from motiond.daemon.jobs.ordered import ordered_targets
-from motiond.daemon.jobs.pieces import Piece, Timeline
+from motiond.daemon.jobs.pieces import Piece, Timeline, require_not_too_long
 from motiond.daemon.jobs.recovery import recovery_cell
 from motiond.daemon.jobs.sequence import Sequence
+from motiond.daemon.jobs.smoothing import Smoothed, plan_tolerance
 from motiond.daemon.jobs.targets import Targets
 from motiond.daemon.jobs.unit_hints import unit_hints, unit_notes
 from motiond.daemon.runlog.records import IkEffort
@@ -20,7 +22,7 @@ from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import TICK, Trajectory
 from motiond.models.units import MM_PER_M
 from motiond.planners.paths.running import KEPT
-from motiond.planners.paths.timing import MAX_JOB_DURATION
+from motiond.planners.shaping import with_gentle_ramps
 from motiond.planners.verifier import verify
 from motiond.planners.verifier.targets import verify_targets
 from motiond.planners.verifier.tool_path import verify_tool_path
@@ -58,7 +60,7 @@ class JobPlanner:
             job.method, job.prefer or defaults.prefer, None, defaults.seed if job.seed is None else job.seed
         )
         tolerance = (job.path_tolerance or defaults.path_tolerance) / MM_PER_M
-        trajectory, notes = self._motion(job, start, timing, tolerance)
+        trajectory, correction, notes = self._motion(job, start, timing, tolerance)
         delivery = cell.driver.prepare(robot, robot.limits, trajectory)
         verify(robot, delivery.trajectory, start=start, goal=trajectory.end)
         if job.duration and delivery.trajectory.duration > job.duration + TICK:
@@ -70,27 +72,38 @@ class JobPlanner:
             notes += self._thinning_notes(job, trajectory, delivery)
         checker.verify(delivery.trajectory, delivery.polyline, delivery.allowance)
         pacing = self._moves.pacing(delivery.trajectory)
+        if correction and (smoothing := cell.driver.smoothing()):
+            delivery, pacing = replace(delivery, correction=correction), with_gentle_ramps(pacing, smoothing)
         kept = delivery.path_tolerance or tolerance
         return Plan(trajectory, delivery, pacing, timing.seed, self.targets.efforts, notes, kept)
 
-    def _motion(self, job: Job, start: Floats, timing: Timing, tolerance: float) -> tuple[Trajectory, list[str]]:
-        cell, first = self._cell, job.moves[0]
+    def _motion(
+        self, job: Job, start: Floats, timing: Timing, tolerance: float
+    ) -> tuple[Trajectory, Trajectory | None, list[str]]:
+        """The plan, the correction of its setpoints for a controller that smooths them, and notes."""
+        cell, first, smoothing = self._cell, job.moves[0], self._cell.driver.smoothing()
         plain = len(job.moves) == 1 and first.has_target and not (first.follows_tool_path or first.along or first.dwell)
-        sharing = None if plain else job.duration
+        sharing = None if plain and not (smoothing and first.via) else job.duration
         hurried = timing._replace(prefer="time") if sharing else timing._replace(duration=job.duration)
+        planned_within = plan_tolerance(tolerance) if smoothing else tolerance
         self.targets.efforts = []
-        sequence = Sequence(cell, self.targets, self._moves, hurried, tolerance)
+        sequence = Sequence(cell, self.targets, self._moves, hurried, planned_within)
         sequence.plan(job.moves, start)
-        pieces = self._share_duration(job, sequence.pieces, sharing, timing) if sharing else sequence.pieces
-        if (duration := sum(piece.motion.duration for piece in pieces)) > MAX_JOB_DURATION:
-            raise MotionError(
-                ErrorCode.TOO_LARGE, f"the job takes {duration:.0f} s; split it at {MAX_JOB_DURATION:.0f} s"
+        share = partial(self._share_duration, job, duration=sharing, timing=timing) if sharing else None
+        pieces, correction, notes = sequence.pieces, None, unit_notes(job.moves) + sequence.notes
+        if smoothing:
+            pieces, correction, slowed = Smoothed(cell, smoothing, self.targets, job.moves, tolerance).keep(
+                pieces, share
             )
+            notes += slowed
+        elif share:
+            pieces = share(pieces)
+        require_not_too_long(pieces)
         timeline = Timeline(cell, job.moves, pieces)
         verify_targets(cell.robot, timeline.trajectory, list(ordered_targets(cell, job.moves, timeline, tolerance)))
         for tool, stretches in timeline.stretches.items():
-            verify_tool_path(cell.tip(tool), timeline.trajectory, stretches, tolerance)
-        return timeline.trajectory, unit_notes(job.moves) + sequence.notes
+            verify_tool_path(cell.tip(tool), timeline.trajectory, stretches, planned_within)
+        return timeline.trajectory, correction, notes
 
     def _share_duration(self, job: Job, fastest: list[Piece], duration: float, timing: Timing) -> list[Piece]:
         """A job's duration is shared among its moves in proportion to the least that each needs. Dwells stay."""

@@ -12,6 +12,7 @@ from motiond.daemon.jobs.jog import jog_move, speed_shares
 from motiond.daemon.jobs.naming import naming
 from motiond.daemon.jobs.pieces import Piece, Span
 from motiond.daemon.jobs.small_steps import GAIN, check_jog, check_joint_move, check_path
+from motiond.daemon.jobs.smoothing import CORNER_SHARE
 from motiond.daemon.jobs.targets import Targets, target_pose
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
@@ -223,7 +224,8 @@ class Sequence:
     def _portion(self, number: int, path: Trajectory, poses: Floats | None = None, pace: float = math.inf) -> Portion:
         move = self._moves[number]
         blend, speed = move.blend / MM_PER_M, (move.speed or math.inf) / MM_PER_M
-        return Portion(number, path.duration, 0.0, path.duration, blend, poses, speed, pace, move.constant_speed)
+        portion = Portion(number, path.duration, 0.0, path.duration, blend, poses, speed, pace, move.constant_speed)
+        return replace(portion, share=CORNER_SHARE) if self._cell.driver.smoothing() else portion
 
     def _close_run(self, jog: bool = False) -> None:
         if not self._run:

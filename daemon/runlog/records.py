@@ -78,6 +78,7 @@ class TickRecord(Struct, omit_defaults=True, gc=False):
     sent: int = 0  # points that went on the wire
     detail: dict[str, Any] | None = None
     waiting: bool = False  # the setpoint stayed at a stop, where the robot had not yet been measured
+    shaping: list[float] | None = None  # what was added to `cmd` for the controller's filter
 
 
 class EventRecord(Struct):
@@ -101,6 +102,7 @@ class Tracking(Struct):
     worst_late: float = 0.0
     peak_error: list[float] = field(default_factory=list)
     rms_error: list[float] = field(default_factory=list)
+    filter_time: float | None = None  # s over which the controller smooths, if the motion showed it
 
 
 class OutcomeRecord(Struct):

@@ -147,6 +147,7 @@ class Ledger:
         view.rms_tracking_error = joints_to_user(self._robot, tracking.rms_error).tolist()
         view.setpoint_rate = tracking.sent / tracking.sending_seconds
         view.feedback_rate = tracking.samples / tracking.seconds
+        view.filter_time = tracking.filter_time
 
     def _save(self, ticket: Ticket, fault: MotionError | None) -> asyncio.Future[None]:
         saved = self._store.save(ticket.view, ticket.digest, Problem.of(fault) if fault else None)

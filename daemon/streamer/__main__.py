@@ -40,15 +40,17 @@ def main() -> None:
         from motiond.daemon.streamer.loop import Streamer
         from motiond.daemon.streamer.messages import Failed
         from motiond.models.errors import ErrorCode, MotionError
-        from motiond.planners.pacing import warm_up
+        from motiond.planners import filter_fit, pacing
 
     configure_logging()
-    warm_up()
+    pacing.warm_up()
     channel = Channel(socket.socket(fileno=int(sys.argv[1])), int(sys.argv[2]))
     while not (messages := channel.receive(None)):
         if channel.closed:
             return
     cell, directory = messages[0].cell, messages[0].directory
+    if cell.driver.smoothing():
+        filter_fit.warm_up()
     priority = cell.file.streamer.priority
     try:
         with wait_for_controller(directory):

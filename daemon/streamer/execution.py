@@ -11,6 +11,7 @@ from motiond.daemon.runlog.records import TickRecord, Tracking
 from motiond.daemon.streamer.arrival import Arrivals
 from motiond.daemon.streamer.feedback import FeedbackWatch
 from motiond.daemon.streamer.messages import Ended, Run, Stop
+from motiond.daemon.streamer.shaper import Shaper
 from motiond.drivers.interface import Command, Driver, Report
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
@@ -37,7 +38,9 @@ class Execution:
         self._arrivals = None if self._owns_clock else Arrivals(self._trajectory, capabilities, watch)
         self._settle_timeout = cell.driver.settle_timeout
         self._phase, self._deadline = _Phase.WAITING, 0.0
+        self._cell = cell
         self._pacer: Pacer | None = None
+        self._shaper: Shaper | None = None
         self._stop: Stop | None = None
         self._halted = False
         self._busy = False
@@ -92,6 +95,7 @@ class Execution:
         if self._phase is _Phase.STARTING and self._wanted_rate > 0 and self._driver.accepting:
             self._phase = _Phase.STREAMING
             self._pacer = None if self._owns_clock else Pacer(*self._run.pacing, self.rate)
+            self._shaper = Shaper.of(self._cell, self._run.delivery, self._watch.latest)
         if self._halted or self._phase is not _Phase.STREAMING:
             return None
         rate, pacer = self._wanted_rate, self._pacer
@@ -103,7 +107,10 @@ class Execution:
         if last and (pacer or not self._busy):
             self._phase, self._deadline = _Phase.SETTLING, now + self._settle_timeout
         self._commanded = position
-        return Command(position, velocity * (pacer.rate if pacer else rate), rate, last)
+        pace = pacer.rate if pacer else rate
+        if self._shaper:
+            return Command(*self._shaper.shape(self._time, pace, position, velocity * pace), rate, last)
+        return Command(position, velocity * pace, rate, last)
 
     def record(self, now: float, late: float, command: Command | None, report: Report) -> TickRecord | None:
         """Account for the tick, check the following error, and return what is to be logged."""
@@ -112,8 +119,10 @@ class Execution:
         self._busy = report.busy
         tracking.sent += report.sent
         tracking.worst_late = max(tracking.worst_late, late)
-        if command is not None:
-            record.rate, record.s, record.cmd = command.rate, self._time, command.position.tolist()
+        if command is not None and self._commanded is not None:
+            record.rate, record.s, record.cmd = command.rate, self._time, self._commanded.tolist()
+            if self._run.delivery.correction and (offset := command.position - self._commanded).any():
+                record.shaping = offset.tolist()
             record.waiting = self._pacer is not None and self._pacer.waiting
             tracking.first_setpoint = tracking.first_setpoint or now
             tracking.sending_seconds = now + TICK - tracking.first_setpoint
@@ -125,6 +134,8 @@ class Execution:
             tracking.seconds = now + TICK - (tracking.first_setpoint or now)
             error = self._watch.follow(self._commanded)
             self._await_arrival(now, self._commanded)
+            if self._shaper and (mismatch := self._shaper.watch(now - late, feedback)):
+                self.stop(Outcome.FAULTED, mismatch)
             if feedback:
                 record.error = self._track(self._commanded - feedback.joints)
                 if error:
@@ -144,9 +155,12 @@ class Execution:
         if self._phase is not _Phase.WAITING:
             self._driver.halt()
         tracking = self._tracking
+        tracking.filter_time = self._shaper.filter_time if self._shaper else None
         tracking.peak_error = self._peak_error.tolist()
         tracking.rms_error = np.sqrt(self._squared_error / max(tracking.samples, 1)).tolist()
         outcome, error = (self._stop.outcome, self._stop.error) if self._stop else (Outcome.DONE, None)
+        if self._shaper and error and error.code == ErrorCode.MODEL_MISMATCH:
+            error = self._shaper.mismatch()  # the ramp has shown more of the filter
         return Ended(self._run.number, outcome, error, self._commanded, tracking)
 
     @property

@@ -40,6 +40,7 @@ class Portion:
     steady: bool = False  # it must keep its speed
     through: float = math.nan  # the station of an arc's middle pose
     room: tuple[float, float] = (math.inf, math.inf)  # m that the corners at its start and its end may take
+    share: float = 1.0  # of the largest corner at its end, which is all that the plan may use
 
 
 class Leg(NamedTuple):
@@ -99,7 +100,7 @@ def rounded(legs: list[Leg], weights: Floats | float = 1.0, jerk: float = 0.0) -
 def _cut(before: Portion, after: Portion) -> float:
     """The stations that the corner between two moves takes from each."""
     radius = min(before.blend, before.room[1], after.room[0])
-    return min(_INSIDE * radius, _LARGEST_SHARE * min(before.length, after.length))
+    return before.share * min(_INSIDE * radius, _LARGEST_SHARE * min(before.length, after.length))
 
 
 def _kept_knots(knots: Floats, head: float, tail: float) -> Floats:

@@ -119,6 +119,11 @@ class CollisionChecker:
         """Whether the straight joint move would pass `verify`."""
         return self._sweep(*_joined(joint_rows(self.robot, [start, goal], "joints"))) is None
 
+    def is_clear_along(self, points: Floats, strays: Floats) -> bool:
+        """Whether nothing touches on the straight lines through (m, n) points, each joint off by up to `strays`."""
+        # The first point is judged without its strays, so that they do not pass for an overlap that may part.
+        return self._sweep(*_joined(np.vstack([points[:1], points])), np.vstack([0 * strays[:1], strays])) is None
+
     def verify(
         self, trajectory: Trajectory, polyline: ArrayLike | None = None, allowance: ArrayLike | None = None
     ) -> None:

@@ -1,0 +1,285 @@
+"""A job on a controller that smooths its setpoints: each curved piece is shaped, verified, and slowed where needed."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.jobs.job import Move
+from motiond.daemon.jobs.pieces import Piece, Span, require_not_too_long
+from motiond.daemon.jobs.targets import Targets
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.smoothing import Smoothing
+from motiond.models.trajectory import TICK, Trajectory
+from motiond.models.units import MM_PER_M
+from motiond.planners.paths.fitting import place_name
+from motiond.planners.paths.pieces import columns_of, stretched
+from motiond.planners.paths.running import KEPT, passing_times
+from motiond.planners.paths.slowing import eased, slowed
+from motiond.planners.shaping import correction_for
+from motiond.planners.verifier.smoothed import Deviation, deviation, look_times
+
+CORNER_SHARE = 0.8  # of a blend's radius, for the plan; the filter begins a corner early and ends it late
+
+_PLAN_SHARE = 0.15  # of the path tolerance, for the plan's own error; the rest is for the controller
+_FINEST_PLAN = 1e-5  # m
+_CORRIDOR = 5e-3  # m around a joint move that blends, which has no tolerance of its own
+_ROUNDS = 10
+_SLOWEST = 0.02  # of the planned speed
+_AIM = 0.97  # of the speed that would just do, so that a second round is seldom needed
+_SLIGHT = 1.03  # a piece that is no more too fast is slowed as a whole
+_ADVICE = 0.95  # of the speed that was reached: one that can be kept
+_STRAIGHT = 1e-9  # rad or m
+_BLOCK = 20  # ticks that are checked against the zones together, once some are known to be too close
+_TOLERANCE, _ZONES, _LIMITS = range(3)
+
+
+def plan_tolerance(tolerance: float) -> float:
+    """The part [m] of a job's path tolerance that the plan itself may use."""
+    return max(_PLAN_SHARE * tolerance, _FINEST_PLAN)
+
+
+class Shaped(NamedTuple):
+    piece: Piece
+    correction: Trajectory | None = None  # None for a straight way between joints, which no average leaves
+    notes: tuple[str, ...] = ()
+
+
+class Smoothed:
+    """The streamer waits at each stop until the arm is there, so each piece can be judged alone."""
+
+    def __init__(self, cell: Cell, smoothing: Smoothing, targets: Targets, moves: list[Move], tolerance: float) -> None:
+        self._cell, self._smoothing, self._targets, self._moves = cell, smoothing, targets, moves
+        self._tolerance = tolerance
+        self._budget = tolerance - plan_tolerance(tolerance) - smoothing.resolution
+
+    def keep(
+        self, fastest: list[Piece], share_duration: Callable[[list[Piece]], list[Piece]] | None
+    ) -> tuple[list[Piece], Trajectory | None, list[str]]:
+        """Return the pieces to run, the correction of their setpoints if any is curved, and notes."""
+        require_not_too_long(fastest)
+        shaped = self._within_duration(fastest, share_duration) if share_duration else list(map(self._shaped, fastest))
+        pieces = [each.piece for each in shaped]
+        if not any(each.correction for each in shaped):
+            return pieces, None, []
+        corrections = [each.correction or self._zero(each.piece.motion.duration) for each in shaped]
+        return pieces, Trajectory.join(corrections), [note for each in shaped for note in each.notes]
+
+    def _within_duration(self, fastest: list[Piece], share: Callable[[list[Piece]], list[Piece]]) -> list[Shaped]:
+        with suppress(MotionError):  # the duration itself may be slow enough
+            require_not_too_long(pieces := share(fastest))
+            return [self._shaped(piece, rounds=1) for piece in pieces]
+        shaped = list(map(self._shaped, fastest))
+        fixed = [Piece(piece.motion, piece.spans, piece.tool) if curved else piece for piece, curved, _ in shaped]
+        pieces, lasting = share(fixed), []
+        if len(pieces) > len(shaped):  # nothing moves, and a wait was added
+            return list(map(Shaped, pieces))
+        for (before, correction, notes), piece in zip(shaped, pieces, strict=True):
+            if correction:  # a longer piece is the verified one at a lower rate
+                longer, rate = (
+                    stretched(correction, piece.motion.duration),
+                    before.motion.duration / piece.motion.duration,
+                )
+                correction = Trajectory(longer.knot_times, longer.coefficients * rate**2, longer.end)
+            lasting.append(Shaped(piece, correction, notes))
+        return lasting
+
+    def _zero(self, duration: float) -> Trajectory:
+        zeros = np.zeros(self._cell.robot.dof)
+        return Trajectory([0.0, duration], zeros[None, :, None], zeros) if duration else Trajectory.still(zeros)
+
+    def _shaped(self, planned: Piece, rounds: int = _ROUNDS) -> Shaped:
+        if self._is_straight(planned):
+            return Shaped(planned)
+        robot, smoothing, tip = self._cell.robot, self._smoothing, self._cell.tip(planned.tool)
+        piece, clock = planned, None
+        planned_times = look_times(planned.motion, smoothing)
+        rates = np.ones(len(planned_times))
+        wanted, causes = rates.copy(), np.full(len(planned_times), _LIMITS)
+        for left in reversed(range(rounds)):
+            corners = np.array([(span.leaves, after.joins) for span, after in pairwise(piece.spans)]).reshape(-1, 2)
+            times = look_times(piece.motion, smoothing)
+            correction = correction_for(robot, piece.motion, smoothing, corners)
+            found = deviation(tip, piece.motion, correction, smoothing, self._allowed(piece, times))
+            # Slower by a factor, the arm strays less by at least its square.
+            excess = np.array([np.sqrt(found.off_path), np.sqrt(self._too_close(piece, found)), found.overspeed])
+            if excess.max() <= 1:
+                return Shaped(piece, correction, tuple(self._notes(planned, piece, planned_times, clock, causes)))
+            if not (left and wanted.min() > _SLOWEST and math.isfinite(excess.max())):
+                break
+            if excess[:_LIMITS].max() <= 1 and excess.max() < _SLIGHT and not self._steady(piece):
+                duration, rates = piece.motion.duration * excess.max() * 1.002, rates / excess.max()
+                piece, clock = piece.lasting(duration), clock and stretched(clock, duration)
+                continue
+            origins = clock.sample(times)[0][:, 0] if clock else times * planned.motion.duration / piece.motion.duration
+            rows = np.rint((origins - planned_times[0]) / TICK).astype(int).clip(0, len(rates) - 1)
+            worst, cause = excess.max(axis=0), excess.argmax(axis=0)
+            high = worst > np.where(cause == _LIMITS, 1.0, _AIM)
+            np.minimum.at(wanted, rows[high], (rates[rows[high]] * _AIM / worst[high]).clip(_SLOWEST))
+            np.minimum.at(causes, rows[high], cause[high])
+            window = math.ceil(smoothing.longest / TICK)
+            rates = eased(wanted, window // 4, window)
+            piece, clock = self._slowed(planned, planned_times, rates)
+            require_not_too_long([piece])
+        failing, tick = divmod(int(excess.argmax()), len(times))
+        raise MotionError(
+            ErrorCode.COLLISION if failing == _ZONES else ErrorCode.PATH_TOLERANCE,
+            f"move {_number_at(piece, times[tick])}: near {place_name(tip.fk(found.joints[tick]))} it could not "
+            f"{self._purpose(failing)} even at {100 * wanted.min():.0f} % of its speed; {self._remedy(failing)}",
+        )
+
+    def _is_straight(self, piece: Piece) -> bool:
+        motion = piece.motion
+        if not motion.duration or piece.dwell:
+            return True
+        if len(piece.spans) > 1 or any(self._moves[span.number - 1].via for span in piece.spans):
+            return False  # it may turn back, short of where it should
+        way = motion.end - motion.start
+        terms = motion.coefficients[:, :, 1:] * np.diff(motion.knot_times)[:, None, None] ** np.arange(
+            1, motion.coefficients.shape[2]
+        )
+        return bool(np.abs(terms - way[:, None] * (way @ terms)[:, None] / (way @ way + 1e-300)).max() < _STRAIGHT)
+
+    def _steady(self, piece: Piece) -> bool:
+        return any(self._moves[span.number - 1].constant_speed for span in piece.spans)
+
+    def _allowed(self, piece: Piece, times: Floats) -> Floats:
+        """How far [m] the filter may take the tool from the plan's place at each time."""
+        allowed = np.full(len(times), self._budget)
+        move = self._moves[piece.spans[0].number - 1] if piece.spans else None
+        if len(piece.spans) > 1:
+            for span in piece.spans:
+                if span.poses is None:
+                    allowed[slice(*np.searchsorted(times, (span.joins, span.leaves)))] = max(self._budget, _CORRIDOR)
+            for span, after in pairwise(piece.spans):
+                self._allow_corner(piece, span, after, times, allowed)
+        elif not (move and (move.follows_tool_path or move.jog)):  # of a joint move, only the via points count
+            allowed[:] = np.inf
+            joints, via = piece.motion.sample(times)[0], piece.motion.start
+            steps = np.linalg.norm(np.gradient(joints, axis=0), axis=1)
+            for values in move.via if move else ():
+                via = self._targets.joints(values, via)
+                allowed[np.linalg.norm(joints - via, axis=1) <= steps + self._cell.robot.limits[1].max() * TICK**2] = (
+                    self._budget
+                )
+        if allowed.min() < self._smoothing.resolution / 2 - 1e-12:
+            least = (1.5 * self._smoothing.resolution + _FINEST_PLAN) * MM_PER_M
+            raise MotionError(
+                ErrorCode.PATH_TOLERANCE,
+                f"the controller moves in whole pulses, and cannot keep within {self._tolerance * MM_PER_M:g} mm; "
+                f"give a path_tolerance of {least:.2g} or more",
+            )
+        return allowed
+
+    def _allow_corner(self, piece: Piece, span: Span, after: Span, times: Floats, allowed: Floats) -> None:
+        """Within the blend's radius the tool is free."""
+        assert span.corner is not None
+        near = slice(*np.searchsorted(times, (span.joins, after.leaves)))
+        joints = piece.motion.sample(np.append(times[near], (span.leaves, after.joins)))[0]
+        distances = np.linalg.norm(self._cell.tip(piece.tool).fk(joints)[:, :3, 3] - span.corner[:3, 3], axis=1)
+        radius = min(self._moves[span.number - 1].blend / MM_PER_M, distances[-2:].max() / CORNER_SHARE)
+        allowed[near] = np.maximum(allowed[near], self._budget + radius - distances[:-2])
+
+    def _too_close(self, piece: Piece, found: Deviation) -> Floats:
+        """At each tick, how many times too far the arm strays for the zones and for itself; 0 where it is clear."""
+        checker, excess = self._targets.checker, np.zeros(len(found.joints))
+        if checker.is_clear_along(found.joints, found.strays):
+            return excess
+        try:
+            checker.verify(piece.motion)
+        except MotionError:
+            return excess  # no speed helps, and the check of the whole plan will refuse it
+        for first in range(0, len(excess) - 1, _BLOCK):
+            block = slice(first, first + _BLOCK + 1)
+            joints, strays = found.joints[block], found.strays[block]
+            if not checker.is_clear_along(joints, strays):
+                shares = (1.5**-power for power in range(1, 12))
+                clear = next((share for share in shares if checker.is_clear_along(joints, share * strays)), 1.5**-12)
+                excess[block] = np.maximum(excess[block], 1 / clear)
+        return excess if excess.any() else excess + 1.5
+
+    def _slowed(self, planned: Piece, times: Floats, rates: Floats) -> tuple[Piece, Trajectory]:
+        """The piece at those rates, and its clock: the planned time against its own."""
+        timed = slowed(
+            planned.motion, self._cell.robot.limits, times, rates, max(self._smoothing.longest / 8, 2 * TICK)
+        )
+        marks = np.array([(*span[1:5], span.through) for span in planned.spans]).reshape(-1, 5)
+        marks = np.where(np.isnan(marks), marks, passing_times(timed, np.nan_to_num(marks)))
+        spans = [
+            span._replace(begin=begin, joins=joins, leaves=leaves, end=end, through=through)
+            for span, (begin, joins, leaves, end, through) in zip(planned.spans, marks.tolist(), strict=True)
+        ]
+        return Piece(columns_of(timed, slice(-1)), spans, planned.tool), columns_of(timed, slice(-1, None))
+
+    def _notes(
+        self, planned: Piece, piece: Piece, times: Floats, clock: Trajectory | None, causes: Floats
+    ) -> list[str]:
+        """Say of each move where it was slowed most, or refuse one that must keep its speed."""
+        if clock is None:
+            return []
+        tip, notes = self._cell.tip(piece.tool), []
+        own = piece.motion.tick_times()
+        origins, rates = (values[:, 0] for values in clock.sample(own)[:2])
+        joints, speeds = planned.motion.sample(origins)[:2]
+        poses = tip.fk(np.array([joints, joints + 1e-6 * speeds]))
+        before = np.linalg.norm(poses[1, :, :3, 3] - poses[0, :, :3, 3], axis=1) / 1e-6 * MM_PER_M
+        rates[(origins < 3 * TICK) | (origins > planned.motion.duration - 3 * TICK)] = 1.0  # the clock starts from rest
+        for span in piece.spans:
+            move = self._moves[span.number - 1]
+            ticks = np.arange(*np.searchsorted(own, (span.begin, span.end)))
+            if not len(ticks) or rates[ticks].min() >= KEPT * KEPT:
+                continue
+            near = slice(*np.searchsorted(times, origins[ticks[[0, -1]]] + np.array([-1, 1]) * self._smoothing.longest))
+            cause, slowest = int(causes[near].min()), ticks[rates[ticks].argmin()]
+            if move.constant_speed and move.speed:
+                cruise = np.flatnonzero(before >= KEPT * move.speed)
+                self._require_speed(move, span, np.intersect1d(cruise, ticks), origins, before * rates, planned, cause)
+            notes.append(
+                f"move {span.number} slows down: near {place_name(poses[0, slowest])} it runs at "
+                f"{100 * rates[slowest]:.0f} % of its speed, to {self._purpose(cause)}"
+            )
+        return notes
+
+    def _require_speed(
+        self,
+        move: Move,
+        span: Span,
+        cruise: NDArray[np.intp],
+        origins: Floats,
+        speeds: Floats,
+        planned: Piece,
+        cause: int,
+    ) -> None:
+        """Setting off and stopping may take up to two filter times longer; in between the speed must be kept."""
+        assert move.speed
+        if not len(cruise):
+            return
+        ramp = 2 * self._smoothing.longest
+        first = origins[cruise[0]] + ramp if span.begin == 0 else -math.inf
+        last = origins[cruise[-1]] - ramp if span.corner is None else math.inf
+        judged = cruise[(origins[cruise] >= first) & (origins[cruise] <= last)]
+        least = speeds[judged].min() if len(judged) else speeds[cruise].max()
+        if least < KEPT * move.speed:
+            raise MotionError(
+                ErrorCode.PATH_TOLERANCE,
+                f"move {span.number}: at {move.speed:g} mm/s the robot would not {self._purpose(cause)}; "
+                f"{_ADVICE * least:.3g} mm/s could be kept, or {self._remedy(cause)}",
+            )
+
+    def _purpose(self, cause: int) -> str:
+        aims = f"keep within {self._tolerance * MM_PER_M:g} mm", "keep clear of the zones and itself", "keep its limits"
+        return f"{aims[cause]} under a controller's filter of {self._smoothing}"
+
+    def _remedy(self, cause: int) -> str:
+        remedies = "raise path_tolerance", "leave more room", "lower its speed"
+        return f"{remedies[cause]}, or set driver.filter_time to the measured time"
+
+
+def _number_at(piece: Piece, time: float) -> int:
+    return next((span.number for span in piece.spans if time <= span.end), piece.spans[-1].number)

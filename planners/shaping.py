@@ -1,0 +1,69 @@
+"""Setpoints for a controller that averages them.
+
+An average lies inside each curve, so the setpoints are set outward by as much. That offset grows with the square of
+the speed, and is therefore scaled by the square of the rate at each tick: it is right at any override, and gone at
+rest. Along the path nothing is corrected, since there an average only delays, and undoing that would overshoot.
+"""
+
+import math
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.robot import Robot
+from motiond.models.smoothing import Smoothing
+from motiond.models.trajectory import TICK, Trajectory
+
+_KNOTS_PER_FILTER_TIME = 7  # more would pass each step in the plan's jerk on to the setpoints' speed
+_HAIRPIN = 0.25  # a turn of a radian within this share of the filter time is too quick to correct
+_B_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
+_RUN_OUT = 10.0  # s that the clock runs on, so that a ramp may end after the trajectory
+
+
+def correction_for(robot: Robot, motion: Trajectory, smoothing: Smoothing, corners: Floats) -> Trajectory:
+    """The offset to add to `motion` at full rate. It is zero at both ends, and keeps the joints within their ranges.
+
+    Args:
+        corners: (k, 2) when each blend begins and ends. The filter may cut those: to correct them would push the tool
+            off the paths beside them, so only the curvature of those paths is carried through.
+    """
+    count = math.ceil(motion.duration / max(smoothing.longest / _KNOTS_PER_FILTER_TIME, 2 * TICK))
+    knots = np.linspace(0.0, motion.duration, count + 1)
+    step = motion.duration / count
+    q, velocity, acceleration, _ = motion.sample(np.append(knots, corners))
+    squares = np.einsum("ij,ij->i", velocity, velocity)[:, None] + 1e-30
+    curvature = (acceleration - velocity * np.einsum("ij,ij->i", velocity, acceleration)[:, None] / squares) / squares
+    for (begin, end), (before, after) in zip(corners, curvature[count + 1 :].reshape(-1, 2, robot.dof), strict=True):
+        inside = slice(*np.searchsorted(knots, (begin, end)))
+        shares = (knots[inside, None] - begin) / (end - begin)
+        curvature[inside] = before + (after - before) * shares**2 * (3 - 2 * shares)
+    turning = np.einsum("ij,ij->i", curvature, curvature)[:, None] * squares * (_HAIRPIN * smoothing.longest) ** 2
+    wanted = (-smoothing.sag * curvature * squares / (1 + turning**2))[: count + 1]
+
+    # A B-spline stays between its control points, and each of those acts for two steps to either side.
+    unseen = robot.limits[1] * step**2 / 8
+    nearby = np.array([q[(np.arange(count + 1) + shift).clip(0, count)] for shift in range(-2, 3)])
+    below, above = robot.lower - nearby.min(axis=0) + unseen, robot.upper - nearby.max(axis=0) - unseen
+    controls = np.zeros((count + 3, robot.dof))
+    controls[3:-3] = wanted.clip(np.minimum(below, 0.0), np.maximum(above, 0.0))[2:-2]
+    windows = np.lib.stride_tricks.sliding_window_view(controls, 4, axis=0)
+    return Trajectory(knots, windows @ _B_SPLINE.T / step ** np.arange(4), np.zeros(robot.dof))
+
+
+def shaped(correction: Trajectory, time: float, rate: float, rate_change: float) -> tuple[Floats, Floats]:
+    """What to add to the setpoint's position and velocity at trajectory `time`. `rate_change` is per second."""
+    offset, slope = correction.state_at(time)
+    return rate * rate * offset, rate**3 * slope + 2 * rate * rate_change * offset
+
+
+def with_gentle_ramps(pacing: tuple[Trajectory, Floats], smoothing: Smoothing) -> tuple[Trajectory, Floats]:
+    """Add the trajectory's own time as a column, whose jerk limit then bounds how abruptly the rate may change."""
+    motion, limits = pacing
+    rest = Trajectory([0.0, _RUN_OUT], np.pad(motion.end[None, :, None], ((0, 0), (0, 0), (0, 1))), motion.end)
+    motion = Trajectory.join([motion, rest])
+    clock = np.zeros((len(motion.coefficients), 1, motion.coefficients.shape[2]))
+    clock[:, 0, 0], clock[:, 0, 1] = motion.knot_times[:-1], 1.0
+    timed = Trajectory(
+        motion.knot_times, np.hstack([motion.coefficients, clock]), np.append(motion.end, motion.duration)
+    )
+    return timed, np.column_stack([limits, [1.0, math.sqrt(smoothing.ramp_jerk), smoothing.ramp_jerk]])

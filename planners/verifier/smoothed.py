@@ -1,0 +1,207 @@
+"""How far an arm leaves its plan when the controller averages the setpoints.
+
+The controller is simulated at every tick of the plan, with its shortest and its longest filter time: at full rate,
+and at several stages of the steepest hold and resume that the streamer may make there. The worst of these counts.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.jit import kernel, subkernel
+from motiond.models.kinematics import Flags, forward
+from motiond.models.robot import Robot
+from motiond.models.smoothing import Smoothing
+from motiond.models.trajectory import TICK, Trajectory
+from motiond.planners.verifier.collision.distance import Whole
+from motiond.planners.verifier.tool_path import LEVER
+
+_STAGES = (0.15, 0.35, 0.55)  # shares of a ramp's time, counted from full rate
+_BETWEEN = 1.08  # for what lies between the ticks, the stages and the filter times
+_NUDGE = 1e-6  # rad or m
+
+
+class Deviation(NamedTuple):
+    """Each has a row for each of the times that `look_times` gives."""
+
+    joints: Floats  # (m, n) of the plan
+    strays: Floats  # (m, n) how far each joint may be from the straight lines through `joints`
+    off_path: Floats  # (m,) the tool's distance from its path as a share of what is allowed, by the setpoints' time
+    overspeed: Floats  # (m,) how many times too fast the setpoints or the arm are for the limits; within them below 1
+
+
+def look_times(motion: Trajectory, smoothing: Smoothing) -> Floats:
+    """Every tick from before the arm sets off until it stands again."""
+    margin = _reach(smoothing)
+    return np.arange(-margin, math.ceil(motion.duration / TICK) + margin + 1, dtype=np.float64) * TICK
+
+
+def deviation(
+    tip: Robot, motion: Trajectory, correction: Trajectory, smoothing: Smoothing, allowed: Floats
+) -> Deviation:
+    """Simulate the controller on `motion`, with `correction` added times the square of the rate.
+
+    Args:
+        allowed: (m,) how far [m] the tool may be from the plan's place at each of `look_times`. A tilt counts as it
+            does for a tool path.
+    """
+    times, taps = look_times(motion, smoothing), _taps(smoothing)
+    joints, speeds = motion.sample(times)[:2]
+    offsets, offset_speeds = correction.sample(times)[:2]
+    travel = np.append(0.0, np.linalg.norm(np.diff(joints, axis=0), axis=1).cumsum())
+    strays, off_path, steady = np.zeros(joints.shape), np.zeros(len(times)), np.empty((2, *joints.shape))
+    cases = taps.shape[2]
+    work = np.empty((tip.dof + 1, cases)), np.zeros(cases, np.int64), np.empty((6, tip.dof)), np.empty((3, tip.dof))
+    path = joints, offsets, travel, allowed / _BETWEEN
+    _simulate(tip.chain.frames, tip.prismatic, *path, taps, *work, np.empty((2, 3, 4)), steady, strays, off_path)
+
+    strays *= _BETWEEN
+    overspeed = (np.abs(speeds + offset_speeds) / tip.limits[0]).max(axis=1)
+    for order, limit in enumerate(tip.limits, 1):
+        steady = np.diff(steady, axis=1) / TICK
+        shares = np.abs(steady / limit).max(axis=0).max(axis=1) ** (1 / order)
+        overspeed[1 : 1 + len(shares)] = np.maximum(overspeed[1 : 1 + len(shares)], shares)
+    return Deviation(joints, strays, off_path, overspeed)
+
+
+def warm_up(robot: Robot) -> None:
+    """Compile or load the kernel."""
+    still, smoothing = Trajectory.still(robot.home), Smoothing(0.1, 0.2, 0.0)
+    deviation(robot, still, still, smoothing, np.ones(len(look_times(still, smoothing))))
+
+
+def _reach(smoothing: Smoothing) -> int:
+    """Ticks to either side that an average may take in."""
+    return math.ceil(smoothing.longest / 2 / TICK) + 3
+
+
+def _average(width: float, reach: int) -> Floats:
+    """Weights for the ticks from -reach to reach. The outermost two make the variance exactly that of `width`."""
+    ticks, variance = np.abs(np.arange(-reach, reach + 1)), (width / TICK) ** 2 / 12
+    edge = next(count for count in range(1, reach) if count * (count + 1) / 3 >= variance)
+    inner = ticks < edge
+    share = (variance - ticks[inner] ** 2).sum() / (2 * (edge**2 - variance))
+    weights: Floats = inner + share * (ticks == edge)
+    return np.asarray(weights / weights.sum())
+
+
+def _rate_histories(smoothing: Smoothing, times: Floats) -> list[Floats]:
+    """The rate around one instant: steady, in a hold, in a resume, and in a hold that is called off at once."""
+    half = smoothing.ramp_jerk**-0.5
+
+    def hold(since: Floats) -> Floats:
+        share = (since / half).clip(0, 2)
+        return np.asarray(np.where(share < 1, 1 - share**2 / 2, (2 - share) ** 2 / 2))
+
+    ramps = [hold(2 * half * stage + sign * times) for stage in _STAGES for sign in (1, -1)]
+    return [np.ones(len(times)), *ramps, 1 - hold(2 * np.abs(times)) / 4]
+
+
+@cache
+def _taps(smoothing: Smoothing) -> Floats:
+    """(2, ticks, cases): the arm's place as weights on the plan's nearby ticks, and on the correction's."""
+    reach = _reach(smoothing)
+    ticks = np.arange(-reach, reach + 1, dtype=np.float64)
+    cases = []
+    for rates in _rate_histories(smoothing, ticks * TICK):
+        places = np.append(0.0, ((rates[1:] + rates[:-1]) / 2).cumsum())
+        gaps = np.abs((places - places[reach])[:, None] - ticks)
+        near, far = (1 - gaps**2) * (2 - gaps) / 2, (1 - gaps) * (2 - gaps) * (3 - gaps) / 6
+        cubic = np.where(gaps < 1, near, far * (gaps < 2))  # Lagrange's weights on the four nearest ticks
+        for width in (smoothing.shortest, smoothing.longest):
+            weights = _average(width, reach)
+            cases.append([weights @ cubic, (weights * rates**2) @ cubic])
+    return np.ascontiguousarray(np.transpose(cases, (1, 2, 0)))
+
+
+@subkernel
+def _jacobian(frames: Floats, prismatic: Flags, q: Floats, poses: Floats, jacobian: Floats) -> None:
+    """Three rows for the tool's position, and three for its turn times LEVER."""
+    forward(frames, prismatic, q, poses[0])
+    for joint in range(len(q)):
+        q[joint] += _NUDGE
+        forward(frames, prismatic, q, poses[1])
+        q[joint] -= _NUDGE
+        for row in range(3):
+            turn = 0.0
+            for column in range(3):
+                turn += poses[1, (row + 2) % 3, column] * poses[0, (row + 1) % 3, column]
+            jacobian[row, joint] = (poses[1, row, 3] - poses[0, row, 3]) / _NUDGE
+            jacobian[3 + row, joint] = LEVER * turn / _NUDGE
+
+
+@subkernel
+def _tool_distance(jacobian: Floats, miss: Floats, step: Floats) -> float:
+    """How far `miss` moves the tool, less what up to one `step` along the path makes up for."""
+    shift_shift = shift_step = shift_steps = turn_turn = turn_step = turn_steps = 0.0
+    for row in range(3):
+        shift = turn = stepped = turned = 0.0
+        for joint in range(len(miss)):
+            shift, stepped = shift + jacobian[row, joint] * miss[joint], stepped + jacobian[row, joint] * step[joint]
+            turn += jacobian[3 + row, joint] * miss[joint]
+            turned += jacobian[3 + row, joint] * step[joint]
+        shift_shift, shift_step = shift_shift + shift * shift, shift_step + shift * stepped
+        turn_turn, turn_step = turn_turn + turn * turn, turn_step + turn * turned
+        shift_steps, turn_steps = shift_steps + stepped * stepped, turn_steps + turned * turned
+    along = min(max((shift_step + turn_step) / (shift_steps + turn_steps + 1e-30), -1.0), 1.0)
+    shift_shift += along * (along * shift_steps - 2 * shift_step)
+    turn_turn += along * (along * turn_steps - 2 * turn_step)
+    return math.sqrt(max(shift_shift, turn_turn, 0.0))
+
+
+@kernel
+def _simulate(
+    frames: Floats, prismatic: Flags, joints: Floats, offsets: Floats, travel: Floats, allowed: Floats, taps: Floats,
+    arms: Floats, rows: Whole, jacobian: Floats, scratch: Floats, poses: Floats,
+    steady: Floats, strays: Floats, off_path: Floats,
+) -> None:  # fmt: skip
+    """Compare each case's arm with the place on the plan that has the same average of the distance travelled."""
+    last, dof, reach, cases = len(joints) - 1, joints.shape[1], taps.shape[1] // 2, taps.shape[2]
+    q, miss, step = scratch[0], scratch[1], scratch[2]
+    for tick in range(last + 1):
+        arms[:] = 0.0
+        for tap in range(2 * reach + 1):
+            source = min(max(tick + tap - reach, 0), last)
+            for joint in range(dof):
+                moved, offset = joints[source, joint] - joints[tick, joint], offsets[source, joint]
+                for case in range(cases):
+                    arms[joint, case] += taps[0, tap, case] * moved + taps[1, tap, case] * offset
+            for case in range(cases):
+                arms[dof, case] += taps[0, tap, case] * (travel[source] - travel[tick])
+        for joint in range(dof):
+            q[joint] = joints[tick, joint]
+            steady[0, tick, joint], steady[1, tick, joint] = q[joint] + arms[joint, 0], q[joint] + arms[joint, 1]
+        _jacobian(frames, prismatic, q, poses, jacobian)
+
+        for case in range(cases):
+            travelled, before = travel[tick] + arms[dof, case], int(rows[case])
+            row = min(max(before, 1), last - 2)
+            while row > 1 and travel[row] > travelled:
+                row -= 1
+            while row < last - 2 and travel[row + 1] < travelled:
+                row += 1
+            rows[case] = row
+            length = travel[row + 1] - travel[row] + 1e-15
+            share, along = min(max((travelled - travel[row]) / length, 0.0), 1.0), 0.0
+            for joint in range(dof):
+                step[joint] = joints[row + 1, joint] - joints[row, joint]
+                miss[joint] = joints[tick, joint] + arms[joint, case] - joints[row, joint] - share * step[joint]
+                along += miss[joint] * step[joint] / length**2
+            along = min(max(along, -1.0), 1.0)
+            bulge = 0.0
+            for joint in range(dof):  # the plan itself bows away from its chord
+                q[joint] = joints[row + 2, joint] - joints[row + 1, joint] - joints[row, joint] + joints[row - 1, joint]
+                bulge += q[joint] * step[joint] / length**2
+            for joint in range(dof):
+                miss[joint] += share * (1 - share) / 4 * q[joint]
+                stray = abs(miss[joint] - (along + share * (1 - share) / 4 * bulge) * step[joint])
+                stray += abs(q[joint] - bulge * step[joint]) / 16
+                for passed in range(min(before + 1, row), row + 2):
+                    strays[passed, joint] = max(strays[passed, joint], stray)
+            room = min(allowed[row], allowed[row + 1])
+            for passed in range(before + 1, row):
+                room = min(room, allowed[passed])
+            off_path[tick] = max(off_path[tick], _tool_distance(jacobian, miss, step) / room)
