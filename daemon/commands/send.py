@@ -34,18 +34,22 @@ def send(job: Job, args: argparse.Namespace) -> int:
     client = Client.from_arguments(args)
     job = msgspec.structs.replace(job, dry_run=job.dry_run or args.dry_run)
     status = client.request("GET", "/status")
-    with progress("Planning"):
-        answer = client.request("POST", "/jobs", msgspec.json.encode(job))
     if job.dry_run:
+        answer = _post(client, job)
         end = named_numbers(status["joint_names"], answer["joints"])
         print(json.dumps(answer, indent=2) if args.json else f"would take {answer['duration']:.2f} s and end at {end}")
         _print_notes(answer)
         return 0
-    _print_notes(answer)
-    if answer["outcome"] == "done" and answer["latency"]:
-        print(f"{answer['id']} has run before and does not run again; give a new job a new id", file=sys.stderr)
-    if not args.no_wait:
-        answer = _follow(client, answer)
+    try:
+        answer = _post(client, job)
+        _print_notes(answer)
+        if answer["outcome"] == "done" and answer["latency"]:
+            print(f"{answer['id']} has run before and does not run again; give a new job a new id", file=sys.stderr)
+        if not args.no_wait:
+            answer = _follow(client, answer)
+    except KeyboardInterrupt:  # the daemon may have the job, though it has not answered yet
+        client.request("POST", "/abort")
+        raise
     if args.json:
         print(json.dumps(answer, indent=2))
     elif answer["outcome"] is None:
@@ -53,6 +57,11 @@ def send(job: Job, args: argparse.Namespace) -> int:
     else:
         print(f"{answer['id']} {job_summary(answer, status)}\nlog: {answer['log']}")
     return 0 if answer["outcome"] in (None, "done") else 1
+
+
+def _post(client: Client, job: Job) -> dict[str, Any]:
+    with progress("Planning"):
+        return client.request("POST", "/jobs", msgspec.json.encode(job))
 
 
 def _print_notes(answer: dict[str, Any], known: int = 0) -> None:

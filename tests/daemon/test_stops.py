@@ -1,9 +1,12 @@
 """What becomes of the queue, the outputs and the holds when a job is stopped or turned away."""
 
 import json
+from argparse import Namespace
 
 import pytest
 
+from motiond.daemon.client import Client
+from motiond.daemon.commands import send
 from motiond.daemon.modbus.registers import Control, JobKind, Register
 from motiond.daemon.process import write_cell
 from motiond.models import ErrorCode
@@ -197,6 +200,20 @@ def test_a_restarted_plc_never_reads_done_for_a_job_that_did_not_run(daemon):
     plc.wait_for_end(3)
     plc.start_job(2, JobKind.JOINTS, [1])
     assert [plc.wait_for_end(2)[register] for register in (Register.OUTCOME, Register.TURNED_AWAY)] == [1, 0]
+
+
+def test_ctrl_c_aborts_a_job_whose_answer_has_not_come_yet(daemon, tmp_path, monkeypatch):
+    def interrupted(client, method, path, body=None, request=Client.request):
+        answer = request(client, method, path, body)
+        if path == "/jobs":
+            raise KeyboardInterrupt
+        return answer
+
+    (path := tmp_path / "job.json").write_text(json.dumps({"id": "interrupted", "moves": [{"dwell": 5}]}))
+    monkeypatch.setattr(Client, "request", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        send.run(Namespace(job=path, config=daemon.config, url=None, dry_run=False, no_wait=False))
+    assert daemon.wait("interrupted")["outcome"] == "aborted"
 
 
 def test_a_restart_keeps_a_hold_and_switches_nothing_on(daemon):
