@@ -26,12 +26,13 @@ from motiond.planners.paths.legs import Leg, Portion, joint_path, rounded
 from motiond.planners.paths.pieces import columns_of
 from motiond.planners.paths.running import Run, run_leg
 from motiond.planners.paths.shapes import even_orientation, shape_through
-from motiond.planners.paths.tracing import Lost
+from motiond.planners.paths.tracing import Lost, longest_path
 from motiond.planners.verifier.ranges import amount
 
 _SAME_JOINTS = 1e-3  # rad or m: a line to joints must arrive this close to them
 _LEAST_BLEND = 1e-3  # mm; a smaller corner would be lost in rounding
 _LEAST_DWELL = 1e-6  # s; likewise
+_FULL_RUN = 0.95  # of the longest path; the rest is room for the last move
 _TYPICAL_LEVER = 0.5  # m from a joint to the tool
 _LOOKS = np.linspace(0.0, 1.0, 17)
 
@@ -49,6 +50,7 @@ class Sequence:
         self._cell, self._targets, self._planner = cell, targets, planner
         self._timing, self._tolerance = timing, tolerance
         self._run: list[Leg] = []
+        self._run_length = 0.0  # m
         self._chain: list[Leg] = []
         self._alone: Piece | None = None  # the chain's first joint move, in case that it stays the only one
         self._moves: dict[int, Move] = {}
@@ -146,6 +148,8 @@ class Sequence:
             before = self._moves[number - 1]
             if (before.tool, before.base) != (move.tool, move.base):
                 self._close_run()
+            elif self._run_length > _FULL_RUN * longest_path(self._cell.robot):
+                self._stop(f"the path has run {self._run_length:.0f} m without a stop, about as far as it can")
         tip = self._cell.tip(move.tool)
         here = self._corners[number - 1] if self._run else tip.fk(self._joints)
         with naming(f"move {number}"):
@@ -175,6 +179,7 @@ class Sequence:
             if shape.uneven:  # no corner may cut off a pose that was given its own orientation
                 portion = replace(portion, room=(through, path.duration - through))
         self._corners[number] = poses[-1]
+        self._run_length = path.duration + (self._run_length if self._run else 0.0)
         self._run.append(Leg(path, [portion]))
 
     def _curve(self, number: int, move: Move) -> None:

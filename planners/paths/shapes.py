@@ -71,17 +71,24 @@ def _turning_through(arc: "_Arc", first: Floats, middle: Floats, last: Floats) -
             "or make two arcs",
         )
     count = max(math.ceil(max(arc.angle, 2 * (turn + size)) / _TURN_STEP), _LEAST_KNOTS)
-    shares = np.interp(np.arange(2 * count + 1), (0, count, 2 * count), (0.0, share, 1.0))[:, None]
+    fine = np.interp(np.arange(16 * count + 1), (0, 8 * count, 16 * count), (0.0, share, 1.0))
+    spread = np.interp(np.arange(2 * count + 1), (0, count, 2 * count), (0.0, share + 0.5, 2.0))
+    shares = np.interp(spread, fine + _centred(fine, share), fine)[:, None]  # closer where the swing is quick
     if progress < share:
         uneven, weight = ((shares - share).clip(0) / (1 - share)) ** 3, 1 - progress / share
     else:
         uneven, weight = 1 - ((share - shares).clip(0) / share) ** 3, (progress - share) / (1 - share)
-    centred = shares * (1 - share) / (shares * (1 - share) + (1 - shares) * share)  # 0.5 at the middle pose
+    centred = _centred(shares, share)
     turns = _product(
         _slerp(first, last, shares + weight * (uneven - shares)), _slerp(_NO_TURN, swing, 4 * centred * (1 - centred))
     )
     curve = ToolCurve.through(np.hstack([arc.places(shares), turns]))
     return Shape(curve, curve.knots[count], uneven=True)
+
+
+def _centred(shares: Floats, middle: float) -> Floats:
+    """Rises smoothly from 0 to 1 as `shares` do, and is a half at `middle`."""
+    return shares * (1 - middle) / (shares * (1 - middle) + (1 - shares) * middle)
 
 
 def _angle(first: Floats, last: Floats) -> float:

@@ -23,14 +23,13 @@ from motiond.planners.verifier.ranges import ROUNDING, amount
 # From a curve, the joints at its start and (m,) stations: a row, joints first, for each station that it gets to.
 Solve = Callable[[ToolCurve, Floats, Floats], Floats]
 
-MAX_LENGTH = 200.0  # m of path without a stop, or as far as _MOST_STATIONS reach: timing takes memory for each
+MAX_LENGTH = 200.0  # m of path without a stop; timing takes memory for each station
 
 _ARM_STEP = 0.02  # m between stations, at first
 _JOINT_STEP = 0.06  # rad or m between stations, at most
 _SHARE = 0.05  # of the tolerance, for the spline; timing and the verifier need the rest
 _FINEST = 1e-6  # m between stations; what is still too coarse then is a singularity
 _MOST_PARTS = 8
-_MOST_STATIONS = 50_000
 _MEMORY = 0.03  # m of path over which an error of integration dies away
 _AT_LIMIT = 2e-3  # rad or m
 
@@ -58,6 +57,11 @@ class Tracer(Protocol):
     def refusal(self, lost: Lost, parked: bool) -> MotionError: ...
 
 
+def longest_path(robot: Robot) -> float:
+    """[m] without a stop. An arm with no joint to spare needs a fifth of the stations."""
+    return MAX_LENGTH if robot.dof > 6 or robot.tracks else 5 * MAX_LENGTH
+
+
 def trace_each(
     tip: Robot, curves: list[ToolCurve], start: Floats, solve: Solve, step: float, tolerance: float, retry: bool = False
 ) -> list[Trajectory]:
@@ -77,7 +81,7 @@ def trace_each(
 def _trace(
     tip: Robot, curve: ToolCurve, solve: Callable[[Floats], Floats], step: float, tolerance: float, retry: bool
 ) -> Trajectory:
-    if curve.knots[-1] > (longest := max(MAX_LENGTH, _MOST_STATIONS * step)):
+    if curve.knots[-1] > (longest := longest_path(tip)):
         raise MotionError(
             ErrorCode.TOO_LARGE,
             f"the path runs {curve.knots[-1]:.4g} m without a stop; give it one at least every {longest:g} m",
