@@ -13,11 +13,12 @@ from motiond.models.schema import NonNegative, Positive
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from motiond.models.accuracy import Accuracy
     from motiond.models.robot import Robot
 
 
 class Settings(DriverSettings, frozen=True, kw_only=True):
-    lag: Annotated[float, Meta(ge=0.01, le=1)] = 0.03  # s by which the servos trail a steady motion
+    lag: Annotated[float, Meta(ge=0.01, le=1)] = 0.03  # s by which the servos trail their setpoints
     resolution: Positive = 2e-5  # degrees or mm for one encoder count
     start: list[float] | None = None  # degrees or mm, for a new state directory; default: the robot's home
     disturbance: NonNegative | list[NonNegative] = 0.0  # degrees or mm: amplitude of a vibration during motion
@@ -32,6 +33,13 @@ class Settings(DriverSettings, frozen=True, kw_only=True):
             owns_clock=False,
             stops="Hold, abort and override ramp along the path from the next setpoint.",
         )
+
+    def accuracy(self, robot: Robot) -> Accuracy | None:
+        from motiond.models.accuracy import Accuracy
+        from motiond.models.units import joints_from_user
+
+        amplitude = joints_from_user(robot, self.disturbance)
+        return Accuracy(amplitude) if amplitude.any() else None
 
     def validate(self, robot: Robot) -> None:
         for key, values in (("start", self.start), ("disturbance", self.disturbance)):

@@ -17,6 +17,7 @@ from motiond.models.schema import NonNegative, PerJoint, Positive, Record, unkno
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from motiond.models.accuracy import Accuracy
     from motiond.models.arrays import Floats
     from motiond.models.robot import Robot
     from motiond.models.trajectory import Trajectory
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 TRACKS = ("left", "right")
 STEEPEST_RAMP = 50_000.0  # RPM/s, the most that a controller takes
 LINE_LOAD = 0.8  # the share of a serial line that a tick may fill; the rest is for the controller's own delays
+BASE_OFF = (3e-4, 3e-4, 5e-4)  # m, m and rad by which steering may leave the base off its setpoint, on odometry
+JOINT_OFF = 1 / 200  # of a motor turn, by which a joint may be off its setpoint
 
 
 class Motor(Record, frozen=True, omit_defaults=True):
@@ -64,6 +67,8 @@ class Settings(DriverSettings, frozen=True, kw_only=True):
     watchdog: Annotated[float, msgspec.Meta(ge=0.03, le=1)] = 0.1  # s without orders before a controller stops
     reply_timeout: Annotated[float, msgspec.Meta(ge=0.03, le=1)] = 0.12  # s without replies before everything stops
     gains: Gains = Gains()
+    path_tolerance: Annotated[float, msgspec.Meta(gt=0, le=1000)] = 10.0  # mm, for a job that states none
+    skew: Annotated[float, msgspec.Meta(ge=0, le=0.2)] = 0.005  # s by which two motors may be out of step
     # For tracked10. A base that stands still cannot shed a sideways error, so its tolerances are wider.
     settle_tolerance: PerJoint = msgspec.field(default_factory=lambda: [15.0, 15.0, 0.5] + [0.05] * 7)
     following_error: PerJoint = msgspec.field(default_factory=lambda: [100.0, 100.0, 10.0] + [2.0] * 7)
@@ -96,12 +101,22 @@ class Settings(DriverSettings, frozen=True, kw_only=True):
         return Capabilities(
             setpoint_rate=1 / PERIOD,
             feedback_rate=1 / PERIOD,
-            lag=2 * PERIOD,  # and up to `trailing` more, in proportion to a joint's speed
+            lag=2 * PERIOD,
             max_lag=0.1 + 2 * trailing,
             owns_clock=False,
             stops="Hold, abort and override shape the next setpoint; a lost link brakes at the controllers' ramps.",
             takes_pose_fix=True,
         )
+
+    def accuracy(self, robot: Robot) -> Accuracy:
+        import numpy as np
+
+        from motiond.models.accuracy import Accuracy
+        from motiond.models.units import MM_PER_M, joint_scale
+
+        motors = [self.motors[name] for name in robot.joint_names[ARM]]
+        joints = [JOINT_OFF * motor.counts_per_turn / abs(motor.counts) for motor in motors] / joint_scale(robot)[ARM]
+        return Accuracy(np.append(BASE_OFF, joints), self.skew, self.path_tolerance / MM_PER_M)
 
     def validate(self, robot: Robot) -> None:
         from motiond.models.units import joints_to_user
