@@ -16,6 +16,7 @@ from motiond.models.schema import PerJoint, Positive, Record
 if TYPE_CHECKING:  # reading a cell file must not load NumPy or Numba
     from pathlib import Path
 
+    from motiond.models.accuracy import Accuracy, Leeway
     from motiond.models.arrays import Floats
     from motiond.models.robot import Robot
     from motiond.models.smoothing import Smoothing
@@ -44,6 +45,7 @@ class Delivery:
     allowance: Floats | None = None  # (n,): how far it may stray from that polyline at corners
     payload: Any = None  # the driver's own, picklable; comes back in `Driver.start`
     path_tolerance: float | None = None  # m that the real tool keeps to its path, if not the plan's own tolerance
+    leeway: Leeway | None = None  # the job faults if its measured tools are farther from the trajectory
     correction: Trajectory | None = (
         None  # for a controller that smooths: added to the setpoints, times the rate squared
     )
@@ -139,6 +141,10 @@ class DriverSettings(Record, frozen=True, kw_only=True):
 
     def smoothing(self) -> Smoothing | None:
         """The filter of a controller that averages its setpoints. Jobs are then shaped and verified for it."""
+        return None
+
+    def accuracy(self, robot: Robot) -> Accuracy | None:
+        """How far the joints stray from their setpoints, if they do. Jobs are then slowed and verified for it."""
         return None
 
     def validate(self, robot: Robot) -> None:

@@ -2,7 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from motiond.models.arrays import Floats
+from motiond.models.robot import Robot
+
+START_SHARE = 0.5  # of a leeway
 
 
 class Accuracy(NamedTuple):
@@ -18,6 +23,11 @@ class Leeway(NamedTuple):
 
     distance: float  # m
     tools: Floats  # (k, 3) their centre points, in the frame of the robot's tip
+
+    def is_used_up(self, robot: Robot, planned: Floats, measured: Floats) -> bool:
+        """Whether a robot that stands at `measured` has too little of it left for a plan that starts at `planned`."""
+        offsets = self.places(robot.fk(measured)) - self.places(robot.fk(planned))
+        return bool(np.linalg.norm(offsets, axis=1).max() > START_SHARE * self.distance)
 
     def places(self, tips: Floats) -> Floats:
         """(..., k, 3) where the tools are, with the robot's tip at poses (..., 4, 4)."""

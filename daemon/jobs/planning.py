@@ -13,6 +13,7 @@ from motiond.daemon.jobs.pieces import Piece, Timeline, require_not_too_long
 from motiond.daemon.jobs.recovery import recovery_cell
 from motiond.daemon.jobs.sequence import Sequence
 from motiond.daemon.jobs.smoothing import Smoothed, plan_tolerance
+from motiond.daemon.jobs.straying import Straying
 from motiond.daemon.jobs.targets import Targets
 from motiond.daemon.jobs.unit_hints import unit_hints, unit_notes
 from motiond.daemon.runlog.records import IkEffort
@@ -60,7 +61,10 @@ class JobPlanner:
             job.method, job.prefer or defaults.prefer, None, defaults.seed if job.seed is None else job.seed
         )
         tolerance = (job.path_tolerance or defaults.path_tolerance) / MM_PER_M
-        trajectory, correction, notes = self._motion(job, start, timing, tolerance)
+        accuracy = cell.driver.accuracy(robot)
+        straying = Straying(cell, accuracy, job, checker) if accuracy else None
+        tolerance = straying.plan_tolerance if straying else tolerance
+        trajectory, correction, notes = self._motion(job, start, timing, tolerance, straying)
         delivery = cell.driver.prepare(robot, robot.limits, trajectory)
         verify(robot, delivery.trajectory, start=start, goal=trajectory.end)
         if job.duration and delivery.trajectory.duration > job.duration + TICK:
@@ -71,6 +75,9 @@ class JobPlanner:
         if delivery.polyline is not None:
             notes += self._thinning_notes(job, trajectory, delivery)
         checker.verify(delivery.trajectory, delivery.polyline, delivery.allowance)
+        if straying:
+            straying.verify(delivery.trajectory)
+            delivery = replace(delivery, path_tolerance=straying.tolerance, leeway=straying.leeway)
         pacing = self._moves.pacing(delivery.trajectory)
         if correction and (smoothing := cell.driver.smoothing()):
             delivery, pacing = replace(delivery, correction=correction), with_gentle_ramps(pacing, smoothing)
@@ -78,7 +85,7 @@ class JobPlanner:
         return Plan(trajectory, delivery, pacing, timing.seed, self.targets.efforts, notes, kept)
 
     def _motion(
-        self, job: Job, start: Floats, timing: Timing, tolerance: float
+        self, job: Job, start: Floats, timing: Timing, tolerance: float, straying: Straying | None
     ) -> tuple[Trajectory, Trajectory | None, list[str]]:
         """The plan, the correction of its setpoints for a controller that smooths them, and notes."""
         cell, first, smoothing = self._cell, job.moves[0], self._cell.driver.smoothing()
@@ -95,6 +102,10 @@ class JobPlanner:
             pieces, correction, slowed = Smoothed(cell, smoothing, self.targets, job.moves, tolerance).keep(
                 pieces, share
             )
+            notes += slowed
+        elif straying:
+            pieces, slowed = straying.slowed(pieces)
+            pieces = straying.slowed(share(pieces))[0] if share else pieces
             notes += slowed
         elif share:
             pieces = share(pieces)

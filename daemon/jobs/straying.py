@@ -61,7 +61,7 @@ class Straying:
         for index, (standing, running) in zip(moving, strays, strict=True):
             piece = pieces[index]
             spare = max(self._room_at(piece.motion.start) - standing, MOVING_SHARE * standing)
-            if running > spare:
+            if running > 1.001 * spare:
                 self._refuse_constant_speed(piece, spare / running, standing + running)
                 pieces[index] = piece.lasting(piece.motion.duration * running / spare)
                 slowest = min(slowest, spare / running)

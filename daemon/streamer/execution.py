@@ -11,6 +11,7 @@ from motiond.daemon.runlog.records import TickRecord, Tracking
 from motiond.daemon.streamer.arrival import Arrivals
 from motiond.daemon.streamer.feedback import FeedbackWatch
 from motiond.daemon.streamer.messages import Ended, Run, Stop
+from motiond.daemon.streamer.path_watch import PathWatch
 from motiond.daemon.streamer.shaper import Shaper
 from motiond.drivers.interface import Command, Driver, Report
 from motiond.models.arrays import Floats
@@ -36,6 +37,8 @@ class Execution:
         capabilities = cell.driver.capabilities()
         self._owns_clock = capabilities.owns_clock
         self._arrivals = None if self._owns_clock else Arrivals(self._trajectory, capabilities, watch)
+        leeway = run.delivery.leeway
+        self._path_watch = leeway and PathWatch(cell.robot, self._trajectory, leeway, capabilities.max_lag)
         self._settle_timeout = cell.driver.settle_timeout
         self._phase, self._deadline = _Phase.WAITING, 0.0
         self._cell = cell
@@ -138,6 +141,8 @@ class Execution:
                 self.stop(Outcome.FAULTED, mismatch)
             if feedback:
                 record.error = self._track(self._commanded - feedback.joints)
+                if self._path_watch:
+                    error = error or self._path_watch.check(self._time, feedback.joints)
                 if error:
                     self.stop(Outcome.FAULTED, error)
         self._resting = self._resting + 1 if self.rate == 0 and self.standing and not self._stop else 0

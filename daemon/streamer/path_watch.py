@@ -34,7 +34,7 @@ class PathWatch:
         return MotionError(
             ErrorCode.FOLLOWING_ERROR,
             f"the tool is {distance * MM_PER_M:.3g} mm off its planned path, and path_tolerance leaves it "
-            f"{self._leeway.distance * MM_PER_M:.3g} mm; if nothing is in its way, slow the job or widen path_tolerance",
+            f"{self._leeway.distance * MM_PER_M:.3g} mm; unless it is obstructed, slow the job or widen that",
         )
 
     def _look_around(self, time: float) -> None:

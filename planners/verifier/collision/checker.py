@@ -170,6 +170,13 @@ class CollisionChecker:
         capsules = [capsule for capsule in self.scene.capsules if capsule.kind == "link" or capsule.name in names]
         return self._variant(names, self.robot, self.scene._replace(capsules=capsules))
 
+    def widened(self, distance: float) -> "CollisionChecker":
+        """The checker with `distance` [m] added to every zone's margin."""
+        if found := self._variants.get(distance):
+            return found
+        zones = [zone._replace(padding=zone.padding + distance) for zone in self.scene.zones]
+        return self._variant(distance, self.robot, self.scene._replace(zones=zones))
+
     def on(self, robot: Robot) -> "CollisionChecker":
         """The checker for a variant of the robot that has the same links and more virtual joints."""
         if robot.joint_names == self.robot.joint_names:
