@@ -20,8 +20,8 @@ log = structlog.get_logger()
 def damaged(path: Path, flaw: object) -> MotionError:
     return MotionError(
         ErrorCode.STORAGE_FAILED,
-        f"{path} cannot be used: {flaw}. With the daemon stopped, restore it from a backup; or check where the robot "
-        "stands and delete it, which forgets a latched fault and lets every job id run again",
+        f"{path} cannot be used: {flaw}; restore it from a backup and delete any {path.name}-wal, or check where the "
+        "robot stands and delete it, which forgets a latched fault and lets every job id run again",
     )
 
 
