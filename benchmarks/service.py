@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from benchmarks.load import polling
+from benchmarks.responsiveness import memory_of
 from benchmarks.results import Results
 from motiond.daemon.modbus.registers import Control, JobKind, Register
 from motiond.daemon.runlog.records import TickRecord
@@ -119,8 +119,7 @@ def main():
                 polled = answers.value
                 began, ended, theirs = punctuality(daemon, rng, seconds)
                 rate = (answers.value - polled) / (ended - began)
-            processes = [psutil.Process(pid) for pid in (daemon.process.pid, daemon.streamer_pid)]
-            resident = sum(process.memory_info().rss for process in processes) / 1e6
+            resident = memory_of(daemon.process.pid) / 1e6
             compiled = daemon.metric("motiond_late_compilations_total")
         finally:
             daemon.stop()
@@ -137,7 +136,7 @@ def main():
         "≤ 1.5x cyclictest",
         mine <= 1.5 * peers,
     )
-    results.at_most("Resident memory of both processes, after all that", resident, 500, "MB")
+    results.at_most("Memory of all processes, shared pages counted once, after all that", resident, 500, "MB")
     results.at_most("Compilations after ready", compiled, 0)
 
 

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 
+from motiond.daemon.wording import shortened
 from motiond.models.errors import MotionError
 
 COMMANDS = {
@@ -57,7 +58,7 @@ def main() -> int:
     try:
         return int(args.run(args))
     except MotionError as error:
-        print(f"motiond: {error} [{error.code.value} {error.code.name}]", file=sys.stderr)
+        print(f"motiond: {shortened(error)} [{error.code.value} {error.code.name}]", file=sys.stderr)
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
     except OSError as error:

@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from motiond.daemon.wording import shortened
 from motiond.models.errors import ErrorCode, MotionError
 
 
@@ -39,7 +40,8 @@ class Problem(Struct, frozen=True):
 
     @classmethod
     def of(cls, error: MotionError) -> "Problem":
-        return cls(error.code.value, error.code.name, error.message, error.code.remedy, error.controller_code)
+        message = shortened(error).message
+        return cls(error.code.value, error.code.name, message, error.code.remedy, error.controller_code)
 
     def error(self) -> MotionError:
         return MotionError(ErrorCode(self.code), self.message, self.controller_code)

@@ -41,12 +41,13 @@ class DryRunView(Struct):
     path_tolerance: float
 
 
-class LibraryView(Struct):
+class LibraryView(Struct, omit_defaults=True):
     """What jobs can name after a reload."""
 
     frames: list[str]
     points: list[str]
     programs: list[int]
+    refused_programs: dict[int, str] = field(default_factory=dict)  # as in the status
 
 
 class StatusView(Struct):
@@ -68,6 +69,7 @@ class StatusView(Struct):
     override: int  # %
     outputs: dict[str, bool]
     lost_log_records: int
+    refused_programs: dict[int, str]  # why, by number; after the first 20, only the name of the error
 
 
 class ErrorView(Struct):

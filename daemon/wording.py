@@ -3,6 +3,18 @@
 from collections.abc import Iterable
 from typing import Any
 
+from motiond.models.errors import MotionError
+
+MAX_MESSAGE = 1000  # characters
+
+
+def shortened(error: MotionError) -> MotionError:
+    """Whatever a message quotes of the input, it keeps its beginning and its end, which say where and what to do."""
+    text, kept = error.message, MAX_MESSAGE // 2 - 3
+    if len(text) > MAX_MESSAGE:
+        text = f"{text[:kept]} ... {text[-kept:]}"
+    return MotionError(error.code, text, error.controller_code)
+
 
 def named_numbers(names: Iterable[str], values: Iterable[float]) -> str:
     return "  ".join(f"{name} {round(value, 3) + 0.0:.3f}" for name, value in zip(names, values, strict=True))

@@ -25,7 +25,9 @@ def run(args: argparse.Namespace) -> int:
     cell = load_cell(args.config, validate=False)  # a cell without pulse ratios is checked in order to find them
     warn_of_units(cell)
     directory = state_directory(cell.file, args.config)
-    problems = []
+    problems = [
+        MotionError(error.code, f"program {number}: {error}") for number, error in cell.library.unusable.items()
+    ]
     # A second connection would displace a running daemon's, or wait behind it.
     with lock_cell(directory), wait_for_controller(directory):
         with compile_progress():

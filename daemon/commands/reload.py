@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 
 from motiond.daemon.client import Client, add_daemon_arguments
 from motiond.daemon.progress import progress
@@ -14,6 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     with progress("Checking the programs"):
         answer = Client.from_arguments(args).request("POST", "/reload")
-    counts = ", ".join(f"{what}: {len(names)}" for what, names in answer.items())
+    counts = ", ".join(f"{what}: {len(answer[what])}" for what in ("frames", "points", "programs"))
     print(json.dumps(answer, indent=2) if args.json else f"reloaded; {counts}")
+    for number, reason in answer.get("refused_programs", {}).items():
+        print(f"motiond: program {number} is still refused: {reason}", file=sys.stderr)
     return 0

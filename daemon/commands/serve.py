@@ -5,6 +5,7 @@ import faulthandler
 import os
 import sys
 from contextlib import closing
+from functools import partial
 
 from motiond.daemon.commands.options import add_config
 from motiond.daemon.quick_start import quick_start
@@ -31,11 +32,14 @@ def run(args: argparse.Namespace) -> int:
             from motiond.daemon.config.doubts import unit_doubts
             from motiond.daemon.journal import configure_logging
             from motiond.daemon.service.main import Service
+            from motiond.daemon.workers.desk import Desk
+            from motiond.daemon.workers.nursery import Nursery
 
         configure_logging()
         cell = load_cell(args.config)
-        for doubt in unit_doubts(cell):
-            structlog.get_logger().warning("doubtful units", detail=doubt)
-        asyncio.run(Service(cell, directory, link).run())
+        with closing(Nursery(partial(Desk, cell))) as nursery:
+            for doubt in unit_doubts(cell):
+                structlog.get_logger().warning("doubtful units", detail=doubt)
+            asyncio.run(Service(cell, directory, link, nursery).run())
     sys.stderr.flush()
-    os._exit(0)  # all is closed; a compilation or plan that is still under way need not be waited for
+    os._exit(0)  # all is closed; a compilation that is still under way need not be waited for

@@ -29,5 +29,6 @@ def run(args: argparse.Namespace) -> int:
         rows["outputs"] = ", ".join(f"{name} {'on' if state else 'off'}" for name, state in status["outputs"].items())
     if status["lost_log_records"]:
         rows["log"] = f"{status['lost_log_records']} records lost"
-    print("\n".join(f"{name:8}{text}" for name, text in rows.items()))
+    refused = [("refused", f"program {number}: {reason}") for number, reason in status["refused_programs"].items()]
+    print("\n".join(f"{name:8}{text}" for name, text in (*rows.items(), *refused)))
     return 0

@@ -1,6 +1,8 @@
 """The cell file's tools, frames, points, programs, outputs and jog bounds, in mm and degrees. Light to import."""
 
+import heapq
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta
@@ -10,6 +12,7 @@ from motiond.models.schema import Positive, Record, unknown_name
 from motiond.models.shapes import Capsules
 
 OUTPUT_BITS = 16
+LISTED_NAMES = 24  # in a refusal
 
 _Named = TypeVar("_Named")
 _Number = Annotated[float, Meta(ge=-1e6, le=1e6)]
@@ -75,7 +78,12 @@ def require_distinct(table: str, key: str, entries: Mapping[str, Record]) -> Non
 def look_up(what: str, name: str, known: Mapping[str, _Named]) -> _Named:
     if name in known:
         return known[name]
-    problem = (
-        unknown_name(what, name, known) if known else f"unknown {what} {name[:80]!r}; the cell file has no {what}s"
-    )
-    raise MotionError(ErrorCode.UNKNOWN_NAME, problem)
+    if not known:
+        raise MotionError(ErrorCode.UNKNOWN_NAME, f"unknown {what} {name[:80]!r}; the cell file has no {what}s")
+    if len(known) <= LISTED_NAMES:
+        raise MotionError(ErrorCode.UNKNOWN_NAME, unknown_name(what, name, known))
+    # Weighing a name against thousands takes seconds, so only those that share the most letter pairs are weighed.
+    pairs = set(pairwise(name[:80].lower()))
+    alike = heapq.nsmallest(LISTED_NAMES, known, key=lambda other: len(pairs ^ set(pairwise(other.lower()))))
+    problem = unknown_name(what, name[:80], alike)
+    raise MotionError(ErrorCode.UNKNOWN_NAME, f"{problem} (the cell file has {len(known)} {what}s)")

@@ -1,36 +1,38 @@
 """The HTTP routes: thin translations to the state machine."""
 
 import asyncio
+import math
 import re
 import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
-from functools import partial
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, cast
 
 import msgspec
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from motiond.daemon.jobs.job import Job, decode_json
+from motiond.daemon.jobs.job import Job, decode_job, decode_json
 from motiond.daemon.outcomes import Outcome, Problem
 from motiond.daemon.service.hold_file import HoldFile
 from motiond.daemon.service.machine import Machine
 from motiond.daemon.service.metrics import Metrics
-from motiond.daemon.service.planner_thread import PlannerThread
+from motiond.daemon.service.planner import SMALL_BODY
 from motiond.daemon.service.status import StatusBoard
 from motiond.daemon.service.ticket import Ticket
 from motiond.daemon.streamer.messages import PoseFix
 from motiond.daemon.views import DryRunView, ErrorView, JobView, LibraryView, StatusView
+from motiond.daemon.workers.desk import Order
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.schema import Record, parse
-from motiond.models.units import MM_PER_M, joints_from_user, joints_to_user, pose_to_user
+from motiond.models.units import joints_from_user
 
 MAX_DRY_RUNS = 4
 MAX_WAIT = 60.0  # s
-QUICK_BODY = 8192  # bytes; checking a larger job on the event loop would hold up aborts and the PLC's heartbeat
+MAX_UPLOADS = 8  # large bodies in memory at once; more wait unread
+UPLOAD_TIMEOUT = 60.0  # s
+MAX_QUEUED_BYTES = 64 << 20
 
 _DRY_RUN = re.compile(rb'"dry_run"\s*:\s*true')
 _Coordinate = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
@@ -63,13 +65,20 @@ def refuse(error: MotionError, status: int) -> web.Response:
     return reply(ErrorView(Problem.of(error)), status)
 
 
+async def _read_in_time(request: web.Request) -> bytes:
+    try:
+        async with asyncio.timeout(UPLOAD_TIMEOUT):
+            return await request.read()
+    except TimeoutError:
+        raise MotionError(ErrorCode.INVALID_REQUEST, f"the body took over {UPLOAD_TIMEOUT:g} s to come") from None
+
+
 class Api:
     def __init__(self, machine: Machine, board: StatusBoard, metrics: Metrics, hold_file: HoldFile) -> None:
         self._machine, self._board, self._metrics, self._hold_file = machine, board, metrics, hold_file
         machine.controls.client_hold = hold_file.held
-        self._dry_planner = PlannerThread(machine.cell)  # its own, so that a dry run never delays a real job
         self._dry_runs = 0
-        self._reader = ThreadPoolExecutor(1, "job reader")
+        self._uploads = asyncio.Semaphore(MAX_UPLOADS)
         self.routes = [
             Route("POST", "/jobs", self.submit, {200: (JobView, DryRunView), 202: JobView}, Job),
             Route("GET", "/jobs/{id}", self.job, {200: JobView}),
@@ -85,28 +94,29 @@ class Api:
 
     async def submit(self, request: web.Request) -> web.Response:
         """Take a job (202), repeat the record of an id that is known (200), or plan a dry run (200)."""
-        ticket = await self._read_ticket(request)
-        job = ticket.job
-        assert isinstance(job, Job)
-        if job.dry_run:
-            return await self._dry_run(job)
+        received, order = time.monotonic(), await self._read_job(request)
+        if order.dry_run:
+            return await self._dry_run(order)
+        ticket = Ticket.from_client(order, str(request.remote), received)
         if known := await self._machine.ledger.find(ticket.view.id):
             if known.digest != ticket.digest:
-                self.note_missing(request, conflict := f"id {job.id!r} was used for another job")
+                self.note_missing(request, conflict := f"id {order.id!r} was used for another job")
                 return refuse(MotionError(ErrorCode.ID_CONFLICT, conflict), 409)
             if known.view.outcome not in (None, Outcome.DONE):
-                self.note_missing(request, f"id {job.id!r} had already ended as {known.view.outcome}")
+                self.note_missing(request, f"id {order.id!r} had already ended as {known.view.outcome}")
             return reply(known.view)
-        limit = self._machine.cell.file.http.queue
-        if len(self._machine.queue) > limit:
-            self.note_missing(request, "the queue was full", retry=job)
-            return refuse(MotionError(ErrorCode.BUSY, f"the queue is full, with {limit} jobs waiting"), 429)
+        queue, limit = self._machine.queue, self._machine.cell.file.http.queue
+        size = sum(each.order.size for each in queue if isinstance(each.order, Order))
+        if len(queue) > limit or size > MAX_QUEUED_BYTES:
+            self.note_missing(request, "the queue was full", retry=order.digest)
+            content = f"{limit} jobs" if len(queue) > limit else f"{MAX_QUEUED_BYTES >> 20} MiB of jobs"
+            return refuse(MotionError(ErrorCode.BUSY, f"the queue is full, with {content} waiting"), 429)
         self._machine.submit(ticket)
         assert ticket.stored is not None
         await asyncio.wait([ticket.stored])  # if it fails, the state machine refuses the job
         return reply(ticket.view, 202)
 
-    def note_missing(self, request: web.Request, cause: str, retry: Job | None = None) -> None:
+    def note_missing(self, request: web.Request, cause: str, retry: str | None = None) -> None:
         """A job was turned away with no record. Its client may not look at the answer before it posts the next."""
         message = f"a job from {request.remote} that was to run before it was turned away: {cause}"
         self._machine.note_missing(MotionError(ErrorCode.ABORTED, message), retry)
@@ -165,12 +175,17 @@ class Api:
             await self._machine.reload()
         except MotionError as error:
             return refuse(error, 409)
-        library = self._machine.library
-        return reply(LibraryView(list(library.frames), list(library.file.points), list(library.programs)))
+        shelf = self._machine.planner.shelf
+        frames, points = (
+            cast(list[str], msgspec.Raw(names)) for names in (shelf.catalog.frame_names, shelf.catalog.point_names)
+        )
+        return reply(LibraryView(frames, points, shelf.catalog.programs, shelf.reasons))
 
     async def fix_pose(self, request: web.Request) -> web.Response:
         """Correct the odometry of a tracked base."""
-        fix = parse(decode_json(await request.read(), "fix"), Fix, ErrorCode.INVALID_REQUEST, "fix")
+        if len(body := await request.read()) > SMALL_BODY:
+            raise MotionError(ErrorCode.TOO_LARGE, f"a fix may have {SMALL_BODY} bytes; send x, y, yaw and age")
+        fix = parse(decode_json(body, "fix"), Fix, ErrorCode.INVALID_REQUEST, "fix")
         cell = self._machine.cell
         if not cell.driver.capabilities().takes_pose_fix:
             return refuse(MotionError(ErrorCode.UNSUPPORTED, f"the {cell.driver.kind} driver takes no pose fix"), 409)
@@ -184,15 +199,20 @@ class Api:
             body=self._metrics.render(self._board.view()), headers={"Content-Type": CONTENT_TYPE_LATEST}
         )
 
-    async def _read_ticket(self, request: web.Request) -> Ticket:
-        received, body = time.monotonic(), b""
+    async def _read_job(self, request: web.Request) -> Order:
+        body = b""
         try:
-            body = await request.read()
-            if request.query:  # a misplaced ?dry_run=true must not move the robot
-                message = 'POST /jobs takes no query; put "dry_run": true in the job'
-                raise MotionError(ErrorCode.INVALID_REQUEST, message)
-            read = partial(Ticket.from_client, body, str(request.remote), received)
-            return read() if len(body) <= QUICK_BODY else await asyncio.wrap_future(self._reader.submit(read))
+            async with nullcontext() if (request.content_length or math.inf) <= SMALL_BODY else self._uploads:
+                body = await _read_in_time(request)
+                if request.query:  # a misplaced ?dry_run=true must not move the robot
+                    message = 'POST /jobs takes no query; put "dry_run": true in the job'
+                    raise MotionError(ErrorCode.INVALID_REQUEST, message)
+                if self._machine.serving:
+                    return await self._machine.planner.read(body)
+            early = MotionError(ErrorCode.NOT_READY, "the daemon is still starting")
+            if len(body) > SMALL_BODY:  # there is no worker yet to read it
+                raise early
+            return replace(Order.of(decode_job(body)), refusal=early)
         except (MotionError, web.HTTPRequestEntityTooLarge, web.RequestPayloadError) as error:
             if "dry_run" not in request.query and not _DRY_RUN.search(body):
                 self.note_missing(request, str(error))
@@ -202,24 +222,18 @@ class Api:
         self._machine.set_controls(replace(self._machine.controls, client_hold=held), f"http {request.remote}")
         await self._hold_file.save(held)
 
-    async def _dry_run(self, job: Job) -> web.Response:
+    async def _dry_run(self, order: Order) -> web.Response:
         if not self._machine.serving:
             return refuse(MotionError(ErrorCode.NOT_READY, "the daemon is still starting"), 503)
         if self._dry_runs >= MAX_DRY_RUNS:
             return refuse(MotionError(ErrorCode.BUSY, f"{MAX_DRY_RUNS} dry runs are being planned already"), 429)
-        robot, start = self._machine.cell.robot, self._machine.start_position()
-        try:
-            job = self._machine.library.resolve(job)
-        except MotionError as error:
-            return refuse(error, 422)
+        start = self._machine.start_position()
+        if order.refusal:
+            return refuse(order.refusal, 422)
         self._dry_runs += 1
         try:
-            plan, seconds = await self._dry_planner.plan(job, start)
+            return reply(await self._machine.planner.dry_run(order, start))
+        except MotionError as error:
+            return refuse(error, {ErrorCode.BUSY: 429, ErrorCode.SHUT_DOWN: 503}.get(error.code, 422))
         finally:
             self._dry_runs -= 1
-        if isinstance(plan, MotionError):
-            return refuse(plan, 422)
-        path = plan.delivery.trajectory
-        first, last = joints_to_user(robot, [start, path.end]).tolist()
-        pose = pose_to_user(robot.fk(path.end)).tolist()
-        return reply(DryRunView(path.duration, seconds, first, last, pose, plan.notes, plan.path_tolerance * MM_PER_M))

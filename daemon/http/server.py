@@ -61,7 +61,7 @@ class HttpServer:
         return server()
 
     async def _openapi(self, request: web.Request) -> web.Response:
-        return reply(describe(self._api.routes))
+        return reply(await asyncio.to_thread(describe, self._api.routes))
 
     def _rejection(self, request: web.Request) -> web.Response | None:
         headers, token = request.headers, self._table.token

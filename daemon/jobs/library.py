@@ -5,23 +5,27 @@ It is what is planned and logged, so a run log replays whatever was taught or re
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec import to_builtins
 from msgspec.structs import replace
 
 from motiond.daemon.config.cell_file import CellFile
 from motiond.daemon.config.frames import frame_pose, require_one_tool
-from motiond.daemon.config.work_tables import PointTable, look_up
+from motiond.daemon.config.work_tables import LISTED_NAMES, PointTable, look_up
 from motiond.daemon.jobs.job import Job, Move, read_job
 from motiond.daemon.jobs.naming import naming
+from motiond.daemon.wording import shortened
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot import Robot
 from motiond.models.units import POSE_NAMES, pose_from_user, pose_to_user
+
+MAX_PROGRAM_BYTES = 32 << 20  # of all programs together, as JSON without spaces
 
 _BASE = np.eye(4)
 _MAX_COORDINATE = 1e8  # mm or degrees; far beyond any robot, and even in sums within what the solvers take
@@ -31,7 +35,18 @@ _MAX_COORDINATE = 1e8  # mm or degrees; far beyond any robot, and even in sums w
 class Library:
     file: CellFile
     frames: dict[str, Floats]  # (4, 4) each
-    programs: dict[int, Job]
+    programs: dict[int, bytes]  # as JSON, which takes a fraction of the memory
+    unusable: dict[int, MotionError] = field(default_factory=dict)  # the other programs, and why
+
+    def program(self, number: int) -> Job:
+        if number in self.unusable:
+            raise shortened(self.unusable[number])
+        if number not in self.programs:
+            numbers = list(self.file.programs)
+            more = f" and {len(numbers) - LISTED_NAMES} more" if len(numbers) > LISTED_NAMES else ""
+            known = f"it has {', '.join(numbers[:LISTED_NAMES])}{more}" if numbers else "list some under [programs]"
+            raise MotionError(ErrorCode.UNKNOWN_NAME, f"this cell has no stored program {number}; {known}")
+        return msgspec.json.decode(self.programs[number], type=Job)
 
     def resolve(self, job: Job) -> Job:
         """The job in numbers. Resolving it again changes nothing."""
@@ -54,10 +69,7 @@ class Library:
 
     def _stored(self, request: Job) -> Job:
         """What the program states, the request cannot change."""
-        if request.program not in self.programs:
-            known = f"it has {', '.join(map(str, self.programs))}" if self.programs else "list some under [programs]"
-            raise MotionError(ErrorCode.UNKNOWN_NAME, f"this cell has no stored program {request.program}; {known}")
-        program = self.programs[request.program]
+        program = self.program(request.program or 0)
         return replace(request, **{key: getattr(program, key) for key in to_builtins(program)})
 
     def _resolved(self, move: Move, tool: str | None, default_frame: Floats | None, placing: "_Placing") -> Move:
@@ -179,7 +191,10 @@ def _check_offset(job: Job) -> None:
 
 
 def load_library(file: CellFile, robot: Robot, path: Path | None) -> Library:
-    """Read the programs beside the cell file at `path`, and check every name in them and in the cell file."""
+    """Read the programs beside the cell file at `path`, and check every name in them and in the cell file.
+
+    A bad program is set aside, so that the rest of the cell can be used to mend it.
+    """
     library = Library(file, {}, {})
     for name, frame in file.frames.items():
         with naming(f"{path}: frames.{name}"):
@@ -189,13 +204,27 @@ def load_library(file: CellFile, robot: Robot, path: Path | None) -> Library:
     for name, point in file.points.items():
         with naming(f"{path}: points.{name}"):
             _check_point(point, file, robot)
+    room = MAX_PROGRAM_BYTES
     for number, name in file.programs.items() if path else ():
         assert path
-        with naming(f"program {number}"):
-            program = library.programs[int(number)] = _read_program(path.parent / name)
-            with naming(name):
-                library.resolve(program)
+        try:
+            text = _program_text(library, path.parent, name, room)
+        except MotionError as error:
+            library.unusable[int(number)] = shortened(error)
+        else:
+            library.programs[int(number)] = text
+            room -= len(text)
     return library
+
+
+def _program_text(library: Library, folder: Path, name: str, room: int) -> bytes:
+    program = _read_program(folder / name)
+    with naming(name):
+        library.resolve(program)
+    if len(text := msgspec.json.encode(program)) > room:
+        message = f"{name}: all programs together may have {MAX_PROGRAM_BYTES >> 20} MiB; send large ones as jobs"
+        raise MotionError(ErrorCode.TOO_LARGE, message)
+    return text
 
 
 def _check_point(point: PointTable, file: CellFile, robot: Robot) -> None:

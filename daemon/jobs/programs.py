@@ -15,7 +15,7 @@ from motiond.models.errors import ErrorCode, MotionError
 _RELOADED = ("frames", "points", "programs")
 
 
-def reloaded_library(cell: Cell, planner: JobPlanner) -> Library:
+def reloaded_library(cell: Cell) -> Library:
     """The library as it now stands on the disk, if nothing else has changed that only a restart would take."""
     assert cell.path
     file = read_cell_file(cell.path)
@@ -30,15 +30,14 @@ def reloaded_library(cell: Cell, planner: JobPlanner) -> Library:
                 ErrorCode.INVALID_CELL,
                 f"{cell.path}: frame {zone.frame!r} has changed, and zone {name!r} moves with it only at a restart",
             )
-    check_programs(cell, planner, library)
     return library
 
 
-def check_programs(cell: Cell, planner: JobPlanner, library: Library) -> None:
-    """Check each with no offset, as far as that can be done without knowing where it will start."""
-    for number, program in library.programs.items():
-        with naming(f"program {number}: {library.file.programs[str(number)]}"):
-            _check(cell, planner, library.resolve(program))
+def check_program(cell: Cell, planner: JobPlanner, library: Library, number: int) -> None:
+    """Check it with no offset, as far as that can be done without knowing where it will start."""
+    program = library.program(number)
+    with naming(library.file.programs[str(number)]):
+        _check(cell, planner, library.resolve(program))
 
 
 def _check(cell: Cell, planner: JobPlanner, job: Job) -> None:

@@ -140,9 +140,9 @@ class Handshake:
         return another_job or (shows_done and previous is not None)
 
     def _written_job(self) -> Job | MotionError:
-        library, names = self._machine.library, self._machine.cell.robot.joint_names
+        catalog, names = self._machine.planner.shelf.catalog, self._machine.cell.robot.joint_names
         try:
-            return job_from_registers(self._image, library, names, self._low_first)
+            return job_from_registers(self._image, catalog, names, self._low_first)
         except MotionError as error:
             return error
 

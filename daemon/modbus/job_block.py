@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Mapping
+from itertools import islice
 
-from motiond.daemon.config.work_tables import FrameTable, ToolTable
+from motiond.daemon.config.work_tables import LISTED_NAMES
+from motiond.daemon.jobs.catalog import Catalog
 from motiond.daemon.jobs.job import Job, parse_job
-from motiond.daemon.jobs.library import Library
 from motiond.daemon.modbus.registers import PREFERENCES, JobKind, Register, to_floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.units import POSE_NAMES
 
 
-def job_from_registers(image: list[int], library: Library, joint_names: list[str], low_first: bool) -> Job:
+def job_from_registers(image: list[int], catalog: Catalog, joint_names: list[str], low_first: bool) -> Job:
     kind, prefer = image[Register.JOB_KIND], image[Register.PREFER]
     if kind not in set(JobKind):
         raise MotionError(
@@ -21,12 +22,12 @@ def job_from_registers(image: list[int], library: Library, joint_names: list[str
         raise MotionError(ErrorCode.INVALID_REQUEST, f"register 12 is {prefer}; write {Register.PREFER.meaning}")
     job: dict[str, object] = {
         "prefer": PREFERENCES[prefer],
-        "tool": _numbered(image, Register.TOOL, library.file.tools),
-        "frame": _numbered(image, Register.FRAME, library.file.frames),
+        "tool": _numbered(image, Register.TOOL, catalog.tools),
+        "frame": _numbered(image, Register.FRAME, catalog.frames),
     }
     target = to_floats(image[Register.TARGET.span], low_first)
     if kind == JobKind.PROGRAM:
-        _refuse_leftovers(image, library.programs.get(image[Register.PROGRAM]))
+        _refuse_leftovers(image, catalog)
         job |= {"program": image[Register.PROGRAM], "offset": target[:6]}
     else:
         (speed,) = to_floats(image[Register.LINE_SPEED.span], low_first)
@@ -34,10 +35,11 @@ def job_from_registers(image: list[int], library: Library, joint_names: list[str
     return parse_job(job, "registers")
 
 
-def _refuse_leftovers(image: list[int], program: Job | None) -> None:
+def _refuse_leftovers(image: list[int], catalog: Catalog) -> None:
     """A tool or frame that an earlier job left in the registers would displace a program that states none."""
-    for register, stated in ((Register.TOOL, program.tool), (Register.FRAME, program.frame)) if program else ():
-        if image[register] and stated is None:
+    program = image[Register.PROGRAM]
+    for register, stating in ((Register.TOOL, catalog.with_tool), (Register.FRAME, catalog.with_frame)):
+        if image[register] and program in catalog.readable and program not in stating:
             raise MotionError(
                 ErrorCode.INVALID_REQUEST,
                 f"register {register.value} is {image[register]}, but a stored program takes no "
@@ -63,13 +65,13 @@ def _move(kind: JobKind, target: list[float], speed: float, joint_names: list[st
             return {"jog": dict(zip(POSE_NAMES, target, strict=False)), "along": along}
 
 
-def _numbered(image: list[int], register: Register, entries: Mapping[str, ToolTable | FrameTable]) -> str | None:
+def _numbered(image: list[int], register: Register, numbered: Mapping[int, str]) -> str | None:
     """The name of the tool or frame whose number is in the register; None for 0."""
-    names = {0: None} | {entry.number: name for name, entry in entries.items() if entry.number}
-    if image[register] not in names:
+    if image[register] and image[register] not in numbered:
+        choices = ", ".join(map(str, [0, *islice(numbered, LISTED_NAMES)])) + ", ..." * (len(numbered) > LISTED_NAMES)
         raise MotionError(
             ErrorCode.UNKNOWN_NAME,
             f"this cell has no {register.name.lower()} {image[register]}; "
-            f"write one of {', '.join(map(str, names))} to register {register.value}",
+            f"write one of {choices} to register {register.value}",
         )
-    return names[image[register]]
+    return numbered.get(image[register])

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from motiond.daemon.views import JobView
+from motiond.daemon.workers.memory import Consumer, MemoryGuard, own_bytes
 from motiond.models.errors import ErrorCode, MotionError
 
 MAX_WAITING = 4
@@ -18,7 +19,8 @@ TIMEOUT = 180.0  # s, with room for a first compilation
 class ReportBuilder:
     """One at a time, at a lower priority."""
 
-    def __init__(self) -> None:
+    def __init__(self, guard: MemoryGuard) -> None:
+        self._guard = guard
         self._turn = asyncio.Lock()
         self._waiting = 0
 
@@ -28,7 +30,7 @@ class ReportBuilder:
         self._waiting += 1
         try:
             async with self._turn, asyncio.timeout(TIMEOUT):
-                return await _run_replay(job)
+                return await _run_replay(job, self._guard)
         except TimeoutError:
             message = f"the report took over {TIMEOUT:g} s; run `motiond replay --report` on {job.log} elsewhere"
             raise MotionError(ErrorCode.BUSY, message) from None
@@ -38,7 +40,7 @@ class ReportBuilder:
             self._waiting -= 1
 
 
-async def _run_replay(job: JobView) -> bytes:
+async def _run_replay(job: JobView, guard: MemoryGuard) -> bytes:
     with tempfile.TemporaryDirectory(prefix="motiond-report-") as folder:
         report = Path(folder, "report.html")
         process = await asyncio.create_subprocess_exec(
@@ -49,13 +51,24 @@ async def _run_replay(job: JobView) -> bytes:
             stderr=asyncio.subprocess.PIPE,
             env={**os.environ, "OMP_NUM_THREADS": "1"},
         )
+        refusals: list[MotionError] = []
+
+        def end(refusal: MotionError) -> None:
+            refusals.append(refusal)
+            with suppress(ProcessLookupError):
+                process.kill()
+
+        advice = f"run `motiond replay --report` on {job.log} elsewhere"
         try:
             with suppress(ProcessLookupError):
                 os.setpriority(os.PRIO_PROCESS, process.pid, NICENESS)
-            _, complaint = await process.communicate()
+            with guard.watching(Consumer("the report", advice, end, lambda: own_bytes(process.pid))):
+                _, complaint = await process.communicate()
         finally:
             if process.returncode is None:
                 process.kill()
+        if refusals:
+            raise refusals[0]
         if not report.exists():
             reason = complaint.decode(errors="replace").strip().rpartition("\n")[2]
             raise MotionError(ErrorCode.INVALID_FILE, f"the report cannot be built: {reason}")

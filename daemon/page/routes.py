@@ -6,7 +6,7 @@ from typing import Annotated
 
 import numpy as np
 from aiohttp import web
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
 from motiond.daemon.http.api import refuse, reply
 from motiond.daemon.modbus.handshake import Handshake
@@ -15,10 +15,11 @@ from motiond.daemon.page.assets import asset, content_policy
 from motiond.daemon.page.decoding import RegisterView, decode
 from motiond.daemon.page.errors import ErrorHistory
 from motiond.daemon.page.reports import ReportBuilder
-from motiond.daemon.page.scene import Figure, figure, scene
+from motiond.daemon.page.scene import Figure, figure
 from motiond.daemon.service.machine import Machine
 from motiond.daemon.service.status import StatusBoard
 from motiond.daemon.views import StatusView
+from motiond.daemon.workers.desk import Desk
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.schema import parse
 
@@ -39,7 +40,8 @@ class Live(Struct):
 class Page:
     def __init__(self, machine: Machine, board: StatusBoard, handshake: Handshake, errors: ErrorHistory) -> None:
         self._machine, self._board, self._handshake = machine, board, handshake
-        self._errors, self._reports = errors, ReportBuilder()
+        self._errors, self._reports = errors, ReportBuilder(machine.planner.workers.guard)
+        self._drawn, self._drawing = b"", asyncio.Lock()
         self.routes = [
             *(web.get(path, self._static) for path in PUBLIC),
             web.get("/page/scene", self._scene),
@@ -52,9 +54,11 @@ class Page:
         return web.FileResponse(asset(PUBLIC[request.path]), headers=await _headers())
 
     async def _scene(self, request: web.Request) -> web.Response:
-        if not self._machine.serving:  # the event loop must not wait for the compiler
+        if not self._machine.serving:
             raise MotionError(ErrorCode.NOT_READY, "the daemon is still starting")
-        return reply(scene(self._machine.cell))
+        async with self._drawing:
+            self._drawn = self._drawn or await self._machine.planner.workers.call(Desk.scene)
+        return reply(Raw(self._drawn))
 
     async def _live(self, request: web.Request) -> web.Response:
         machine, cell = self._machine, self._machine.cell

@@ -72,7 +72,11 @@ class Comparison:
             except MotionError as error:
                 self.difference, self.replanned = f"it is now refused: {error}", True
         elif job.record.plan:
-            self.difference = "the log has its plan, but not the job itself"
+            self.difference = (
+                "part of its plan is missing from the log"
+                if job.record.job
+                else "the log has its plan, but not the job itself"
+            )
 
     def take(self, ticks: Ticks) -> None:
         expected = self._next_tick + np.arange(len(ticks.number))

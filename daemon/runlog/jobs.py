@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from motiond.daemon.config.cell import Cell
 from motiond.daemon.runlog.header import logged_cell
+from motiond.daemon.runlog.plans import stored_trajectory
 from motiond.daemon.runlog.reader import LogReader
-from motiond.daemon.runlog.records import CellRecord, EventRecord, JobRecord, OutcomeRecord, TickRecord
+from motiond.daemon.runlog.records import CellRecord, EventRecord, JobRecord, OutcomeRecord, PlanPart, TickRecord
 from motiond.models.arrays import Floats
 from motiond.models.robot import Robot
 from motiond.models.trajectory import Trajectory
@@ -68,16 +69,13 @@ class LoggedJob:
     record: JobRecord
     outcome: OutcomeRecord | None = None
     events: list[EventRecord] = field(default_factory=list)
+    parts: list[PlanPart] = field(default_factory=list)
 
     @cached_property
     def trajectory(self) -> Trajectory | None:
         """As it was planned at the time."""
-        plan = self.record.plan
-        if plan is None:
-            return None
-        if not plan.coefficients:
-            return Trajectory.still(plan.end)
-        return Trajectory(plan.knot_times, plan.coefficients, plan.end)
+        parts, self.parts = self.parts, []
+        return stored_trajectory(self.record.plan, parts) if self.record.plan else None
 
     @property
     def robot(self) -> Robot:
@@ -120,6 +118,8 @@ class JobReader:
             match record:
                 case EventRecord():
                     self._events.append(record)
+                case PlanPart() if self._running:
+                    self._running.parts.append(record)
                 case JobRecord():
                     if self._running and record.plan:
                         yield from self._end(self._running)

@@ -51,6 +51,15 @@ class PlanRecord(Struct):
     knot_times: list[float]
     coefficients: list[list[list[float]]]
     end: list[float]
+    segments_in_parts: int = 0  # if not 0, `knot_times` and `coefficients` are empty, and `PlanPart` records follow
+
+
+class PlanPart(Struct):
+    """Consecutive segments of a large plan, as little-endian doubles."""
+
+    time: float
+    ends: bytes  # the knot time at which each segment ends
+    coefficients: bytes  # by segment, joint and power
 
 
 class JobRecord(Struct):
@@ -114,10 +123,11 @@ class OutcomeRecord(Struct):
     tracking: Tracking | None = None
 
 
-Entry = CellRecord | JobRecord | TickRecord | EventRecord | OutcomeRecord
+Entry = CellRecord | JobRecord | PlanPart | TickRecord | EventRecord | OutcomeRecord
 TOPICS: dict[type[Entry], str] = {
     CellRecord: "/cell",
     JobRecord: "/job",
+    PlanPart: "/plan",
     TickRecord: "/tick",
     EventRecord: "/event",
     OutcomeRecord: "/outcome",

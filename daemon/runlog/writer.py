@@ -5,6 +5,7 @@ import queue
 import shutil
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -106,7 +107,7 @@ class RunLog:
         self._number = max((int(path.name[:8]) for path in self._files()), default=0)
         self._path: Path | None = None
         self._opened_at = 0.0
-        self._queue: queue.SimpleQueue[tuple[Path, Entry] | str] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[tuple[Path, Entry | Iterator[Entry]] | str] = queue.SimpleQueue()
         self._file: _File | None = None
         self._full: Path | None = None  # set by the thread: this file should end with its job
         self._broken: Path | None = None
@@ -119,8 +120,8 @@ class RunLog:
         """How many records have not reached the disk and never will."""
         return self._dropped + self._unwritten
 
-    def write(self, record: Entry) -> Path:
-        """Queue a record, and return the file that it goes to."""
+    def write(self, record: Entry | Iterator[Entry]) -> Path:
+        """Queue a record, or many that the log's thread is to make, and return the file that it goes to."""
         if self._path is None:
             self._number += 1
             self._path = self._folder / f"{self._number:08d}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.mcap"
@@ -156,7 +157,8 @@ class RunLog:
                 order = "flush"
             try:
                 if isinstance(order, tuple):
-                    self._append(*order)
+                    for record in order[1] if isinstance(order[1], Iterator) else [order[1]]:
+                        self._append(order[0], record)
                 if self._file and order in ("finish", "exit"):
                     self._file.finish()
                     self._file = None

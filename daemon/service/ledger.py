@@ -3,21 +3,25 @@
 import asyncio
 import time
 from collections import deque
+from typing import cast
 
+import msgspec
 import structlog
 
 from motiond.daemon.jobs.job import Job
 from motiond.daemon.jobs.planning import Plan
 from motiond.daemon.outcomes import Outcome, Problem
+from motiond.daemon.runlog.plans import store_trajectory
 from motiond.daemon.runlog.records import EventRecord, JobRecord, OutcomeRecord, PlanRecord, TickRecord, Tracking
 from motiond.daemon.runlog.writer import RunLog
 from motiond.daemon.service.metrics import Metrics
 from motiond.daemon.service.store import JobStore
 from motiond.daemon.service.ticket import Ticket
 from motiond.daemon.views import JobView
+from motiond.daemon.workers.desk import NO_ORDER
 from motiond.models.errors import MotionError
+from motiond.models.events import NO_EVENTS, EventTable
 from motiond.models.robot import Robot
-from motiond.models.trajectory import Event
 from motiond.models.units import MM_PER_M, joints_to_user
 
 RECENT_JOBS = 256  # ended jobs kept in memory, so that their outcome can be read even if the disk is full
@@ -34,7 +38,7 @@ class Ledger:
         self._tickets: dict[str, Ticket] = {}
         self._ended: deque[str] = deque()
         self._running: Ticket | None = None
-        self._events: deque[Event] = deque()
+        self._events = NO_EVENTS
         self._tick: int | None = None
 
     @property
@@ -47,7 +51,7 @@ class Ledger:
         if job_id in self._tickets or stored is None:  # it may have come while the store was asked
             return self._tickets.get(job_id)
         digest, view = stored
-        ticket = Ticket(Job([]), view, digest)
+        ticket = Ticket(NO_ORDER, view, digest)
         ticket.ended.set()
         return ticket
 
@@ -65,20 +69,14 @@ class Ledger:
         self.rotate_if_idle()  # a file that has just failed must not take this job with it
         path = plan.delivery.trajectory
         assert ticket.start is not None
-        record = PlanRecord(
-            ticket.start.tolist(),
-            measured,
-            plan.seed,
-            plan.ik,
-            path.knot_times.tolist(),
-            path.coefficients.tolist(),
-            path.end.tolist(),
-        )
-        self._running, self._events = ticket, deque(event for event in path.events if event.kind != "stop")
+        record = PlanRecord(ticket.start.tolist(), measured, plan.seed, plan.ik, [], [], path.end.tolist())
+        parts = store_trajectory(record, path, ticket.received)
+        self._running, self._events = ticket, EventTable.of(path.events).without("stop")
         ticket.view.duration, ticket.view.notes = path.duration, plan.notes
         ticket.view.path_tolerance = plan.path_tolerance * MM_PER_M
         ticket.view.policy_calls = sum(effort.policy_calls for effort in plan.ik)
         self._log_job(ticket, record)
+        self.run_log.write(parts)
 
     def tick(self, record: TickRecord) -> None:
         if self._running is None:
@@ -86,9 +84,9 @@ class Ledger:
         self._tick = record.tick
         self.run_log.write(record)
         self._metrics.lateness.observe(record.late)
-        while self._events and record.s is not None and self._events[0].time <= record.s:
-            event = self._events.popleft()
-            self.run_log.write(EventRecord(record.time, event.kind, str(event.value), record.tick))
+        if self._events and record.s is not None and self._events.times[0] <= record.s:
+            passed, self._events = self._events.split(record.s)
+            self.run_log.write(EventRecord(record.time, event.kind, str(event.value), record.tick) for event in passed)
 
     def close(
         self,
@@ -100,7 +98,7 @@ class Ledger:
     ) -> None:
         view = ticket.view
         if ticket is self._running:
-            self._running = self._tick = None
+            self._running, self._tick, self._events = None, None, NO_EVENTS
         else:
             self._log_job(ticket, None)
         view.outcome, view.error = outcome, Problem.of(error) if error else None
@@ -113,7 +111,8 @@ class Ledger:
         self._metrics.count_job(view)
         log.info("job ended", job=view.id, source=view.source, outcome=outcome.value, **_cause(error))
         ticket.ended.set()
-        ticket.job, ticket.as_received, ticket.attempt = Job([]), None, None  # what stays in memory stays small
+        ticket.end_planning()
+        ticket.order = NO_ORDER  # what stays in memory stays small
         self._ended.append(view.id)
         if len(self._ended) > RECENT_JOBS:
             del self._tickets[self._ended.popleft()]
@@ -137,8 +136,9 @@ class Ledger:
             self.run_log.rotate_if_due()
 
     def _log_job(self, ticket: Ticket, plan: PlanRecord | None) -> None:
-        view, job = ticket.view, ticket.job if isinstance(ticket.job, Job) else None
-        record = JobRecord(view.id, view.source, ticket.received, job, ticket.registers, plan, ticket.as_received)
+        view, order = ticket.view, NO_ORDER if isinstance(ticket.order, MotionError) else ticket.order
+        job, as_received = (cast(Job, msgspec.Raw(text)) if text else None for text in (order.job, order.as_received))
+        record = JobRecord(view.id, view.source, ticket.received, job, ticket.registers, plan, as_received)
         view.log = str(self.run_log.write(record))
 
     def _describe_motion(self, view: JobView, tracking: Tracking, latency: float) -> None:

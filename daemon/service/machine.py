@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from motiond.daemon.config.cell import Cell, per_joint
-from motiond.daemon.jobs.job import Job
 from motiond.daemon.jobs.planning import Plan
 from motiond.daemon.outcomes import Outcome, State
 from motiond.daemon.service.controls import Controls
 from motiond.daemon.service.ledger import Ledger
 from motiond.daemon.service.outputs import Outputs
-from motiond.daemon.service.planner_thread import PlannerThread
+from motiond.daemon.service.planner import Planner
 from motiond.daemon.service.ticket import Ticket
 from motiond.daemon.streamer import messages
 from motiond.daemon.streamer.link import StreamerLink
+from motiond.daemon.workers.desk import Attempt, Order
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 
@@ -32,17 +32,14 @@ class _Gap(NamedTuple):
     """A job is missing behind those that are open, so no later one may follow them."""
 
     reason: MotionError
-    job: Job | None  # the missing one, if sending it again would close the gap
+    digest: str | None  # of the missing one, if sending it again would close the gap
 
 
 class Machine:
     """Lives on the event loop. Only `run` waits for planning, so every order takes effect at once."""
 
-    def __init__(
-        self, cell: Cell, link: StreamerLink, planner: PlannerThread, ledger: Ledger, outputs: Outputs
-    ) -> None:
+    def __init__(self, cell: Cell, link: StreamerLink, planner: Planner, ledger: Ledger, outputs: Outputs) -> None:
         self.cell, self.link, self.ledger = cell, link, ledger
-        self.library = cell.library
         self.controls = Controls()
         self.queue: deque[Ticket] = deque()  # the first is being planned or run
         self.sample: messages.Sample | None = None
@@ -50,7 +47,7 @@ class Machine:
         self.progress = 0.0  # of the running job, or the last that ran
         self.fault = ledger.stored_fault
         self.faults = 0
-        self._planner, self._outputs = planner, outputs
+        self.planner, self._outputs = planner, outputs
         self._tolerance = per_joint(cell.robot, cell.driver.settle_tolerance, "settle_tolerance")
         self._commanded: Floats | None = None
         self._running: Plan | None = None
@@ -103,16 +100,12 @@ class Machine:
     def submit(self, ticket: Ticket) -> None:
         self.ledger.open(ticket, self.fault)
         refusal = self.obstacle(for_plc=ticket.view.sequence is not None)
-        if self._gap and self._gap.job == ticket.job:
+        if self._gap and isinstance(ticket.order, Order) and self._gap.digest == ticket.order.digest:
             self._gap = None
-        try:
-            if not isinstance(ticket.job, MotionError):
-                written, ticket.job = ticket.job, self.library.resolve(ticket.job)
-                ticket.as_received = None if written == ticket.job else written
-        except MotionError as error:
-            refusal = refusal if self.fault else error
-        if isinstance(ticket.job, MotionError):
-            refusal = refusal if self.fault else ticket.job
+        if not isinstance(ticket.order, MotionError):
+            ticket.order = self.planner.vetted(ticket.order)
+        if flaw := ticket.order if isinstance(ticket.order, MotionError) else ticket.order.refusal:
+            refusal = refusal if self.fault else flaw
         if refusal:
             self._end(ticket, Outcome.REFUSED, refusal)
             self.note_missing(_after_refusal(ticket, refusal))
@@ -130,16 +123,16 @@ class Machine:
             self._submitted.set()
             self._plan_ahead()
 
-    def note_missing(self, reason: MotionError, retry: Job | None = None) -> None:
+    def note_missing(self, reason: MotionError, retry: str | None = None) -> None:
         """A job did not get into the queue. Those ahead of it run on, and the queue ends where it would have run.
 
         Args:
             reason: what later jobs are aborted with.
-            retry: the job, if it may be sent again and take its place.
+            retry: the job's digest, if it may be sent again and take its place.
         """
         if self._gap is None:
             self._gap = _Gap(reason, retry)
-        elif self._gap.job != retry:
+        elif self._gap.digest != retry:
             self._gap = _Gap(self._gap.reason, None)
         self._end_at_gap()
 
@@ -161,10 +154,10 @@ class Machine:
     async def reload(self) -> None:
         """Take the frames, points and programs as they now stand on the disk: all of them, or none."""
         self._require_no_job()
-        library = await self._planner.reload()
+        shelf = await self.planner.reloaded()
         self._require_no_job()
-        self.library = library
-        self.ledger.note("reload", f"{len(library.file.points)} points, {len(library.programs)} programs")
+        self.planner.adopt(shelf)
+        self.ledger.note("reload", f"{shelf.catalog.point_count} points, {len(shelf.catalog.programs)} programs")
 
     def _require_no_job(self) -> None:
         if not self.serving:
@@ -227,6 +220,7 @@ class Machine:
                 try:
                     await self._execute(ticket)
                 except MotionError as refusal:
+                    refusal.__traceback__ = None  # its frames hold the plan
                     if not ticket.ended.is_set():  # or else the jobs in the queue came after its abort
                         self._end(ticket, Outcome.REFUSED, refusal)
                         self._stop_queue(_after_refusal(ticket, refusal))
@@ -251,13 +245,12 @@ class Machine:
         self._on_ended(messages.Ended(self._run_number, Outcome.FAULTED, error, None, None))
 
     async def _execute(self, ticket: Ticket) -> None:
-        start = self.start_position()
-        if ticket.attempt is None or ticket.start is None or not np.array_equal(ticket.start, start):
-            self._plan(ticket, start)
-        assert ticket.attempt is not None and ticket.stored is not None
-        plan, ticket.view.planning_time = await ticket.attempt
+        plan, ticket.view.planning_time, resolved = await self._attempt(ticket)
+        if resolved and not ticket.ended.is_set():
+            ticket.order = resolved
         if isinstance(plan, MotionError):
             raise plan
+        assert ticket.stored is not None
         await ticket.stored
         if ticket.ended.is_set():
             return
@@ -272,9 +265,20 @@ class Machine:
         self._plan_ahead()
         await ticket.ended.wait()
 
+    async def _attempt(self, ticket: Ticket) -> Attempt:
+        """The plan that was made ahead, if it fits and the job before left it the memory, and else a new one."""
+        start = self.start_position()
+        if ticket.start is not None and np.array_equal(ticket.start, start):
+            attempt = await ticket.planned()
+            if not (isinstance(attempt.result, MotionError) and attempt.result.code is ErrorCode.BUSY):
+                return attempt
+        self._plan(ticket, start)
+        return await ticket.planned()
+
     def _plan(self, ticket: Ticket, start: Floats) -> None:
-        assert not isinstance(ticket.job, MotionError)
-        ticket.start, ticket.attempt = start, self._planner.plan(ticket.job, start)
+        assert not isinstance(ticket.order, MotionError)
+        ticket.end_planning()
+        ticket.start, ticket.attempt = start, asyncio.ensure_future(self.planner.plan(ticket.order, start))
 
     def _plan_ahead(self) -> None:
         if self._running and len(self.queue) > 1 and self.queue[1].attempt is None:

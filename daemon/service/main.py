@@ -14,7 +14,7 @@ from typing import Any
 import structlog
 
 from motiond.daemon.address import publish_addresses
-from motiond.daemon.compilation import compile_progress, watch_compiler
+from motiond.daemon.compilation import watch_compiler
 from motiond.daemon.config.cell import Cell
 from motiond.daemon.http.api import Api
 from motiond.daemon.http.server import HttpServer
@@ -22,6 +22,7 @@ from motiond.daemon.modbus.handshake import Handshake
 from motiond.daemon.modbus.server import RtuServer, TcpServer
 from motiond.daemon.page.errors import ErrorHistory
 from motiond.daemon.page.routes import Page
+from motiond.daemon.page.scene import figure
 from motiond.daemon.runlog.header import cell_record
 from motiond.daemon.runlog.writer import RunLog
 from motiond.daemon.service.hold_file import HoldFile
@@ -30,26 +31,29 @@ from motiond.daemon.service.machine import Machine
 from motiond.daemon.service.metrics import Metrics
 from motiond.daemon.service.notify import notify
 from motiond.daemon.service.outputs import Outputs
-from motiond.daemon.service.planner_thread import PlannerThread
+from motiond.daemon.service.planner import Planner
 from motiond.daemon.service.status import StatusBoard
 from motiond.daemon.service.store import JobStore
 from motiond.daemon.service.upkeep import keep_state, report_missing
 from motiond.daemon.streamer.link import StreamerLink
 from motiond.daemon.streamer.messages import Setup
+from motiond.daemon.workers.nursery import Nursery
+from motiond.daemon.workers.pool import Workers
 from motiond.models.errors import ErrorCode, MotionError
 
 HOUSEKEEPING_PERIOD = 0.2  # s
-COMPILE_ALLOWANCE = "EXTEND_TIMEOUT_USEC=120000000"
+MORE_TIME = "EXTEND_TIMEOUT_USEC=120000000"
 
 log = structlog.get_logger()
 
 
 class Service:
-    def __init__(self, cell: Cell, directory: Path, link: StreamerLink) -> None:
+    def __init__(self, cell: Cell, directory: Path, link: StreamerLink, nursery: Nursery) -> None:
         self._cell, self._directory, self._link = cell, directory, link
         self._metrics = Metrics()
         self._errors = ErrorHistory(cell.robot)
-        self._planner = PlannerThread(cell)
+        self._workers = Workers(nursery, self._on_late_compilation)
+        self._planner = Planner(cell, self._workers)
         self._tasks: list[asyncio.Task[Any]] = []
 
     async def run(self) -> None:
@@ -57,7 +61,7 @@ class Service:
         cell, told_to_stop = self._cell, asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, told_to_stop.set)
-        sys.setswitchinterval(0.0005)  # the planner's thread must not wait 5 ms for each turn
+        sys.setswitchinterval(0.0005)  # the event loop must not wait 5 ms for each turn beside the log's thread
         async with AsyncExitStack() as stack:
             store = stack.enter_context(closing(JobStore(self._directory)))
             used_before = (self._directory / "runs").exists() or not store.missing
@@ -77,6 +81,7 @@ class Service:
             self._start(self._operate(machine, addresses))
             self._start(told_to_stop.wait())
             ended, _ = await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+            self._workers.close(MotionError(ErrorCode.SHUT_DOWN, "the daemon was told to stop"))
             for task in ended:
                 task.result()
             notify("STOPPING=1")
@@ -105,13 +110,24 @@ class Service:
         return addresses
 
     async def _operate(self, machine: Machine, addresses: dict[str, Any]) -> None:
-        with compile_progress(), watch_compiler(lambda name: notify(COMPILE_ALLOWANCE, f"STATUS=compiling {name}")):
-            await self._planner.warm_up()
+        await asyncio.gather(
+            self._workers.warmed_up(lambda name: notify(MORE_TIME, f"STATUS=compiling {name}")),
+            asyncio.to_thread(figure, self._cell, self._cell.robot.home),  # loads the kernels that the loop runs
+        )
+        await self._planner.check_programs(lambda number: notify(MORE_TIME, f"STATUS=checking program {number}"))
         while machine.sample is None:
             await asyncio.sleep(0.005)
         gc.freeze()  # a full collection over the libraries' objects would stall the loop for 50 ms
         with watch_compiler(self._on_late_compilation):
-            await asyncio.gather(machine.run(), self._keep_house(machine, addresses))
+            await asyncio.gather(machine.run(), self._keep_house(machine, addresses), self._mind_nursery(machine))
+
+    async def _mind_nursery(self, machine: Machine) -> None:
+        """Nothing can be planned without it, so the robot is stopped on its path and the daemon ends with an error."""
+        try:
+            await self._workers.until_lost()
+        except MotionError:
+            await machine.shut_down()
+            raise
 
     async def _keep_house(self, machine: Machine, addresses: dict[str, Any]) -> None:
         log.info(

@@ -1,7 +1,6 @@
 """The output bits: they switch as the robot passes a job's events, and a stop or a restart never switches one on."""
 
 import math
-from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,6 +12,7 @@ import structlog
 from motiond.daemon.config.cell import Cell
 from motiond.daemon.kept_file import KeptFile
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.events import NO_EVENTS, EventTable
 from motiond.models.trajectory import Event
 
 log = structlog.get_logger()
@@ -27,7 +27,7 @@ class Outputs:
         self.missing = False  # at start-up, there was no file to say how the kept outputs stood
         stored = self._stored()
         self._word = self._kept & sum(1 << self._table[name].bit for name in stored if name in self._table)
-        self._ahead: deque[Event] = deque()  # of the robot
+        self._ahead = NO_EVENTS  # of the robot
         self._disk = ThreadPoolExecutor(1, "outputs")
         # What is off now must not come back with a later change of the cell file.
         if self.missing or stored != set(self._kept_on()):
@@ -37,13 +37,12 @@ class Outputs:
         return self._word & self._kept if held else self._word
 
     def begin(self, events: Sequence[Event]) -> None:
-        self._ahead = deque(event for event in events if event.kind in ("on", "off"))
+        self._ahead = EventTable.of(events).only("on", "off")
 
     def tick(self, reached: float) -> None:
-        due = []
-        while self._ahead and self._ahead[0].time <= reached:
-            due.append(self._ahead.popleft())
-        self._switch(due)
+        if self._ahead and self._ahead.times[0] <= reached:
+            due, self._ahead = self._ahead.split(reached)
+            self._switch(due)
 
     def finish(self) -> None:
         """The job is done."""
@@ -52,16 +51,16 @@ class Outputs:
     def cut_off(self) -> None:
         """Switch off those with on_stop = "off", and forget the job's other switches."""
         self._word &= self._kept
-        self._ahead.clear()
+        self._ahead = NO_EVENTS
 
     def close(self) -> None:
         self._disk.shutdown()
         with suppress(OSError):
             self.file.keep()
 
-    def _switch(self, events: list[Event]) -> None:
+    def _switch(self, events: EventTable) -> None:
         before = self._word
-        for _, kind, bit in events:
+        for _, kind, bit in events.last_of_each_value():
             self._word = self._word | 1 << bit if kind == "on" else self._word & ~(1 << bit)
         if (before ^ self._word) & self._kept:
             self._disk.submit(self._store, self._kept_on())

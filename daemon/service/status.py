@@ -47,4 +47,5 @@ class StatusBoard:
             override=machine.controls.override,
             outputs={name: bool(machine.output_word >> out.bit & 1) for name, out in cell.file.outputs.items()},
             lost_log_records=machine.ledger.run_log.lost,
+            refused_programs=machine.planner.shelf.reasons,
         )

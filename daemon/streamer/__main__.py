@@ -44,7 +44,7 @@ def main() -> None:
 
     configure_logging()
     pacing.warm_up()
-    channel = Channel(socket.socket(fileno=int(sys.argv[1])), int(sys.argv[2]))
+    channel = Channel(socket.socket(fileno=int(sys.argv[1])), int(sys.argv[2]), socket.socket(fileno=int(sys.argv[3])))
     while not (messages := channel.receive(None)):
         if channel.closed:
             return

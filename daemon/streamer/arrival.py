@@ -8,6 +8,7 @@ import numpy as np
 from motiond.daemon.streamer.feedback import FeedbackWatch
 from motiond.drivers.interface import Capabilities
 from motiond.models.arrays import Floats
+from motiond.models.events import EventTable
 from motiond.models.trajectory import TICK, Trajectory
 
 _INSTANT = 1e-6  # s; events this close are at the same place
@@ -24,13 +25,13 @@ class Arrivals:
     def __init__(self, trajectory: Trajectory, capabilities: Capabilities, watch: FeedbackWatch) -> None:
         self._trajectory, self._watch = trajectory, watch
         self._lag, self._lead = capabilities.lag, capabilities.lead
-        events = trajectory.events
-        stops = sorted({min(event.time, trajectory.duration) for event in events if event.kind == "stop"})
-        self._stops = deque(time for time in stops if _INSTANT < time < trajectory.duration - _INSTANT)
+        events = EventTable.of(trajectory.events)
+        stops = np.unique(events.only("stop").times)
+        self._stops = deque(stops[(stops > _INSTANT) & (stops < trajectory.duration - _INSTANT)].tolist())
         self._stops.append(trajectory.duration)
-        self._switches = deque(event.time for event in events if event.kind in ("on", "off"))
+        self._switches = events.only("on", "off")
         self._recent: deque[tuple[float, float, Floats]] = deque(maxlen=int(capabilities.max_lag / TICK) + 2)
-        self.reached = _INSTANT if stops and stops[0] <= _INSTANT else -math.inf
+        self.reached = _INSTANT if len(stops) and stops[0] <= _INSTANT else -math.inf
         self._head_for_next_stop()
 
     def wait_at(self, rate: float) -> float:
@@ -47,9 +48,9 @@ class Arrivals:
     def note(self, now: float, time: float, setpoint: Floats) -> None:
         """Take this tick's setpoint, and look at the latest feedback."""
         self._recent.append((now, time, setpoint))
-        while self._switches and self._switches[0] <= self.reached:
-            self._switches.popleft()
-        if self._switches and self._switches[0] <= min(time, self._stop - _INSTANT):
+        if self._switches and self._switches.times[0] <= self.reached:
+            self._switches = self._switches.split(self.reached)[1]
+        if self._switches and self._switches.times[0] <= min(time, self._stop - _INSTANT):
             self.reached = max(self.reached, min(self._locate(now), self._stop - _INSTANT))
         if time >= self._stop:
             self.due_since = min(self.due_since, now)

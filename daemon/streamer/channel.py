@@ -5,16 +5,18 @@ import select
 import socket
 from typing import Any
 
-from motiond.daemon.streamer.messages import Decoder, encode
+from motiond.daemon import parcels
+from motiond.daemon.streamer.messages import Decoder, Parcel, encode
 
 MAX_BACKLOG = 16 << 20  # bytes: a few minutes of ticks
 
 
 class Channel:
-    def __init__(self, connection: socket.socket, peer_memory: int) -> None:
+    def __init__(self, connection: socket.socket, peer_memory: int, for_parcels: socket.socket | None = None) -> None:
         """`peer_memory` is a descriptor of the service's /proc/PID/statm."""
         connection.setblocking(False)
         self._socket, self._peer_memory = connection, peer_memory
+        self._parcels = for_parcels
         self._decoder = Decoder()
         self._backlog = bytearray()
         self.closed = False
@@ -30,7 +32,7 @@ class Channel:
         except ConnectionError:
             data = b""
         self.closed = not data
-        return self._decoder.feed(data)
+        return [self._unwrapped(message) for message in self._decoder.feed(data)]
 
     def send(self, message: object, *, droppable: bool = False) -> None:
         """Queue a message; the tick numbers in the log show any that a stuck service made us drop."""
@@ -42,6 +44,9 @@ class Channel:
             pass
         except ConnectionError:
             self.closed = True
+
+    def _unwrapped(self, message: object) -> Any:
+        return parcels.receive(self._parcels) if self._parcels and isinstance(message, Parcel) else message
 
     def _peer_is_dying(self) -> bool:
         """A killed process lets go of its memory at once, but of its socket only after the 0.1 s of freeing that."""

@@ -7,10 +7,11 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from motiond.daemon.streamer.messages import PULSE_PERIOD, Decoder, Pulse, Setup, encode
+from motiond.daemon.streamer.messages import PULSE_PERIOD, Decoder, Parcel, Pulse, Run, Setup, encode
 from motiond.models.errors import ErrorCode, MotionError
 
 SILENT_PULSES = 10  # counted rather than timed, so that a pause of the service itself is not blamed on the streamer
@@ -35,6 +36,12 @@ class StreamerLink:
 
     def send(self, message: object) -> None:
         if self._writer is not None and not self._writer.is_closing():
+            if isinstance(message, Run):
+                from motiond.daemon import parcels  # loads NumPy, which the streamer's start must not wait for
+
+                with suppress(ConnectionError):  # its death is about to be heard
+                    parcels.send(self._parcels, message)
+                message = Parcel()
             self._writer.write(encode(message))
 
     def kill(self) -> None:
@@ -58,6 +65,7 @@ class StreamerLink:
                 on_loss(error)
                 await asyncio.to_thread(setup.cell.driver.stop_controller)
                 await asyncio.sleep(RESPAWN_DELAY)
+                self._parcels.close()
                 self._spawn()
         finally:
             pulses.cancel()
@@ -65,6 +73,7 @@ class StreamerLink:
     def close(self) -> None:
         """Hang up, and wait for the streamer to bring the robot to rest and exit."""
         self._socket.close()
+        self._parcels.close()
         try:
             self._process.wait(EXIT_TIMEOUT if self.responsive else 0)
         except subprocess.TimeoutExpired:
@@ -73,8 +82,9 @@ class StreamerLink:
 
     def _spawn(self) -> None:
         self._socket, theirs = socket.socketpair()
-        with theirs, open("/proc/self/statm", "rb") as memory:
-            descriptors = [theirs.fileno(), memory.fileno()]
+        self._parcels, their_parcels = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs, their_parcels, open("/proc/self/statm", "rb") as memory:
+            descriptors = [theirs.fileno(), memory.fileno(), their_parcels.fileno()]
             # -P keeps the working directory off the import path.
             command = [sys.executable, "-P", "-m", "motiond.daemon.streamer", *map(str, descriptors)]
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=descriptors)

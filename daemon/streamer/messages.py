@@ -51,6 +51,11 @@ class Run:
 
 
 @dataclass(slots=True)
+class Parcel:
+    """Stands in for a `Run`, which has gone ahead over the socket for parcels so that its arrays are not copied."""
+
+
+@dataclass(slots=True)
 class Pace:
     rate: float
 

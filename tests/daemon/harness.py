@@ -4,10 +4,11 @@ import http.client
 import json
 import os
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from motiond.daemon.config.cell import load_cell
 from motiond.daemon.modbus.plc import Plc
@@ -170,5 +171,15 @@ class Daemon:
 
     @property
     def streamer_pid(self):
-        pid = self.process.pid
-        return int(until(lambda: Path(f"/proc/{pid}/task/{pid}/children").read_text()).split()[0])
+        def streamers():
+            with suppress(psutil.NoSuchProcess):
+                children = psutil.Process(self.process.pid).children()
+                return [child.pid for child in children if "motiond.daemon.streamer" in child.cmdline()]
+
+        return until(streamers)[0]
+
+    @property
+    def workers(self):
+        """The processes that read and plan jobs."""
+        children = psutil.Process(self.process.pid).children()
+        return [worker for child in children for worker in child.children() if alive(worker.pid)]

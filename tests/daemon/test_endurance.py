@@ -24,9 +24,12 @@ from motiond.daemon.runlog.writer import RunLog
 from motiond.daemon.service import ledger, machine, store
 from motiond.daemon.service.metrics import Metrics
 from motiond.daemon.service.outputs import Outputs
-from motiond.daemon.service.planner_thread import PlannerThread
+from motiond.daemon.service.planner import Planner
 from motiond.daemon.service.status import StatusBoard
 from motiond.daemon.streamer.loop import Streamer
+from motiond.daemon.workers.desk import Desk
+from motiond.daemon.workers.nursery import Nursery
+from motiond.daemon.workers.pool import Workers
 from motiond.drivers.interface import Driver
 from motiond.drivers.sim.plant import Plant
 from motiond.models import ErrorCode, MotionError
@@ -108,11 +111,15 @@ async def served(directory, **tables):
     write_cell(directory / "cell.toml", tables)
     cell = load_cell(directory / "cell.toml")
     with (
+        closing(Nursery(lambda: Desk(cell))) as nursery,
         closing(store.JobStore(directory)) as jobs,
         closing(RunLog(directory / "runs", cell_record(cell), LOG_BUDGET)) as log,
     ):
         accounts = ledger.Ledger(cell.robot, jobs, log, Metrics())
-        service = machine.Machine(cell, Link(cell, directory), PlannerThread(cell), accounts, Outputs(cell, directory))
+        await (workers := Workers(nursery)).warmed_up()
+        service = machine.Machine(
+            cell, Link(cell, directory), Planner(cell, workers), accounts, Outputs(cell, directory)
+        )
         running = asyncio.create_task(service.run())
         listener = await TcpServer(cell.file.modbus, Handshake(service, StatusBoard(service))).listen()
         plc = Plc(service, listener.sockets[0].getsockname())
@@ -123,6 +130,7 @@ async def served(directory, **tables):
         plc.connection.close()
         listener.close()
         running.cancel()
+        workers.close(LOST)
 
 
 async def meddle(how, plc, plant, ticks):

@@ -15,7 +15,7 @@ from motiond.daemon.config.cell_file import CellFile
 from motiond.daemon.config.teaching import store_point
 from motiond.daemon.config.work_tables import PointTable
 from motiond.daemon.jobs.job import Job, decode_job, parse_job, read_job
-from motiond.daemon.jobs.programs import check_programs
+from motiond.daemon.jobs.programs import check_program
 from motiond.daemon.service.outputs import Outputs
 from motiond.models import MotionError
 from motiond.models.trajectory import Event
@@ -73,9 +73,9 @@ def test_a_point_is_reached_with_the_joints_that_it_was_taught_in(tmp_path):
     ],
 )
 def test_a_bad_program_is_refused_at_load(tmp_path, moves, words):
-    with pytest.raises(MotionError, match=f"program 7: .*{words}"):
+    with pytest.raises(MotionError, match=words):
         bench = bench_with(tmp_path, {"moves": moves})
-        check_programs(bench.cell, bench.planner, bench.cell.library)
+        check_program(bench.cell, bench.planner, bench.cell.library, 7)
 
 
 def test_three_points_on_a_line_make_no_frame(tmp_path):

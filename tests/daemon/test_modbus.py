@@ -21,6 +21,7 @@ import pytest
 
 from motiond.daemon.config.cell import load_cell
 from motiond.daemon.config.cell_file import ModbusTable
+from motiond.daemon.jobs.catalog import Catalog
 from motiond.daemon.modbus.job_block import job_from_registers
 from motiond.daemon.modbus.registers import Control, Flag, JobKind, Register, markdown_table, to_floats
 from motiond.daemon.modbus.server import TcpServer
@@ -236,7 +237,7 @@ def test_a_tool_or_frame_left_in_the_registers_never_displaces_a_program(tmp_pat
 
     def resolved(program, left):
         image[Register.JOB_KIND], image[Register.PROGRAM], image[register] = JobKind.PROGRAM, program, left
-        return library.resolve(job_from_registers(image, library, [], low_first=False))
+        return library.resolve(job_from_registers(image, Catalog.of(library), [], low_first=False))
 
     assert resolved(1, 0).moves[0].pose == moves[0]["pose"]
     assert resolved(2, 2) == resolved(2, 0)

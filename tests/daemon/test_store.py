@@ -5,17 +5,21 @@ from contextlib import closing
 
 import pytest
 
+from motiond.daemon.jobs.job import decode_job
 from motiond.daemon.outcomes import Outcome, Problem
 from motiond.daemon.service import store
 from motiond.daemon.service.store import JobStore
 from motiond.daemon.service.ticket import Ticket
+from motiond.daemon.workers.desk import Order
 from motiond.models import ErrorCode, MotionError
 
 ABORTED = MotionError(ErrorCode.ABORTED, "aborted")
 
 
 def posted(job_id="null"):
-    return Ticket.from_client(b'{"id": %s, "moves": [{"dwell": 1}]}' % job_id.encode(), "test", 0.0)
+    return Ticket.from_client(
+        Order.of(decode_job(b'{"id": %s, "moves": [{"dwell": 1}]}' % job_id.encode())), "test", 0.0
+    )
 
 
 def test_old_records_go_but_not_a_chosen_id_an_open_job_or_the_last_plc_job(tmp_path, monkeypatch):

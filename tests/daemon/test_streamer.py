@@ -11,16 +11,17 @@ import numpy as np
 import pytest
 
 from motiond.daemon.config.cell import load_cell
+from motiond.daemon.jobs.job import decode_job
 from motiond.daemon.outcomes import Outcome
 from motiond.daemon.process import write_cell
 from motiond.daemon.service.machine import Machine
 from motiond.daemon.service.outputs import Outputs
-from motiond.daemon.service.planner_thread import Attempt
 from motiond.daemon.service.ticket import Ticket
 from motiond.daemon.streamer.channel import Channel
 from motiond.daemon.streamer.execution import REST_TICKS
 from motiond.daemon.streamer.loop import Streamer
 from motiond.daemon.streamer.messages import Ended, Pace, Run, Sample, Stop
+from motiond.daemon.workers.desk import Attempt, Order
 from motiond.drivers.interface import Delivery
 from motiond.drivers.sim.plant import Plant
 from motiond.models import ErrorCode, MotionError
@@ -147,9 +148,9 @@ def test_a_job_sent_during_the_ramp_of_the_last_is_answered(rig, move):
 
 def test_an_abort_that_crosses_the_end_of_a_job_switches_nothing_on(cell, tmp_path):
     async def scenario():
-        plan, planner, ledger = Mock(), Mock(), Mock(stored_fault=None)
+        plan, planner, ledger = Mock(), Mock(vetted=lambda order: order), Mock(stored_fault=None)
         plan.delivery.trajectory.events = [Event(0.0, "on", 0)]
-        ticket = Ticket.from_client(b'{"moves": [{"outputs": {"glue": true}}]}', "test", 0.0)
+        ticket = Ticket.from_client(Order.of(decode_job(b'{"moves": [{"outputs": {"glue": true}}]}')), "test", 0.0)
         planner.plan.return_value = ticket.stored = asyncio.Future()
         ticket.stored.set_result(Attempt(plan, 0.0))
         machine = Machine(cell, Mock(), planner, ledger, Outputs(cell, tmp_path))
@@ -157,7 +158,8 @@ def test_an_abort_that_crosses_the_end_of_a_job_switches_nothing_on(cell, tmp_pa
         running = asyncio.create_task(machine.run())
         await asyncio.sleep(0)
         machine.submit(ticket)
-        await asyncio.sleep(0)
+        for _ in range(5):
+            await asyncio.sleep(0)
         assert machine.state == "moving"
         machine.abort(ABORT)
         machine.on_message(Ended(1, Outcome.DONE, None, None, None))

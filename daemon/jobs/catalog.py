@@ -1,0 +1,41 @@
+"""The little that the service itself needs to know of a library."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from motiond.daemon.jobs.library import Library
+
+
+@dataclass(frozen=True)
+class Catalog:
+    tools: dict[int, str]  # names by number, of those that have one
+    frames: dict[int, str]
+    programs: list[int]
+    readable: set[int]  # of those
+    with_tool: set[int]  # the programs that state one
+    with_frame: set[int]
+    point_count: int
+    frame_names: bytes  # a JSON list
+    point_names: bytes
+
+    @classmethod
+    def of(cls, library: Library) -> "Catalog":
+        file = library.file
+        stated = {number: msgspec.json.decode(text, type=_Stated) for number, text in library.programs.items()}
+        return cls(
+            {tool.number: name for name, tool in file.tools.items() if tool.number},
+            {frame.number: name for name, frame in file.frames.items() if frame.number},
+            list(map(int, file.programs)),
+            set(stated),
+            {number for number, program in stated.items() if program.tool is not None},
+            {number for number, program in stated.items() if program.frame is not None},
+            len(file.points),
+            msgspec.json.encode(list(file.frames)),
+            msgspec.json.encode(list(file.points)),
+        )
+
+
+class _Stated(msgspec.Struct):
+    tool: object = None
+    frame: object = None

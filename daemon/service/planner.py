@@ -1,0 +1,89 @@
+"""Reading, planning and checking as the service asks for them. Workers do it all, so the event loop stays free."""
+
+import asyncio
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import structlog
+
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.jobs.catalog import Catalog
+from motiond.daemon.views import DryRunView
+from motiond.daemon.workers.desk import Attempt, Desk, Edition, Order
+from motiond.daemon.workers.pool import Workers
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+
+SMALL_BODY = 8192  # bytes; a small job never waits for a large one to be read
+EXPLAINED_PROGRAMS = 20  # in the status, which must stay short
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """A library whose programs have been checked."""
+
+    edition: Edition
+    catalog: Catalog
+    refused: dict[int, MotionError]
+    reasons: dict[int, str]  # of `refused`, for the status
+
+
+class Planner:
+    def __init__(self, cell: Cell, workers: Workers) -> None:
+        self.workers = workers
+        self.shelf = Shelf(Edition(), Catalog.of(cell.library), {}, {})
+        self._editions = itertools.count(1)
+        self._small_read, self._large_read, self._dry_run, self._reload = (asyncio.Lock() for _ in range(4))
+
+    async def check_programs(self, on_progress: Callable[[int], object] = lambda number: None) -> None:
+        """At start-up, a bad program stops nothing but itself, since it may take a jog and a teach to mend it."""
+        self.adopt(await self._checked(self.shelf.edition, self.shelf.catalog, on_progress, may_fail=lambda _: True))
+
+    async def reloaded(self) -> Shelf:
+        """The library on the disk, unless a program fails in it that is not refused already."""
+        async with self._reload:
+            edition, catalog = await self.workers.call(Desk.reload, next(self._editions))
+            return await self._checked(edition, catalog, lambda _: None, may_fail=self.shelf.refused.__contains__)
+
+    def adopt(self, shelf: Shelf) -> None:
+        self.shelf = shelf
+        for number in itertools.islice(shelf.refused, EXPLAINED_PROGRAMS):
+            log.warning("a program is refused", program=number, cause=shelf.reasons[number])
+
+    async def read(self, body: bytes) -> Order:
+        """Raise if it is no job. If its names cannot be resolved, the order says so."""
+        async with self._small_read if len(body) <= SMALL_BODY else self._large_read:
+            return self.vetted(await self.workers.call_for_job(Desk.read, body, self.shelf.edition))
+
+    def vetted(self, order: Order) -> Order:
+        refusal = self.shelf.refused.get(order.program or 0)
+        return replace(order, refusal=refusal) if refusal else order
+
+    async def plan(self, order: Order, start: Floats) -> Attempt:
+        try:
+            return await self.workers.call_for_job(Desk.plan, order, start, self.shelf.edition)
+        except MotionError as error:
+            return Attempt(error.with_traceback(None), None)
+
+    async def dry_run(self, order: Order, start: Floats) -> DryRunView:
+        async with self._dry_run:
+            return await self.workers.call(Desk.dry_run, order, start, self.shelf.edition)
+
+    async def _checked(
+        self, edition: Edition, catalog: Catalog, on_progress: Callable[[int], object], may_fail: Callable[[int], bool]
+    ) -> Shelf:
+        refused, reasons = {}, dict[int, str]()
+        for number in catalog.programs:
+            on_progress(number)
+            try:
+                await self.workers.call(Desk.check, number, edition)
+            except MotionError as error:
+                refusal = MotionError(error.code, f"program {number}: {error}")
+                if error.code in (ErrorCode.BUSY, ErrorCode.SHUT_DOWN) or not may_fail(number):
+                    raise refusal from None
+                refused[number] = refusal
+                reasons[number] = error.message if len(reasons) < EXPLAINED_PROGRAMS else error.code.name
+        return Shelf(edition, catalog, refused, reasons)

@@ -1,0 +1,143 @@
+"""What workers do for the service. All that they hand back is quick to take, however large the job."""
+
+import hashlib
+import pickle
+import time
+from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from motiond.daemon.config.cell import Cell
+from motiond.daemon.jobs.catalog import Catalog
+from motiond.daemon.jobs.job import Job, decode_job
+from motiond.daemon.jobs.library import Library
+from motiond.daemon.jobs.planning import JobPlanner, Plan
+from motiond.daemon.jobs.programs import check_program, reloaded_library
+from motiond.daemon.page.scene import scene
+from motiond.daemon.views import DryRunView
+from motiond.daemon.warm_up import warm_up
+from motiond.daemon.wording import shortened
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.events import EventTable
+from motiond.models.trajectory import Event
+from motiond.models.units import MM_PER_M, joints_to_user, pose_to_user
+
+MAX_NOTES = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """A job as the service holds it: as JSON, since its 100,000 objects would slow every garbage collection."""
+
+    job: bytes
+    id: str | None
+    program: int | None
+    dry_run: bool
+    digest: str = ""  # of the job as it was received
+    resolved: bool = False
+    as_received: bytes | None = None  # if `job` has had names turned into numbers
+    refusal: MotionError | None = None  # why they could not be
+
+    @classmethod
+    def of(cls, job: Job) -> "Order":
+        try:
+            text = msgspec.json.encode(job)
+        except UnicodeEncodeError:
+            raise MotionError(ErrorCode.INVALID_REQUEST, "job: a name holds half of a Unicode surrogate pair") from None
+        return cls(text, job.id, job.program, job.dry_run, hashlib.sha256(text).hexdigest()[:32])
+
+    @property
+    def size(self) -> int:
+        return len(self.job) + len(self.as_received or b"")
+
+
+NO_ORDER = Order(b"", None, None, False)  # all that is kept of a job once it has ended
+
+
+class Attempt(NamedTuple):
+    result: Plan | MotionError
+    seconds: float | None
+    order: Order | None = None  # if it was resolved only now
+
+
+class Edition(NamedTuple):
+    """A library, in a form that the service passes on unread. Number 0 is the one that every worker is born with."""
+
+    number: int = 0
+    pickled: NDArray[np.uint8] | None = None
+
+
+class Desk:
+    """A worker's tools. Its methods are called as `workers.call(Desk.method, ...)`."""
+
+    def __init__(self, cell: Cell) -> None:
+        self.cell, self._planner = cell, JobPlanner(cell)
+        self._edition, self._reloaded = 0, cell.library
+        warm_up(cell, self._planner)
+
+    def read(self, body: bytes, edition: Edition) -> Order:
+        job = decode_job(body)
+        return self._resolve(job, Order.of(job), edition)[1]
+
+    def plan(self, order: Order, start: Floats, edition: Edition) -> Attempt:
+        job, resolved = msgspec.json.decode(order.job, type=Job), None
+        if not order.resolved:
+            job, resolved = self._resolve(job, order, edition)
+            if resolved.refusal:
+                return Attempt(resolved.refusal, None)
+        began = time.perf_counter()
+        try:
+            plan = self._planner.plan(job, start)
+        except MotionError as error:
+            return Attempt(shortened(error), time.perf_counter() - began, resolved)
+        seconds = time.perf_counter() - began
+        return Attempt(_for_handover(plan), seconds, resolved)
+
+    def dry_run(self, order: Order, start: Floats, edition: Edition) -> DryRunView:
+        plan, seconds, _ = self.plan(order, start, edition)
+        if isinstance(plan, MotionError):
+            raise plan
+        robot, path = self.cell.robot, plan.delivery.trajectory
+        first, last = joints_to_user(robot, [start, path.end]).tolist()
+        pose, tolerance = pose_to_user(robot.fk(path.end)).tolist(), plan.path_tolerance * MM_PER_M
+        return DryRunView(path.duration, seconds or 0.0, first, last, pose, plan.notes, tolerance)
+
+    def reload(self, number: int) -> tuple[Edition, Catalog]:
+        library = reloaded_library(self.cell)
+        return Edition(number, np.frombuffer(pickle.dumps(library), np.uint8)), Catalog.of(library)
+
+    def check(self, program: int, edition: Edition) -> None:
+        check_program(self.cell, self._planner, self._library(edition), program)
+
+    def scene(self) -> bytes:
+        return msgspec.json.encode(scene(self.cell))
+
+    def _resolve(self, job: Job, order: Order, edition: Edition) -> tuple[Job, Order]:
+        try:
+            resolved = self._library(edition).resolve(job)
+        except MotionError as error:
+            return job, replace(order, refusal=shortened(error))
+        if resolved != job:
+            order = replace(order, job=msgspec.json.encode(resolved), as_received=order.job)
+        return resolved, replace(order, resolved=True)
+
+    def _library(self, edition: Edition) -> Library:
+        if edition.pickled is None:
+            return self.cell.library
+        if edition.number != self._edition:
+            self._edition, self._reloaded = edition.number, pickle.loads(edition.pickled.data)
+        return self._reloaded
+
+
+def _for_handover(plan: Plan) -> Plan:
+    """Without what only planning needs, and with its events in columns."""
+    for trajectory in (plan.delivery.trajectory, plan.pacing[0]):
+        trajectory.events = cast(tuple[Event, ...], EventTable.of(trajectory.events))
+    notes = plan.notes
+    if len(notes) > MAX_NOTES:
+        notes = [*notes[: MAX_NOTES - 1], f"and {len(notes) - MAX_NOTES + 1} more notes, which `motiond plan` lists"]
+    return replace(plan, trajectory=plan.delivery.trajectory, notes=notes)

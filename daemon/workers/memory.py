@@ -1,0 +1,73 @@
+"""Keeps all of the daemon's processes together under 1 GB, by ending the work that would take them over it."""
+
+import asyncio
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from motiond.daemon import parcels
+from motiond.models.errors import ErrorCode, MotionError
+
+BUDGET = 580_000_000  # bytes for plans, planning and reports; the rest is the idle daemon's, and a margin
+LOOK_PERIOD = 0.01  # s, in which a process can touch some 20 MB
+
+_SMALL = 30_000_000  # bytes; ending such work would make no room
+_OWN = re.compile(rb"Rss(?:Anon|Shmem):\s+(\d+)")
+
+
+def own_bytes(pid: int) -> int:
+    """A process's resident memory, without the libraries that all of them share."""
+    try:
+        return 1024 * sum(map(int, _OWN.findall(Path(f"/proc/{pid}/status").read_bytes())))
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+
+
+@dataclass(eq=False)
+class Consumer:
+    """One piece of work in a process of its own."""
+
+    name: str  # for the refusal
+    advice: str
+    end: Callable[[MotionError], object]
+    growth: Callable[[], int]  # bytes
+    essential: bool = False
+
+
+class MemoryGuard:
+    def __init__(self) -> None:
+        self._consumers: list[Consumer] = []
+        self._next_look: asyncio.TimerHandle | None = None
+
+    @contextmanager
+    def watching(self, consumer: Consumer) -> Iterator[None]:
+        self._consumers.append(consumer)
+        self._look_later()
+        try:
+            yield
+        finally:
+            if consumer in self._consumers:
+                self._consumers.remove(consumer)
+
+    def _look_later(self) -> None:
+        if self._next_look is None and self._consumers:
+            self._next_look = asyncio.get_running_loop().call_later(LOOK_PERIOD, self._look)
+
+    def _look(self) -> None:
+        sizes = {consumer: consumer.growth() for consumer in self._consumers}
+        total = parcels.held_bytes() + sum(sizes.values())
+        if total > BUDGET and (large := [consumer for consumer, size in sizes.items() if size > _SMALL]):
+            victim = min(large, key=lambda consumer: (consumer.essential, -sizes[consumer]))
+            self._consumers.remove(victim)
+            victim.end(_refusal(victim, others=total - sizes[victim]))
+        self._next_look = None
+        self._look_later()
+
+
+def _refusal(victim: Consumer, others: int) -> MotionError:
+    if others > _SMALL:
+        message = f"{victim.name} needs more memory than other work leaves for it now; try again when that has ended"
+        return MotionError(ErrorCode.BUSY, message)
+    return MotionError(ErrorCode.TOO_LARGE, f"{victim.name} needs over {BUDGET // 10**6} MB of memory; {victim.advice}")

@@ -1,0 +1,144 @@
+"""The process that loads the kernels once, and then forks a ready worker within milliseconds whenever one is needed."""
+
+import ctypes
+import gc
+import os
+import signal
+import socket
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+from motiond.daemon import parcels
+from motiond.daemon.compilation import compile_progress, watch_compiler
+from motiond.daemon.wording import shortened
+from motiond.daemon.workers.memory import own_bytes
+from motiond.models.errors import ErrorCode, MotionError
+
+_PR_SET_PDEATHSIG = 1
+
+
+@dataclass(slots=True)
+class Compiling:
+    name: str
+
+
+@dataclass(slots=True)
+class Born:
+    """A worker's first message."""
+
+    pid: int
+    inherited: int  # bytes of its memory that are the nursery's
+
+
+@dataclass(slots=True)
+class Answer:
+    result: Any = None
+    error: MotionError | None = None
+    defect: str | None = None  # the traceback of an error that is no refusal
+    compiled: list[str] = field(default_factory=list)
+    memory: int = 0  # bytes that the worker has now
+
+
+class Nursery:
+    """The service's handle on it. Make it before the first thread starts, since it is a fork of the service.
+
+    Attributes:
+        connection: brings a `Compiling` for each kernel that is not in the cache, and then one `Answer`.
+    """
+
+    def __init__(self, prepare: Callable[[], object]) -> None:
+        """`prepare` runs in the nursery. What it returns is the first argument of every call in a worker."""
+        self.connection, theirs = parcels.socket_pair()
+        with theirs:
+            self._pid = _fork(theirs, lambda: _nurse(theirs, prepare))
+
+    def start_worker(self, number: int) -> socket.socket:
+        ours, theirs = parcels.socket_pair()
+        with theirs, suppress(ConnectionError):  # whoever listens to `connection` learns that the nursery is gone
+            socket.send_fds(self.connection, [b"%d" % number], [theirs.fileno()])
+        return ours
+
+    def end_worker(self, number: int) -> None:
+        """The nursery does it, since only a parent can be sure that a pid is still its child's."""
+        with suppress(ConnectionError):
+            self.connection.send(b"%d" % number)
+
+    def close(self) -> None:
+        """The workers end with it."""
+        os.kill(self._pid, signal.SIGKILL)
+        os.waitpid(self._pid, 0)
+        self.connection.close()
+
+
+def _fork(connection: socket.socket, work: Callable[[], None]) -> int:
+    parent = os.getpid()
+    sys.stderr.flush()
+    return os.fork() or _live(parent, connection.fileno(), work)
+
+
+def _live(parent: int, descriptor: int, work: Callable[[], None]) -> NoReturn:
+    """Work as a child that shares no descriptor with its parent, such as the cell's lock, and never outlives it."""
+    try:
+        gc.freeze()  # a collection would copy every page that holds one of the parent's objects
+        signal.set_wakeup_fd(-1)
+        os.closerange(3, descriptor)
+        os.closerange(descriptor + 1, os.sysconf("SC_OPEN_MAX"))
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() == parent:
+            with suppress(EOFError, ConnectionError):
+                work()
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(0)
+
+
+def _nurse(connection: socket.socket, prepare: Callable[[], object]) -> None:
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # sent to the whole group, these are for the service
+        signal.signal(stop, lambda *_: None)
+    with compile_progress(), watch_compiler(lambda name: parcels.send(connection, Compiling(name))):
+        prepared = _answer(prepare)
+    parcels.send(connection, Answer(None, prepared.error, prepared.defect))
+    workers: dict[bytes, int] = {}
+    ended: list[int] = []
+    while True:
+        number, descriptors, _, _ = socket.recv_fds(connection, 32, 1)
+        if not number:
+            return
+        if descriptors:
+            with socket.socket(fileno=descriptors[0]) as theirs:
+                workers[number] = _fork(theirs, lambda: _serve(theirs, prepared.result))
+        else:
+            ended.append(workers.pop(number))
+            os.kill(ended[-1], signal.SIGKILL)
+        ended = [pid for pid in ended if not os.waitpid(pid, os.WNOHANG)[0]]
+
+
+def _serve(connection: socket.socket, context: object) -> None:
+    parcels.send(connection, Born(os.getpid(), own_bytes(os.getpid())))
+    compiled: list[str] = []
+    with watch_compiler(compiled.append):
+        while True:
+            compiled.clear()
+            _serve_call(connection, context, compiled)
+
+
+def _serve_call(connection: socket.socket, context: object, compiled: list[str]) -> None:
+    function, arguments = parcels.receive(connection)
+    answer = _answer(function, context, *arguments)
+    answer.compiled, answer.memory = compiled, own_bytes(os.getpid())
+    parcels.send(connection, answer)
+
+
+def _answer(function: Callable[..., object], *arguments: object) -> Answer:
+    try:
+        return Answer(function(*arguments))
+    except MotionError as error:
+        return Answer(error=shortened(error))
+    except Exception as error:  # a defect in a planner refuses one job; it must not stop the one that is moving
+        refusal = MotionError(ErrorCode.INTERNAL, f"planning failed: {error!r}")
+        return Answer(error=shortened(refusal), defect=traceback.format_exc())
