@@ -147,6 +147,10 @@ class DriverSettings(Record, frozen=True, kw_only=True):
         """How far the joints stray from their setpoints, if they do. Jobs are then slowed and verified for it."""
         return None
 
+    def default_settle_tolerance(self, robot: Robot) -> PerJoint:
+        """For a cell file that states none. A kind may make it depend on the robot's joints."""
+        return self.settle_tolerance
+
     def validate(self, robot: Robot) -> None:
         """Refuse, before anything is opened, settings that cannot work with this robot."""
 

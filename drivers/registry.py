@@ -6,6 +6,8 @@ import importlib
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from motiond.drivers.interface import DriverSettings
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.schema import parse, unknown_name
@@ -19,13 +21,16 @@ KINDS = ("sim", "nx100", "motoros", "tracked")
 EMULATED_ROBOTS = {"nx100": "hp20d", "motoros": "hp20d", "tracked": "tracked10"}  # by default
 
 
-def driver_settings(table: dict[str, Any], source: str) -> DriverSettings:
-    """Check a `[driver]` table against the settings of its kind."""
+def driver_settings(table: dict[str, Any], source: str, robot: Robot | None = None) -> DriverSettings:
+    """Check a `[driver]` table against the settings of its kind, and fill in the defaults that depend on the robot."""
     kind = str(table.get("kind", ""))
     if kind not in KINDS:
         raise MotionError(ErrorCode.INVALID_CELL, f"{source}: driver: {unknown_name('kind', kind, KINDS)}")
     settings: type[DriverSettings] = importlib.import_module(f"motiond.drivers.{kind}").Settings
-    return parse(table, settings, ErrorCode.INVALID_CELL, f"{source}: driver")
+    parsed = parse(table, settings, ErrorCode.INVALID_CELL, f"{source}: driver")
+    if robot is None or "settle_tolerance" in table:
+        return parsed
+    return replace(parsed, settle_tolerance=parsed.default_settle_tolerance(robot))
 
 
 def emulated_controller(

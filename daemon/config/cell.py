@@ -65,7 +65,7 @@ def load_cell(path: Path, validate: bool = True) -> Cell:
     """Without `validate`, the driver's settings may be incomplete, as they are before `motiond check` fits them."""
     file = read_cell_file(path)
     robot = _with_limits(_load_robot(file, path), file.limits, str(path))
-    driver = driver_settings(file.driver, str(path))
+    driver = driver_settings(file.driver, str(path), robot)
     if driver.kind != "sim" and None in (file.limits.acceleration, file.limits.jerk):
         raise MotionError(
             ErrorCode.INVALID_CELL,

@@ -1,4 +1,4 @@
-"""What `motiond check` finds out about a controller. It sends no setpoint and starts no job."""
+"""What `motiond check` finds out about a controller. It moves nothing."""
 
 import contextlib
 import statistics
@@ -11,8 +11,9 @@ import numpy as np
 from motiond.daemon.config.cell import Cell
 from motiond.daemon.offline.pulse_fit import FEWEST_READINGS, MOST_DEGREES, MOST_MM, Readings
 from motiond.daemon.offline.tables import read_table
-from motiond.drivers import nx100
+from motiond.drivers import motoros, nx100
 from motiond.drivers.interface import Feedback, Report
+from motiond.drivers.motoros.rehearsal import rehearse
 from motiond.drivers.nx100.routes import require_route
 from motiond.drivers.nx100.settings import AXES
 from motiond.drivers.yaskawa.settings import Probe, YaskawaSettings
@@ -49,11 +50,16 @@ def check_cell(cell: Cell, directory: Path, record: bool) -> Iterator[Finding]:
         yield "mode", probe.mode
         yield "alarms", ", ".join(str(alarm or "see the pendant") for alarm in probe.alarms) or "none"
         yield "round trip", f"{statistics.median(trips):.1f} ms at the median, {max(trips):.1f} ms at worst"
-    yield from _guarded(_watch(cell, directory))
+    hindered = False
+    for finding in _guarded(_watch(cell, directory)):
+        hindered |= isinstance(finding, MotionError)
+        yield finding
     if isinstance(settings, nx100.Settings) and probe:
         yield from _guarded(_route(settings))
         yield from _guarded(_compare(cell, settings, probe, directory / READINGS_FILE, record))
-    elif probe:
+    elif isinstance(settings, motoros.Settings):
+        if not hindered:
+            yield from _guarded(_rehearsal(cell, settings))
         yield "comparison", "none: MotoROS gives no Cartesian reading, so compare the pose with the pendant's"
 
 
@@ -95,6 +101,10 @@ def _watch(cell: Cell, directory: Path) -> Iterator[Finding]:
     yield "pose", _numbers(pose_to_user(robot.fk(joints)))
     for index in np.flatnonzero((joints < robot.lower - 1e-4) | (joints > robot.upper + 1e-4)):
         yield MotionError(ErrorCode.JOINT_LIMIT, f"joint {robot.joint_names[index]} reads outside the model's range")
+
+
+def _rehearsal(cell: Cell, settings: motoros.Settings) -> Iterator[Finding]:
+    yield "INIT_ROS", rehearse(settings, cell.robot)
 
 
 def _route(settings: nx100.Settings) -> Iterator[Finding]:

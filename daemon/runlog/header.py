@@ -55,4 +55,5 @@ def _installed(package: str) -> str:
 
 
 def logged_cell(record: CellRecord) -> Cell:
-    return Cell(record.cell, Robot(record.robot), driver_settings(record.cell.driver, "the log"), record.policy)
+    robot = Robot(record.robot)
+    return Cell(record.cell, robot, driver_settings(record.cell.driver, "the log", robot), record.policy)

@@ -12,14 +12,23 @@ from motiond.drivers.yaskawa.link import Link
 from motiond.drivers.yaskawa.settings import Probe
 from motiond.models.errors import ErrorCode, MotionError
 
-STATUS, POINT, FEEDBACK, CONTROL, REPLY = 13, 14, 15, 2001, 2002
-_BODIES = {STATUS: "7i", POINT: "3if30f", FEEDBACK: "2if30f", CONTROL: "3i10f", REPLY: "5i10f"}
+STATUS, POINT, FEEDBACK, CONTROL, REPLY, READ_SIGNAL, SIGNAL = 13, 14, 15, 2001, 2002, 2003, 2004
+_BODIES = {
+    STATUS: "7i",
+    POINT: "3if30f",
+    FEEDBACK: "2if30f",
+    CONTROL: "3i10f",
+    REPLY: "5i10f",
+    READ_SIGNAL: "i",
+    SIGNAL: "2i",
+}
 _REQUEST = 2
 _SLOTS = 10
 _LONGEST_FRAME = 4096
 _TIME_POSITION_VELOCITY = 7
 SUCCESS, BUSY, FAILURE, INVALID, ALARM, NOT_READY = range(6)
-CURED_BY_START = (5008, 5009, 5011, 5012)  # the last two are latched until START_TRAJ_MODE
+SWITCHES = range(5001, 5008)  # the subcodes that name something for an operator to put right
+START_ELSEWHERE, TOO_FAST = 3011, 3013
 
 
 class Control(IntEnum):
@@ -28,6 +37,18 @@ class Control(IntEnum):
     STOP_MOTION = 200111
     START_TRAJ_MODE = 200121
     STOP_TRAJ_MODE = 200122
+
+
+class Signal(IntEnum):
+    """The controller's own outputs, at the addresses where MotoROS reads them."""
+
+    MAJOR_ALARM = 50010
+    MINOR_ALARM = 50011
+    SYSTEM_ALARM = 50012
+    USER_ALARM = 50013
+    ERROR = 50014
+    OPERATING = 50070
+    SERVOS_ON = 50073
 
 
 _CAUSES = {
@@ -40,10 +61,18 @@ _CAUSES = {
     5007: (ErrorCode.CONTROLLER_HOLD, "is on hold"),
     5008: (ErrorCode.CONTROLLER_REFUSED, "is not running the job INIT_ROS"),
     5009: (ErrorCode.CONTROLLER_BUSY, "is running a job that does not wait for motion"),
+    5010: (
+        ErrorCode.CONTROLLER_REFUSED,
+        'runs an INIT_ROS with no SKILLSND "ROS-START"; load the INIT_ROS that MotoROS has for the DX100',
+    ),
     5011: (ErrorCode.CONTROLLER_HOLD, "was stopped by its power and force limiting"),
     5012: (ErrorCode.CONTROLLER_REFUSED, "could not run a step of the motion"),
     3011: (ErrorCode.START_MOVED, "finds the arm over 30 pulses from the start of the trajectory"),
-    3013: (ErrorCode.CONTROLLER_REFUSED, "refused a point as faster than an axis can go"),
+    3013: (
+        ErrorCode.CONTROLLER_REFUSED,
+        "refused a point as faster than an axis may go; lower limits.velocity. A DX100 has a governor that caps "
+        "streamed motion at a share of top speed",
+    ),
 }
 
 
@@ -83,7 +112,11 @@ class Port(Link):
     """Frames on one TCP port."""
 
     def __init__(self, settings: Settings, port: int) -> None:
-        super().__init__(settings.host, port, settings.reply_timeout)
+        try:
+            super().__init__(settings.host, port, settings.reply_timeout)
+        except MotionError as error:
+            hint = "MotoROS opens its ports only once no alarm stands after the controller's start"
+            raise MotionError(error.code, f"{error.message}; {hint}") from None
         self.timeout = settings.reply_timeout
         self._order = "<" if settings.byte_order == "little" else ">"
 
@@ -136,6 +169,18 @@ class MotionPort(Port):
         self.write(CONTROL, 0, self._requests, command, *[0.0] * _SLOTS)
         # Servos and job may each take 5 s to start.
         return self._reply(self._requests, command, self.timeout + 10 * (command == Control.START_TRAJ_MODE))
+
+    def signal(self, signal: Signal) -> bool | None:
+        """Read a signal as it is now; every other answer comes from a copy up to 10 ms old. None if it is not told."""
+        self.write(READ_SIGNAL, signal)
+        kind, fields = self.read(self.timeout)
+        if kind not in (SIGNAL, REPLY):
+            raise MotionError(ErrorCode.PROTOCOL_ERROR, f"{self.peer} answered a signal's reading with message {kind}")
+        return bool(fields[0]) if kind == SIGNAL and not fields[1] else None
+
+    def anchor(self, position: Sequence[float], velocity: Sequence[float] | None = None) -> tuple[int, int]:
+        """Send a trajectory's first point, which the controller checks and which moves nothing."""
+        return self.point(0, 0, position, velocity or [0.0] * len(position))
 
     def point(self, sequence: int, ms: int, position: Sequence[float], velocity: Sequence[float]) -> tuple[int, int]:
         unused = [0.0] * (_SLOTS - len(position))

@@ -81,7 +81,7 @@ class Settings(YaskawaSettings, frozen=True, kw_only=True):
     def open(self, robot: Robot, directory: Path) -> Driver:
         from motiond.drivers.motoros.driver import MotoRosDriver
 
-        return MotoRosDriver(self, robot)
+        return MotoRosDriver(self, robot, directory)
 
     def stop_controller(self) -> None:
         from motiond.drivers.motoros.protocol import MotionPort

@@ -2,8 +2,10 @@
 
 import math
 import time
+from collections.abc import Callable, Sequence
 
-from motiond.drivers.motoros.protocol import BUSY, SUCCESS, Control, MotionPort, refusal
+from motiond.drivers.motoros.init_ros import wait_until
+from motiond.drivers.motoros.protocol import BUSY, START_ELSEWHERE, SUCCESS, Control, MotionPort, refusal
 from motiond.drivers.motoros.settings import Settings
 from motiond.drivers.yaskawa.link import Findings
 from motiond.models.errors import ErrorCode, MotionError
@@ -16,6 +18,30 @@ _REST_POINTS = 100  # after so many equal points nothing is sent, so that a hold
 _CLOCK_LIMIT_MS = 8_000_000  # float32 stamps lose the millisecond at 8192 s, and are refused from four hours on
 _SLOW = 0.05  # rad/s below which a step of 9 or 11 ms is no jolt
 _DRIFT = 0.015  # s by which the queue may differ from the lead before it is trimmed
+_BRIDGE_MS = 500
+
+
+def anchor_at_reading(port: MotionPort, reading: Sequence[float]) -> None:
+    result, subcode = port.anchor(reading)
+    if subcode == START_ELSEWHERE:
+        raise MotionError(
+            ErrorCode.NOT_SETTLED,
+            "the arm stands over 30 pulses from the controller's own command, so MotoROS takes no trajectory; "
+            "look for an obstruction, and set the tool's weight and inertia at the pendant",
+            subcode,
+        )
+    if result != SUCCESS:
+        raise refusal(subcode, result)
+
+
+def bridge(port: MotionPort, reading: Sequence[float], start: Sequence[float], halted: Callable[[], bool]) -> None:
+    """Move gently over a few pulses, from rest to rest, and wait until the controller has run that."""
+    anchor_at_reading(port, reading)
+    result, subcode = port.point(1, _BRIDGE_MS, start, [0.0] * len(start))
+    if result != SUCCESS:
+        raise refusal(subcode, result)
+    wait_until(halted, _BRIDGE_MS / 1000)
+    wait_until(lambda: halted() or not port.control(Control.CHECK_QUEUE_CNT)[1], port.timeout)
 
 
 class Stream:
@@ -88,8 +114,9 @@ class Stream:
         if not self._stamp:
             self._sequence = 0  # at which the controller checks that the arm is here
             self._put(0, self._position, standing)
-        self._dry_at, self._surplus, self._resting = time.monotonic(), 0.0, 0
-        self._put(round(self._settings.lead * 1000), self._position, standing)
+        self._surplus, self._resting = 0.0, 0
+        left = max(self._dry_at - time.monotonic(), 0.0)  # of a rest that has only just stopped being sent
+        self._put(max(round((self._settings.lead - left) * 1000), 1), self._position, standing)
 
     def _put(self, step_ms: int, position: list[float], velocity: list[float]) -> None:
         deadline = time.monotonic() + self._port.timeout

@@ -243,7 +243,8 @@ class Cabinet(ABC):
                 return
             self.time += PERIOD
             target = self.interpolate()
-            if not all(low <= x <= high for low, high, x in zip(*self._soft_limits, target, strict=True)):
+            spans = zip(*self._soft_limits, self.command, target, strict=True)  # an axis may come back from outside
+            if not all(min(low, now) <= x <= max(high, now) for low, high, now, x in spans):
                 self.alarm = SOFT_LIMIT_ALARM
             elif target != self.command:
                 self.command, self._unsettled = target, len(self._weights)

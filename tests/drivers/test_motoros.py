@@ -6,7 +6,7 @@ import pytest
 
 from motiond.daemon.config.cell_file import StreamerTable
 from motiond.drivers.interface import Command
-from motiond.drivers.motoros import stream
+from motiond.drivers.motoros import driver, emulator, stream
 from motiond.drivers.motoros.emulator import Options
 from motiond.drivers.registry import driver_settings
 from motiond.models.errors import ErrorCode, MotionError
@@ -53,6 +53,12 @@ def test_only_the_lead_is_queued_and_a_long_hold_resumes(tmp_path):
         assert times[0] - moving.arrival < 0.3 + 0.1
         assert cell.emulator.underruns == 0
         assert cell.emulator.joints == pytest.approx(SHORT.end, abs=3e-5)
+
+
+def test_a_rest_that_ends_while_its_points_are_still_queued_adds_no_second_lead(tmp_path):
+    with motoros(tmp_path) as cell:
+        cell.run(Trajectory.join([Trajectory([0, 1.05], np.zeros((1, 6, 1)), ROBOT.home), SHORT]))
+        assert np.diff([point.ms for point in cell.emulator.points])[1:].max() < 300
 
 
 def test_a_rest_restarts_the_clock_and_finds_an_arm_that_was_moved(tmp_path, monkeypatch):
@@ -156,6 +162,21 @@ def test_a_stop_that_motoros_latches_faults_one_job_and_not_the_next(tmp_path):
     together(scenario, [(5011,), (5012,)])
 
 
+def test_a_job_may_start_while_init_ros_is_still_ending(tmp_path, monkeypatch):
+    monkeypatch.setattr(driver, "_RELEASE_AFTER", 0.05)
+    monkeypatch.setattr(emulator, "_JOB_ENDS", 0.1)
+
+    def scenario(tells_signals):
+        (folder := tmp_path / str(tells_signals)).mkdir()
+        with motoros(folder) as cell:
+            cell.emulator.set(tells_signals=tells_signals)
+            cell.run(Trajectory([0, 0.05], np.zeros((1, 6, 1)), ROBOT.home))
+            cell.until(lambda _: cell.emulator.releases)
+            cell.run(SHORT)
+
+    together(scenario, [(True,), (False,)])
+
+
 def test_a_queue_that_the_controller_runs_slowly_is_no_underrun(tmp_path):
     with motoros(tmp_path) as cell:
         cell.emulator.set(speed_limit=0.25)
@@ -173,6 +194,16 @@ def test_a_job_powers_the_servos_only_if_the_cell_asks(tmp_path):
         assert not cell.emulator.servo
         cell.run(SHORT)
         assert cell.emulator.servo_requests == 1
+
+
+def test_an_arm_that_sagged_and_stays_there_is_taken_gently_to_the_start(tmp_path):
+    with motoros(tmp_path, {"sag": [0, 50, 0, 0, 0, 0], "sag_recovers": False}, power_servos=True) as cell:
+        cell.emulator.set(servo=False)
+        cell.until(lambda _: cell.emulator.joints[1] * cell.emulator.per_rad[1] > 49.5)
+        cell.emulator.take_motion()
+        cell.run(move([1], prefer="time"))
+        assert np.abs(np.diff(cell.emulator.take_motion()[1][:, 1] * cell.emulator.per_rad[1])).max() < 1.5
+        assert np.degrees(cell.emulator.joints) == pytest.approx([1, 0, 0, 0, 0, 0], abs=0.002)
 
 
 def test_after_a_broken_link_no_point_is_repeated_and_nothing_moves(tmp_path):

@@ -61,14 +61,15 @@ def test_the_state_port_pushes_unstamped_feedback_and_status(byte_order, mark):
 def test_wrong_messages_get_their_subcodes(client):
     assert client.ask(START_TRAJ_MODE[:40]) == (3, 3001)
     assert client.ask(struct.pack("<4i", 12, 99, 2, 0)) == (3, 3003)
-    assert client.control(7) == (3, 3006)
+    assert client.control(7) == (3, 3003)  # the last reply again
     assert client.point(0, 0, group=1) == (3, 3004)
     assert client.point(0, 0, valid=3) == (3, 3015)
     assert client.point(1, 14400) == (3, 3016)
     assert client.point(-1, 0) == (3, 3005)
-    assert client.point(0, 0, 31 * PULSE) == (3, 3011)
-    assert client.point(0, 0, 29 * PULSE) == (0, 0)
-    assert client.point(1, 1, velocity=3.5) == (3, 3013)
+    assert client.point(0, 0, 31.5 * PULSE) == (3, 3011)
+    assert client.point(0, 0, 30.5 * PULSE) == (0, 0)
+    assert client.point(1, 1, velocity=4.0) == (3, 3013)
+    assert client.point(1, 1, velocity=3.9) == (0, 0)  # over the top speed of 3.44, but the fraction is dropped
 
 
 def test_one_point_is_held_and_200_increments_are_queued(client):
@@ -111,19 +112,30 @@ def test_start_traj_mode_clears_alarms_and_powers_the_servos(client):
 
 
 def test_a_step_right_after_the_jobs_start_is_rejected_until_the_next_start(client):
-    assert client.control(200122) == client.ask(START_TRAJ_MODE) == client.point(0, 0) == client.point(1, 0.5) == (0, 0)
+    client.control(200122)
+    client.pass_time(0.05)
+    assert client.ask(START_TRAJ_MODE) == client.point(0, 0) == client.point(1, 0.5) == (0, 0)
     client.pass_time(1)
     assert client.control(200101) == (2, 5012)
     assert client.ask(START_TRAJ_MODE) == (0, 0)
 
 
-def test_a_hold_keeps_the_queue(client):
+def test_a_hold_empties_the_queue(client):
     client.point(0, 0)
     client.point(1, 0.5)
     client.pass_time(0.1)
     client.emulator.set(pendant_hold=True)
     client.pass_time(1)
-    assert client.control(200102)[1] == pytest.approx(100, abs=1)
+    assert (client.control(200102), client.control(200101)) == ((0, 0), (2, 5007))
+
+
+def test_the_job_outlasts_its_release_and_leaves_any_other_job_looking_ready(client):
+    assert client.control(200122) == client.control(200101) == (0, 0)
+    client.pass_time(0.05)
+    assert client.control(200101) == (2, 5008)
+    client.emulator.set(other_job=True)
+    client.pass_time(0.05)
+    assert client.control(200101) == (0, 0)
 
 
 def test_a_second_client_displaces_the_first_unless_the_queue_has_data(client):
