@@ -10,7 +10,7 @@ from motiond.daemon.quick_start import quick_start
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "A job file needs a cell of driver kind nx100, for its pulse ratios. No controller is contacted."
-    add_motion_arguments(parser)
+    add_motion_arguments(parser, start_of_a_job="but a job needs them")
     parser.add_argument("--format", choices=("csv", "jbi"), type=str.lower, help="default: by --output, else csv")
     parser.add_argument(
         "--output", "-o", type=Path, metavar="FILE", help="write here; a job takes its name from it, as in PICK1.JBI"

@@ -11,7 +11,7 @@ from motiond.daemon.quick_start import quick_start
 FORMATS = ("table", "json", "csv", "html")
 
 
-def add_motion_arguments(parser: argparse.ArgumentParser) -> None:
+def add_motion_arguments(parser: argparse.ArgumentParser, start_of_a_job: str = "else home") -> None:
     """What `daemon/offline/plan.py` reads."""
     parser._negative_number_matcher = re.compile(r"-\.?\d")  # or -1e-3 and -90,0,0 would be taken for options
     parser.add_argument(
@@ -23,7 +23,7 @@ def add_motion_arguments(parser: argparse.ArgumentParser) -> None:
         "--from",
         nargs="+",
         metavar="JOINT",
-        help="the present joints (default: a CSV's first row, else home)",
+        help=f"the present joints (default: a CSV's first row, {start_of_a_job})",
     )
     parser.add_argument(
         "--prefer", choices=("balanced", "time", "smooth", "energy"), help="default: the job's or cell's"

@@ -156,6 +156,7 @@ class CellFile(Record, frozen=True):
         require_distinct("tools", "number", self.tools)
         require_distinct("frames", "number", self.frames)
         require_distinct("outputs", "bit", self.outputs)
+        require_distinct("outputs", "controller_output", self.outputs)
 
 
 def read_cell_file(path: Path) -> CellFile:

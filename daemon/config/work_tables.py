@@ -59,6 +59,7 @@ class PointTable(Record, frozen=True):
 class OutputTable(Record, frozen=True):
     bit: Annotated[int, Meta(ge=0, lt=OUTPUT_BITS)]
     on_stop: Literal["keep", "off"] = "keep"
+    controller_output: Annotated[int, Meta(ge=1, le=1024)] | None = None  # the n of OT#(n), in an exported job
 
 
 class JogTable(Record, frozen=True):

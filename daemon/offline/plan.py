@@ -41,7 +41,7 @@ def plan_and_print(args: argparse.Namespace) -> int:
         raise _invalid("a plot is a page of 5 MB; name a file for it, as in --output plan.html")
     if args.front and kind == "csv":
         raise _invalid("the CSV holds setpoints only; ask for --front with a table, JSON or a plot")
-    if args.unbounded and _is_job(args.input):
+    if args.unbounded and is_job(args.input):
         raise _invalid("a job always stays near its waypoints; --unbounded goes with a CSV")
     cell = chosen_cell(args)
     with progress("Planning"), compile_progress():
@@ -86,14 +86,14 @@ def _waypoints(cell: Cell, move: Move, start: Floats, goal: Floats) -> Floats:
     return np.vstack([start, later.clip(robot.lower, robot.upper)])  # a typed limit may be past it by rounding
 
 
-def _is_job(path: Path) -> bool:
+def is_job(path: Path) -> bool:
     return path.suffix.lower() in (".json", ".toml")
 
 
 def _job_and_start(args: argparse.Namespace, cell: Cell) -> tuple[Job, Floats]:
     robot, targets = cell.robot, Targets(cell, cell.collisions)
     start = chosen_start(args, cell)
-    if _is_job(args.input):
+    if is_job(args.input):
         job = read_job(args.input)
     else:
         rows = _read_waypoints(args.input, cell, targets, least=1 if args.start else 2)

@@ -2,7 +2,7 @@
 
 import csv
 import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TextIO
 
 import msgspec
@@ -30,16 +30,19 @@ class Planned(NamedTuple):
     notes: list[str]
 
 
-def write_setpoints(file: TextIO, robot: Robot, trajectory: Trajectory) -> None:
-    """The columns are `t` and the joints; the last row is the first tick at the target."""
-    csv.writer(file, lineterminator="\n").writerow(["t", *map(as_text, robot.joint_names)])
-    times, row = trajectory.tick_times(), ("{:.2f}" + ",{:z.12f}" * robot.dof + "\n").format
+def write_setpoints(
+    file: TextIO, robot: Robot, trajectory: Trajectory, more: Mapping[str, list[str]] | None = None
+) -> None:
+    """The columns are `t`, the joints and any `more`; the last row is the first tick at the target."""
+    more = more or {}
+    csv.writer(file, lineterminator="\n").writerow(["t", *map(as_text, [*robot.joint_names, *more])])
+    times, row = trajectory.tick_times(), ("{:.2f}" + ",{:z.12f}" * robot.dof + ",{}" * len(more) + "\n").format
     with progress("Writing setpoints", len(times)) as advance:
         for first in range(0, len(times), _ROWS_AT_ONCE):
-            some = times[first : first + _ROWS_AT_ONCE]
-            block = np.column_stack([some, joints_to_user(robot, trajectory.sample(some)[0])])
-            file.writelines(row(*values) for values in block.tolist())
-            advance(len(some))
+            some = slice(first, first + _ROWS_AT_ONCE)
+            joints = joints_to_user(robot, trajectory.sample(times[some])[0])
+            file.writelines(map(row, times[some].tolist(), *joints.T.tolist(), *(text[some] for text in more.values())))
+            advance(len(joints))
 
 
 def _headline(planned: Planned) -> str:

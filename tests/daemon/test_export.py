@@ -1,3 +1,4 @@
+import csv
 import json
 import sys
 
@@ -6,9 +7,21 @@ import pytest
 
 from motiond.daemon.cli import main
 from motiond.daemon.process import write_cell
-from tests.drivers.yaskawa import emulated
+from tests.drivers.yaskawa import ROBOT, emulated
 
 START, GOAL = [5, 0, 0, 0, 0, 0], [20, 10, -5, 0, 30, 0]
+OUTPUTS = {
+    "grip": {"bit": 0, "controller_output": 17},
+    "spray": {"bit": 1, "controller_output": 3},
+    "lamp": {"bit": 2},
+    "glue": {"bit": 3, "controller_output": 4, "on_stop": "off"},
+}
+PICK = [
+    {"outputs": {"grip": False}},
+    {"joints": GOAL, "outputs": {"grip": True}, "dwell": 2.5},
+    {"outputs": {"spray": True}, "dwell": 0.05},
+    {"joints": START, "outputs": {"grip": False, "spray": False}},
+]
 
 
 @pytest.fixture
@@ -21,25 +34,90 @@ def controller():
 def export(tmp_path, monkeypatch, capsys, controller):
     monkeypatch.chdir(tmp_path)
     limits = {"acceleration": 100, "jerk": 500}
-    write_cell(tmp_path / "cell.toml", {"driver": controller.driver_table, "limits": limits})
+    write_cell(tmp_path / "cell.toml", {"driver": controller.driver_table, "limits": limits, "outputs": OUTPUTS})
     (tmp_path / "job.json").write_text(json.dumps({"moves": [{"joints": GOAL}]}))
 
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["motiond", "export", "job.json", "--start", *map(str, START), *arguments])
+    def run(*arguments, moves=None, start=START):
+        if moves:
+            (tmp_path / "job.json").write_text(json.dumps({"moves": moves}))
+        starting = ["--start", *map(str, start)] if start else []
+        monkeypatch.setattr(sys, "argv", ["motiond", "export", "job.json", *starting, *arguments])
         return main(), capsys.readouterr()
 
     return run
 
 
+def play(controller, path):
+    controller.store(path.name, path.read_bytes())
+    controller.execute("START", path.stem)
+    controller.run_until(controller.time + 60)
+
+
 def test_a_job_file_loads_and_runs_from_its_start_to_its_goal(export, controller, tmp_path):
     assert export("-o", "PICK1.JBI", "--duration", "2")[0] == 0
     assert not controller.requests
-    controller.store("PICK1.JBI", (tmp_path / "PICK1.JBI").read_bytes())
-    controller.execute("START", "PICK1")
-    controller.run_until(controller.time + 60)
+    play(controller, tmp_path / "PICK1.JBI")
     assert np.degrees(controller.executed[0] / controller.per_rad) == pytest.approx(START, abs=0.002)
     assert np.degrees(controller.joints) == pytest.approx(GOAL, abs=0.002)
     assert len(controller.executed) > 2 / 0.2 + 1  # more points than the cell's ring would take
+
+
+def test_a_job_file_switches_outputs_once_the_arm_is_there_and_dwells_in_full(export, controller, tmp_path):
+    assert export("-o", "PICK1.JBI", moves=PICK)[0] == 0
+    play(controller, tmp_path / "PICK1.JBI")
+    times, outputs, states, joints = zip(*controller.switches, strict=True)
+    assert list(zip(outputs, states, strict=True)) == [(17, False), (17, True), (3, True), (17, False), (3, False)]
+    assert np.degrees(joints) == pytest.approx(np.array([START, GOAL, GOAL, START, START]), abs=0.002)
+    assert times[2] - times[1] == pytest.approx(2.5, abs=0.02)
+    lines = (tmp_path / "PICK1.JBI").read_text().splitlines()
+    assert [line for line in lines if line.startswith(("TIMER", "JUMP"))] == ["TIMER T=2.50", "TIMER T=0.05"]
+
+
+@pytest.mark.parametrize("speed", [20, 100])
+def test_a_job_file_switches_along_a_line_never_early(export, controller, tmp_path, speed):
+    start = [0, 10, -10, 0, 40, 0]
+    origin = ROBOT.fk(np.radians(start))[:3, 3] * 1000
+    places = [0, 20, 63, 101, 147, -20]
+    switches = [{"at": at, "outputs": {"spray": number % 2 == 0}} for number, at in enumerate(places)]
+    line = {"position": (origin + np.array([0, 200, 0])).tolist(), "path": "line", "speed": speed, "switch": switches}
+    status, printed = export("-o", "SEAM.JBI", moves=[line], start=start)
+    assert status == 0 and "switch in passing" in printed.err
+    play(controller, tmp_path / "SEAM.JBI")
+    assert [switch.on for switch in controller.switches] == [True, False] * 3
+    travel = np.array([ROBOT.fk(switch.joints)[1, 3] * 1000 - origin[1] for switch in controller.switches])
+    late = travel - np.mod(places, 200)
+    assert late.min() > -0.05 and late.max() < 0.1 * speed
+
+
+def test_the_csv_has_a_column_for_each_output_that_is_switched(export):
+    status, printed = export(moves=[*PICK, {"outputs": {"lamp": True}}])
+    rows = list(csv.DictReader(printed.out.splitlines()))
+    assert status == 0 and list(rows[0])[7:] == ["grip", "spray", "lamp"]
+    changes = {(row["grip"], row["spray"], row["lamp"]): row for row in reversed(rows)}
+    assert sorted(changes, key=lambda states: float(changes[states]["t"])) == [
+        ("0", "", ""),
+        ("1", "", ""),
+        ("1", "1", ""),
+        ("0", "0", "1"),
+    ]
+    gripped, sprayed = changes["1", "", ""], changes["1", "1", ""]
+    assert float(gripped["S"]) == GOAL[0] and float(sprayed["t"]) - float(gripped["t"]) == pytest.approx(2.5)
+    assert changes["0", "0", "1"] == rows[-1]
+
+
+@pytest.mark.parametrize(
+    ("output", "keys", "words"),
+    [
+        ("A.JBI", {"moves": [{"joints": GOAL, "outputs": {"lamp": True}}]}, "outputs.lamp the n of its OT#(n)"),
+        ("A.JBI", {"moves": [{"joints": GOAL, "outputs": {"glue": True}}]}, "leaves it on at a hold"),
+        ("A.csv", {"moves": [{"outputs": {"lamp": True}}, {"outputs": {"lamp": False}}]}, "switches twice"),
+        ("A.JBI", {"start": None}, "with --start"),
+        ("A.csv", {"start": None}, "with --start"),
+    ],
+)
+def test_what_an_export_would_lose_or_guess_is_refused(export, tmp_path, output, keys, words):
+    status, printed = export("-o", output, **keys)
+    assert status == 1 and words in printed.err and not (tmp_path / output).exists()
 
 
 def test_the_csv_has_a_row_every_10_ms(export):
