@@ -34,6 +34,9 @@ class Capabilities(Record, frozen=True):
     stops: str  # one sentence on how hold, abort and override act, and how soon
     lead: float = 0.0  # s of time-stamped setpoints kept queued, which bridge a late tick
     takes_pose_fix: bool = False
+    follows_exactly: bool = (
+        False  # the robot is where the setpoints were `lag` ago, so it needs no wait to reach a stop
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,18 +1,33 @@
 """How far along its trajectory the robot has really come, judged by its measured joints."""
 
 import math
+from bisect import bisect_right
 from collections import deque
+from dataclasses import dataclass
 
 import numpy as np
 
 from motiond.daemon.streamer.feedback import FeedbackWatch
 from motiond.drivers.interface import Capabilities
 from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.events import EventTable
 from motiond.models.trajectory import TICK, Trajectory
 
 _INSTANT = 1e-6  # s; events this close are at the same place
+_WELL_WITHIN = 0.25  # of `settle_tolerance`; further off, a robot that is still closing in has not arrived
+_CLOSING_IN = 0.9  # of the distance at the sample before
 _TRUST_IN_LAG = 0.1  # weighs the declared lag against distance, where recent setpoints pass a place twice
+
+
+@dataclass(slots=True)
+class _Stop:
+    time: float
+    joints: Floats
+    dwell: float
+    waits: bool  # else the robot need only be seen there as it passes
+    due: float = math.inf  # when the setpoints got there
+    miss: float = math.inf  # of the latest sample, as a share of `settle_tolerance`
 
 
 class Arrivals:
@@ -22,61 +37,93 @@ class Arrivals:
         reached: the trajectory time that the robot has passed. It is kept up only as far as stops and outputs need.
     """
 
-    def __init__(self, trajectory: Trajectory, capabilities: Capabilities, watch: FeedbackWatch) -> None:
-        self._trajectory, self._watch = trajectory, watch
-        self._lag, self._lead = capabilities.lag, capabilities.lead
+    def __init__(
+        self, trajectory: Trajectory, capabilities: Capabilities, watch: FeedbackWatch, timeout: float
+    ) -> None:
+        """`timeout` [s] is for the robot to follow setpoints that have stopped."""
+        self._trajectory, self._capabilities, self._watch, self._timeout = trajectory, capabilities, watch, timeout
         events = EventTable.of(trajectory.events)
         stops = np.unique(events.only("stop").times)
-        self._stops = deque(stops[(stops > _INSTANT) & (stops < trajectory.duration - _INSTANT)].tolist())
-        self._stops.append(trajectory.duration)
-        self._switches = events.only("on", "off")
+        self._later = deque(stops[(stops > _INSTANT) & (stops < trajectory.duration - _INSTANT)].tolist())
+        self._later.append(trajectory.duration)
+        self._open: deque[_Stop] = deque()  # those that the setpoints are near or past, and the robot is not
+        self._switches = events.only("on", "off").times
         self._recent: deque[tuple[float, float, Floats]] = deque(maxlen=int(capabilities.max_lag / TICK) + 2)
+        self._moved_at, self._sampled_at = math.inf, -math.inf
         self.reached = _INSTANT if len(stops) and stops[0] <= _INSTANT else -math.inf
-        self._head_for_next_stop()
+        self._look_ahead(0.0)
+
+    @property
+    def finished(self) -> bool:
+        return not (self._open or self._later)
 
     def wait_at(self, rate: float) -> float:
         """The trajectory time that the setpoints must not pass yet.
 
         They run into a dwell by the driver's lead, which the robot will stand for anyway once they go on.
         """
-        return self._stop + min(self._dwell, self._lead * rate) if self._stops else math.inf
+        credit = self._capabilities.lead * rate
+        return next((stop.time + min(stop.dwell, credit) for stop in self._open if stop.waits), math.inf)
 
-    @property
-    def finished(self) -> bool:
-        return self._stop == math.inf
+    def rests(self, now: float) -> bool:
+        """Whether the robot has caught up with setpoints that have stopped, or has run out of time to."""
+        late = now - self._moved_at - self._capabilities.lag
+        return late >= -TICK and (late > self._timeout or self._watch.miss(self._recent[-1][2]) <= 1)
 
-    def note(self, now: float, time: float, setpoint: Floats) -> None:
-        """Take this tick's setpoint, and look at the latest feedback."""
+    def note(self, now: float, time: float, setpoint: Floats) -> MotionError | None:
+        """Take this tick's setpoint and the latest feedback. A stop that is overdue is an error."""
+        if not self._recent or time != self._recent[-1][1]:
+            self._moved_at = now
         self._recent.append((now, time, setpoint))
-        if self._switches and self._switches.times[0] <= self.reached:
-            self._switches = self._switches.split(self.reached)[1]
-        if self._switches and self._switches.times[0] <= min(time, self._stop - _INSTANT):
-            self.reached = max(self.reached, min(self._locate(now), self._stop - _INSTANT))
-        if time >= self._stop:
-            self.due_since = min(self.due_since, now)
-            if self._has_arrived():
-                self.reached = self._stop + _INSTANT
-                self._head_for_next_stop()
+        self._look_ahead(time)
+        for stop in self._open:
+            if time >= stop.time:
+                stop.due = min(stop.due, now)
+        while self._open and self._has_arrived(self._open[0]):
+            self.reached = self._open.popleft().time + _INSTANT
+        bound = self._open[0].time - _INSTANT if self._open else math.inf
+        if self._switch_between(self.reached, min(time, bound)):
+            self.reached = max(self.reached, min(self._locate(now), bound))
+        self._sampled_at = self._watch.latest.time if self._watch.latest else -math.inf
+        if self._open and self._open[0].time < self._trajectory.duration and now > self._open[0].due + self._timeout:
+            distance = self._watch.distance_from(self._open[0].joints) or "the robot did not come to rest"
+            message = f"{distance} from a target, {self._timeout:g} s after the setpoints got there"
+            return MotionError(ErrorCode.NOT_SETTLED, message)
+        return None
 
-    def _head_for_next_stop(self) -> None:
-        self.due_since = math.inf  # when the setpoints got there
-        self._stop = self._stops.popleft() if self._stops else math.inf
-        if not self.finished:
-            self.target = self._trajectory.state_at(self._stop)[0]
-            self._dwell = self._rest_after(self._stop)
+    def _look_ahead(self, time: float) -> None:
+        """Open the stops that the next setpoint could pass."""
+        while self._later and self._later[0] <= time + 2 * TICK:
+            stop = self._later.popleft()
+            joints = self._trajectory.state_at(stop)[0]
+            waits = bool(self._later) and not self._seen_in_passing(stop, joints)
+            self._open.append(_Stop(stop, joints, self._rest_after(stop), waits))
 
-    def _has_arrived(self) -> bool:
-        # Before the lag has passed, a robot that is at the target may be yet to leave on a stroke that returns to it.
+    def _seen_in_passing(self, stop: float, joints: Floats) -> bool:
+        """A robot that follows exactly comes to the stop unaided. An output must still switch while it is there."""
+        if not self._capabilities.follows_exactly or self._switch_between(stop - _INSTANT, stop + _INSTANT):
+            return False
+        nearby = self._trajectory.sample([stop - TICK, stop + TICK])[0]
+        return bool((np.abs(nearby - joints) <= _WELL_WITHIN * np.array(self._watch.settle_tolerance)).all())
+
+    def _has_arrived(self, stop: _Stop) -> bool:
         latest = self._watch.latest
-        recent = latest is not None and latest.time >= self.due_since + self._lag - TICK / 2
-        return recent and self._watch.distance_from(self.target) is None
+        if stop.due == math.inf or latest is None or latest.time == self._sampled_at:
+            return False
+        before, stop.miss = stop.miss, self._watch.miss(stop.joints)
+        # Before the lag has passed, a robot that is at the target may be yet to leave on a stroke that returns to it.
+        in_time = latest.time >= stop.due + self._capabilities.lag - 1.5 * TICK
+        return in_time and (stop.miss <= _WELL_WITHIN or _CLOSING_IN * before <= stop.miss <= 1)
+
+    def _switch_between(self, after: float, until: float) -> bool:
+        return bisect_right(self._switches, after) < bisect_right(self._switches, until)
 
     def _rest_after(self, time: float) -> float:
         knots, coefficients = self._trajectory.knot_times, self._trajectory.coefficients
         segment = int(np.searchsorted(knots, time + _INSTANT)) - 1
-        while 0 <= segment < len(coefficients) and not coefficients[segment, :, 1:].any():
+        while segment < len(coefficients) and not coefficients[segment, :, 1:].any():
             segment += 1
-        return max(float(knots[max(segment, 0)]) - time, 0.0)
+        return max(float(knots[segment]) - time, 0.0)
 
     def _locate(self, now: float) -> float:
         """Find the measured joints among the recent setpoints, and carry that on for the age of the measurement."""
@@ -90,7 +137,7 @@ class Arrivals:
         distances = np.linalg.norm(offsets - shares[:, None] * steps, axis=1)
         lags = latest.time - (sent[:-1] + shares * np.diff(sent))
         speed = lengths.mean() / TICK + 1e-9
-        best = int((distances + _TRUST_IN_LAG * speed * np.abs(lags - self._lag)).argmin())
-        if best == 0 and shares[0] == 0 and self._watch.distance_from(setpoints[0]):
+        best = int((distances + _TRUST_IN_LAG * speed * np.abs(lags - self._capabilities.lag)).argmin())
+        if best == 0 and shares[0] == 0 and self._watch.miss(setpoints[0]) > 1:
             return -math.inf  # it has fallen behind them all
-        return float(np.interp(now - max(lags[best], self._lead), sent, times, left=-math.inf))
+        return float(np.interp(now - max(lags[best], self._capabilities.lead), sent, times, left=-math.inf))

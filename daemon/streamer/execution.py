@@ -36,10 +36,10 @@ class Execution:
         self._trajectory = run.delivery.trajectory
         capabilities = cell.driver.capabilities()
         self._owns_clock = capabilities.owns_clock
-        self._arrivals = None if self._owns_clock else Arrivals(self._trajectory, capabilities, watch)
+        self._settle_timeout = timeout = cell.driver.settle_timeout
+        self._arrivals = None if self._owns_clock else Arrivals(self._trajectory, capabilities, watch, timeout)
         leeway = run.delivery.leeway
         self._path_watch = leeway and PathWatch(cell.robot, self._trajectory, leeway, capabilities.max_lag)
-        self._settle_timeout = cell.driver.settle_timeout
         self._phase, self._deadline = _Phase.WAITING, 0.0
         self._cell = cell
         self._pacer: Pacer | None = None
@@ -63,6 +63,10 @@ class Execution:
     def standing(self) -> bool:
         pacer = self._pacer
         return not self._busy and (pacer is None or pacer.standing or (pacer.waiting and self._wanted_rate == 0))
+
+    def at_rest(self, now: float) -> bool:
+        """The setpoints stand, and so does the robot."""
+        return self.standing and (self._commanded is None or self._arrivals is None or self._arrivals.rests(now))
 
     @property
     def reached(self) -> float:
@@ -136,7 +140,8 @@ class Execution:
         if self._commanded is not None:
             tracking.seconds = now + TICK - (tracking.first_setpoint or now)
             error = self._watch.follow(self._commanded)
-            self._await_arrival(now, self._commanded)
+            if self._arrivals and (overdue := self._arrivals.note(now, self._time, self._commanded)):
+                self.stop(Outcome.FAULTED, overdue)
             if self._shaper and (mismatch := self._shaper.watch(now - late, feedback)):
                 self.stop(Outcome.FAULTED, mismatch)
             if feedback:
@@ -178,15 +183,6 @@ class Execution:
         if pacer.waiting and rate == 0:  # the robot stands already, so a hold or a stop needs no ramp
             return self._time
         return max(self._arrivals.wait_at(rate), self._time)
-
-    def _await_arrival(self, now: float, setpoint: Floats) -> None:
-        if (arrivals := self._arrivals) is None:
-            return
-        arrivals.note(now, self._time, setpoint)
-        if self.streaming and now > arrivals.due_since + self._settle_timeout:
-            distance = self._watch.distance_from(arrivals.target) or "the robot has not been measured"
-            message = f"{distance} from a target, {self._settle_timeout:g} s after the setpoints got there"
-            self.stop(Outcome.FAULTED, MotionError(ErrorCode.NOT_SETTLED, message))
 
     def _begin(self, now: float) -> None:
         if distance := self._watch.distance_from(self._trajectory.start):

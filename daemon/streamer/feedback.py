@@ -23,7 +23,7 @@ class FeedbackWatch:
     def __init__(self, cell: Cell) -> None:
         self._robot = robot = cell.robot
         self._timeout = cell.driver.feedback_timeout
-        self._settle_tolerance = per_joint(robot, cell.driver.settle_tolerance, "settle_tolerance").tolist()
+        self.settle_tolerance = per_joint(robot, cell.driver.settle_tolerance, "settle_tolerance").tolist()
         self._following_error = per_joint(robot, cell.driver.following_error, "following_error").tolist()
         jump = np.where(robot.prismatic, JUMP_PRISMATIC, JUMP_REVOLUTE)
         jump[: 3 if robot.tracks else 0] = np.inf  # a pose fix may move a mobile base's estimate any distance
@@ -58,7 +58,12 @@ class FeedbackWatch:
     def distance_from(self, target: Floats) -> str | None:
         """Which joint is not at `target` and by how much, or None if all are."""
         joints = target.tolist()
-        return self._worst(joints, joints, self._settle_tolerance)
+        return self._worst(joints, joints, self.settle_tolerance)
+
+    def miss(self, target: Floats) -> float:
+        """How far the furthest joint is from `target`, as a share of its `settle_tolerance`."""
+        columns = zip(self.joints, target.tolist(), self.settle_tolerance, strict=True)
+        return float(max(abs(measured - wanted) / tolerance for measured, wanted, tolerance in columns))
 
     def expect_rest(self, position: Floats) -> None:
         self._setpoints[:] = position

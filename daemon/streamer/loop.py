@@ -91,7 +91,7 @@ class Streamer:
                 job.stop(Outcome.FAULTED, problem)
             sample.tick = job.record(now, late, command, report)
             sample.reached = job.reached
-            sample.progress, sample.standing, sample.stopping = job.progress, job.standing, job.stopping
+            sample.progress, sample.standing, sample.stopping = job.progress, job.at_rest(now), job.stopping
         self._channel.send(sample, droppable=True)
         if job and (ended := job.ending(now)):
             self._job = None
