@@ -246,6 +246,9 @@ class Machine:
 
     async def _execute(self, ticket: Ticket) -> None:
         plan, ticket.view.planning_time, resolved = await self._attempt(ticket)
+        if isinstance(plan, Plan) and not ticket.ended.is_set() and self._stands_too_far_off(plan):
+            self._commanded = None
+            plan, ticket.view.planning_time, resolved = await self._attempt(ticket)
         if resolved and not ticket.ended.is_set():
             ticket.order = resolved
         if isinstance(plan, MotionError):
@@ -274,6 +277,13 @@ class Machine:
                 return attempt
         self._plan(ticket, start)
         return await ticket.planned()
+
+    def _stands_too_far_off(self, plan: Plan) -> bool:
+        """A base may be within `settle_tolerance` of a plan's start, and yet too far off to keep its path."""
+        leeway, start = plan.delivery.leeway, plan.trajectory.start
+        if leeway is None or self.sample is None or self.sample.joints is None:
+            return False
+        return leeway.is_used_up(self.cell.robot, start, np.array(self.sample.joints))
 
     def _plan(self, ticket: Ticket, start: Floats) -> None:
         assert not isinstance(ticket.order, MotionError)

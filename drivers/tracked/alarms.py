@@ -28,6 +28,10 @@ class Alarms:
         self._clearing_until = -math.inf
         self._switches: dict[str, int] = {}
 
+    @property
+    def powerless(self) -> bool:
+        return bool(self.standing and self._link.values(b"FF")[0] & ~protocol.DEFAULT_CONFIGURATION)
+
     def reset(self) -> None:
         self.reset_wanted = True
         self._latched, self._restarted = self.standing, None

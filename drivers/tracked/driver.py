@@ -125,10 +125,11 @@ class TrackedDriver(Driver):
     def _rest(self) -> None:
         """A joint that may have been moved by hand is held where it is, and not pulled back."""
         for joint, tolerance in zip(self._joints, self._astray, strict=True):
-            if not joint.link.ready or self._alarms[joint.link].standing:
+            alarms = self._alarms[joint.link]
+            if not joint.link.ready or alarms.powerless:
                 joint.let_go()
-            else:
-                joint.give_up_beyond(tolerance)
+            else:  # a joint under load stands off any target, so one that followed it would walk away
+                joint.give_up_beyond(0.0 if alarms.standing else tolerance)
 
     def _send(self, now: float) -> None:
         for link, alarms, joints in self._wiring:

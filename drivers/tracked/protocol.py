@@ -22,6 +22,7 @@ REPLY = re.compile(rb"(?:\+\r)*FF=(\d{1,5})\r(FM|FS|V|T|VAR)=%s\rC=%s\r" % (_VAL
 ECHO = re.compile(rb"\?FF|\?FID|\^ECHOF")
 
 EMERGENCY_STOP = 16
+DEFAULT_CONFIGURATION = 128  # the only one of these that leaves the motors their power
 CONTROLLER_FAULTS = {
     1: "overheating",
     2: "overvoltage",
@@ -30,7 +31,7 @@ CONTROLLER_FAULTS = {
     EMERGENCY_STOP: "an emergency stop",
     32: "a motor or sensor set-up fault",
     64: "a MOSFET failure",
-    128: "that it started with its default configuration",
+    DEFAULT_CONFIGURATION: "that it started with its default configuration",
 }
 MOTOR_FAULTS = {2: "a stall", 4: "a loop error", 8: "a safety stop"}
 MOTOR_FAULT_MASK = sum(MOTOR_FAULTS)

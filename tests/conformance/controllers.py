@@ -59,6 +59,11 @@ def _creep(emulator, options):
     return 30 / np.abs(emulator.per_rad) * ("settling_time" in options)
 
 
+def _awkward_tracks(rng):
+    lags = {"joint_lag": rng.uniform(0, 0.05, 7).round(3).tolist(), "track_lag": round(rng.uniform(0.01, 0.08), 3)}
+    return _some(rng, **lags, settling=0.2, offset=int(rng.integers(-30, 31)), sag=0.1, latency=0.016)
+
+
 def _replug(rig):
     rig.plug("arm1")
     time.sleep(0.1)
@@ -98,6 +103,7 @@ CONTROLLERS = {kind: Controller(kind) for kind in KINDS if kind != "nx100"} | {
     ),
     "tracked": Controller(
         "tracked",
+        awkward=_awkward_tracks,
         faults={
             "emergency stop": _attribute_fault(
                 lambda rig: rig.cables["drive"].controller, "button", True, False, stops_on_path=False

@@ -151,6 +151,12 @@ def test_a_daemon_drives_the_vehicle(start, tmp_path):
 
         daemon.post("/pose-fix", {"x": 0, "y": 100, "yaw": 0})
         until(lambda: daemon.status()["joints"][:3] == pytest.approx([0, 100, 0], abs=0.01))
+        assert daemon.run({"joints": [0, 100, *daemon.status()["joints"][2:-1], 1]})["outcome"] == "done"
+        daemon.post("/pose-fix", {"x": 0, "y": 112, "yaw": 0})  # within settle_tolerance, but not path_tolerance
+        until(lambda: daemon.status()["joints"][1] == pytest.approx(112, abs=0.01))
+        rolled = daemon.run({"jog": {"roll": 1}, "along": "joints"}, path_tolerance=8)
+        assert (rolled["outcome"], rolled["path_tolerance"]) == ("done", 8)
+
         drive_off(daemon, rig, 1400)
         for process in (daemon.streamer_pid, daemon.process.pid):
             os.kill(process, signal.SIGKILL)

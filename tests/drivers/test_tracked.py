@@ -244,6 +244,13 @@ def test_a_jammed_motor_is_named_and_does_not_jump_when_freed(vehicle, everythin
     assert vehicle.report.problem is None
 
 
+def test_a_joint_that_stands_off_its_target_does_not_walk_away_during_an_alarm(tmp_path):
+    with Vehicle(tmp_path, connect=False, offset=30) as vehicle:
+        vehicle.rig.motors["pitch"].switches = 8  # a safety stop of the turret's neighbour
+        assert "safety stop of pitch" in vehicle.idle(0.4).problem.message
+        assert_stays(vehicle, 0.3)
+
+
 def test_running_onto_a_limit_switch_faults_and_driving_off_it_does_not(vehicle):
     commands = vehicle.start(move(roll=1))
     vehicle.feed(commands, 0.3)
