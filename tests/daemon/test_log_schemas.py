@@ -36,14 +36,18 @@ def test_every_topic_has_a_plain_schema_that_its_messages_keep(start):
     plc.wait_for_end(1)
     daemon.stop()
 
-    paths, validators = set(), {}
+    paths, seen, validators = set(), set(), {}
     with daemon.logs()[0].open("rb") as file:
-        for schema, channel, message in make_reader(file).iter_messages():
-            if channel.topic not in validators:
-                paths.update(plain_paths(json.loads(schema.data), channel.topic))
-                validators[channel.topic] = jsonschema_rs.validator_for(json.loads(schema.data))
+        reader = make_reader(file)
+        summary = reader.get_summary()
+        for channel in summary.channels.values():  # those with no message too
+            schema = json.loads(summary.schemas[channel.schema_id].data)
+            paths.update(plain_paths(schema, channel.topic))
+            validators[channel.topic] = jsonschema_rs.validator_for(schema)
+        for _, channel, message in reader.iter_messages():
             validators[channel.topic].validate(json.loads(message.data))
-    assert set(validators) == {"/cell", "/job", "/tick", "/event", "/outcome"}
+            seen.add(channel.topic)
+    assert seen >= {"/cell", "/job", "/tick", "/event", "/outcome"}
     assert paths >= {
         *("/tick.cmd[]", "/tick.act[]", "/tick.error[]", "/tick.s", "/event.tick", "/cell.robot.name"),
         *("/job.job.moves[].joints[]", "/job.plan.end[]", "/outcome.error.message", "/outcome.tracking.peak_error[]"),
