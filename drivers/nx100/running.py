@@ -33,6 +33,7 @@ class Job:
     rate: float
     ticked_at: float
     steady_at: float = 0.0
+    powers_servos: bool = False
     started: bool = False
     in_leg: bool = False
     finished: bool = False
@@ -70,7 +71,8 @@ class LegRun:
         job, progress = self._job, self._progress
         if not self._rate:
             return
-        powers = self._settings.power_servos and not job.started and State.SERVO_ON not in self._readings.state
+        job.powers_servos |= self._settings.power_servos and State.SERVO_ON not in self._readings.state
+        powers = job.powers_servos and not job.started
         self._leg = Leg(job.course, progress.place, self._rate, self._route.most_lines, return_first=powers)
         try:
             if self._leg.moves:
@@ -124,9 +126,9 @@ class LegRun:
             raise MotionError(ErrorCode.CONTROLLER_BUSY, "the controller is running another job", 2010)
         if State.ONE_CYCLE not in readings.state:  # in auto it would run the job over and over
             self._host.do("CYCLE", 2)
-        usual = max(_ON_POINT, 2 * float(self._tolerance.max()))
+        near = max(_ON_POINT, 2 * float(self._tolerance.max()), _SAG * powers)
         progress.allow(progress.place)
-        self._require_near(origin, usual)
+        self._require_near(origin, near)
         if State.SERVO_ON not in readings.state:
             self._go_on()
             self._host.do("SVON", 1)
@@ -134,7 +136,7 @@ class LegRun:
             while State.SERVO_ON not in readings.state and time.monotonic() < deadline:  # the status may be old
                 readings.read_position()
                 self._read_state()
-            self._require_near(origin, max(usual, _SAG * powers))
+            self._require_near(origin, near)
         elif self._job.started and progress.astray:
             raise MotionError(ErrorCode.START_MOVED, f"the arm stands {progress.off_path:.2f} deg off its path")
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from motiond.drivers.interface import Capabilities, Delivery, Driver
 from motiond.drivers.yaskawa.settings import Finite, Probe, RemotePort, YaskawaSettings
@@ -12,6 +13,7 @@ from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.schema import Positive
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from pathlib import Path
 
     from motiond.drivers.yaskawa.axes import Axes
@@ -35,6 +37,7 @@ class Settings(YaskawaSettings, frozen=True, kw_only=True):
 
     path_tolerance: Annotated[float, Meta(ge=0.1, le=1000)] | None = None  # mm; 2 for a job, 5 for the ring
     tool_length: Annotated[float, Meta(ge=0, le=5000)] = 100.0  # mm around the tip that must keep the tolerance
+    tool_points: tuple[tuple[Finite, Finite, Finite], ...] = ()  # mm from the tip; they must keep it too
     max_slowdown: Annotated[float, Meta(ge=1, le=100)] = 4.0  # how much longer a job may take to keep it
     segment_time: Annotated[float, Meta(ge=0.02, le=1)] | None = None  # s between points; 0.1, or 0.2 for the ring
     corner_time: _Brief = 0.1  # s over which the controller blends a corner, at most
@@ -111,6 +114,9 @@ class Settings(YaskawaSettings, frozen=True, kw_only=True):
                     f"axis {axis} may be planned at {limit:g} deg/s, but driver.top_speeds gives it {top:g}; "
                     "lower limits.velocity",
                 )
+
+    def for_tools(self, points: Sequence[tuple[float, float, float]]) -> Self:
+        return replace(self, tool_points=(*self.tool_points, *points))
 
     def prepare(self, robot: Robot, limits: Floats, trajectory: Trajectory) -> Delivery:
         from motiond.drivers.nx100.thinning import thin

@@ -141,10 +141,14 @@ class _Thinner:
         return float(self._at_tool(along, along + signs * np.radians(self._settings.settle_tolerance)).max())
 
     def _at_tool(self, joints: Floats, others: Floats) -> Floats:
-        """The farthest that anything within `tool_length` of the tip is moved [m]."""
+        """The farthest that a tool point, or anything within `tool_length` of the tip, is moved [m]."""
         change = self._robot.fk(joints) - self._robot.fk(others)
         turn = np.linalg.norm(change[..., :3, :3], axis=(-2, -1)) / math.sqrt(2)
-        return np.asarray(np.linalg.norm(change[..., :3, 3], axis=-1) + turn * self._settings.tool_length / MM_PER_M)
+        farthest = np.linalg.norm(change[..., :3, 3], axis=-1) + turn * self._settings.tool_length / MM_PER_M
+        for point in self._settings.tool_points:
+            moved = change[..., :3, :3] @ np.divide(point, MM_PER_M) + change[..., :3, 3]
+            farthest = np.maximum(farthest, np.linalg.norm(moved, axis=-1))
+        return np.asarray(farthest)
 
     def _dot(self, first: Floats, second: Floats) -> Floats:
         return np.asarray((first * second) @ self._levers**2)
