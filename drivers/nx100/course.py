@@ -34,17 +34,6 @@ class Course:
     stop_time: float
     spacing: float
 
-    def steps(self, rate: float = 1.0) -> list[Step]:
-        """The whole course, for a job that runs with no host."""
-        steps: list[Step] = []
-        for step in self.steps_from(0.0, rate):
-            pause_goes_on = step.pulses is None and steps and steps[-1].pulses is None
-            if pause_goes_on and steps[-1].amount + step.amount <= _LONGEST_PAUSE:
-                steps[-1] = step._replace(amount=steps[-1].amount + step.amount)
-            elif step.amount:
-                steps.append(step)
-        return steps
-
     def steps_from(self, since: float, rate: float, longest: float = math.inf) -> Iterator[Step]:
         """From trajectory time `since` to the end, in moves of at most `longest` seconds.
 

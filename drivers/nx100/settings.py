@@ -8,7 +8,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from motiond.drivers.interface import Capabilities, Delivery, Driver
-from motiond.drivers.yaskawa.settings import Finite, Probe, RemotePort, YaskawaSettings
+from motiond.drivers.yaskawa.settings import ARRIVED_PULSES, Finite, Probe, RemotePort, YaskawaSettings
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.schema import Positive
 
@@ -81,6 +81,11 @@ class Settings(YaskawaSettings, frozen=True, kw_only=True):
             stops="Hold, abort and a change of override send HOLD within about 0.1 s, and the controller brakes on the "
             "path with its own ramp; the rest is then loaded afresh at the wanted speed.",
         )
+
+    def arrival_by_axis(self, count: int) -> list[float]:
+        if self.pulses_per_degree is None or count != len(AXES):
+            return super().arrival_by_axis(count)
+        return [ARRIVED_PULSES / max(abs(ratio), 10) for ratio in self.pulses_per_degree]
 
     def axis_map(self, robot: Robot) -> Axes:
         import numpy as np

@@ -77,10 +77,15 @@ _YASKAWA_FAULTS = {
 }
 
 
+def _awkward_nx100(rng):
+    times = {"ramp_time": rng.choice([0.1, 0.6]).item(), "smoothing_time": rng.choice([0.02, 0.14]).item()}
+    return _awkward_arm(rng) | _some(rng, status_delay=0.15, read_ahead=8, foreign_job="selected", **times)
+
+
 def _nx100(route, **keys):
     # A real NX100 keeps a dead connection for 30 s, in which no job could be tried.
     options = {"route": route, "idle_timeout": 3}
-    return Controller("nx100", options, _awkward_arm, _YASKAWA_FAULTS, servo_error=_creep, **keys)
+    return Controller("nx100", options, _awkward_nx100, _YASKAWA_FAULTS, servo_error=_creep, **keys)
 
 
 CONTROLLERS = {kind: Controller(kind) for kind in KINDS if kind != "nx100"} | {

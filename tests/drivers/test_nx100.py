@@ -52,7 +52,7 @@ def test_the_ring_wraps_and_runs_stops_and_pauses(tmp_path):
     def scenario(route):
         with nx100(tmp_path, route, segment_time=0.06, path_tolerance=0.2) as cell:
             cell.start(plan)
-            wanted = [step.pulses for step in cell.delivery.payload.steps() if step.pulses]
+            wanted = [step.pulses for step in cell.delivery.payload.steps_from(0.0, 1.0) if step.pulses]
             assert cell.finish() is None
             assert len(wanted) > 32
             assert list(cell.emulator.executed) == wanted

@@ -16,6 +16,10 @@ from motiond.planners.verifier import verify_polyline
 from tests.drivers.yaskawa import ROBOT, loop, move, path_error, play
 
 
+def steps(delivery, rate=1.0):
+    return [step for step in delivery.payload.steps_from(0.0, rate) if step.amount]
+
+
 @pytest.fixture
 def emulator():
     with emulate(ROBOT, None, 0, Options(route="ring")) as running:
@@ -38,7 +42,7 @@ def test_random_moves_keep_their_path_and_duration(emulator, prepare, seed):
     waypoints = np.random.default_rng(seed).uniform(ROBOT.lower, ROBOT.upper, (2 + seed % 3, 6)) * 0.5
     delivery = prepare(plan := plan_move(ROBOT, waypoints))
     emulator.jog(plan.start)
-    seconds, joints = play(emulator, delivery.payload.steps())
+    seconds, joints = play(emulator, steps(delivery))
     assert path_error(plan, joints) < 2
     assert seconds == pytest.approx(delivery.trajectory.duration, rel=0.05)
     assert len(delivery.polyline) <= 12 * delivery.trajectory.duration + 2
@@ -49,7 +53,7 @@ def test_a_tight_curve_is_slowed_until_it_keeps_the_tolerance_at_any_override(em
     curve = loop(45, 1.5)
     delivery = prepare(Trajectory(curve.knot_times, curve.coefficients, curve.end, [Event(1.5, "move", 1)]))
     assert 1.5 < delivery.trajectory.duration == delivery.trajectory.events[0].time < 6
-    seconds, joints = play(emulator, delivery.payload.steps(rate=rate))
+    seconds, joints = play(emulator, steps(delivery, rate))
     assert path_error(curve, joints) < 2
     assert seconds == pytest.approx(delivery.trajectory.duration / rate, rel=0.05)
 
@@ -63,30 +67,30 @@ def test_a_tight_curve_is_refused_if_it_may_not_be_slowed(prepare):
 def test_the_point_where_a_path_turns_back_is_reached(emulator, prepare):
     coefficients = loop(20, 3).coefficients
     coefficients[0, 1] = 0
-    _, joints = play(emulator, prepare(Trajectory([0, 3], coefficients, ROBOT.home)).payload.steps())
+    _, joints = play(emulator, steps(prepare(Trajectory([0, 3], coefficients, ROBOT.home))))
     assert np.degrees(joints[:, 0].max()) == pytest.approx(20, abs=0.01)
 
 
 def test_rounding_of_slow_speeds_does_not_add_up(emulator, prepare):
-    seconds, _ = play(emulator, prepare(move([1], duration=12)).payload.steps())
+    seconds, _ = play(emulator, steps(prepare(move([1], duration=12))))
     assert seconds == pytest.approx(12, rel=0.02)
 
 
 def test_a_target_on_a_joint_limit_is_rounded_inward(emulator, prepare):
-    play(emulator, prepare(move([0, 155])).payload.steps())
+    play(emulator, steps(prepare(move([0, 155]))))
     assert 154.999 < np.degrees(emulator.joints[1]) <= 155
     assert not emulator.alarm
 
 
 @pytest.mark.parametrize("radians", [0, 1e-12, 1e-6, 1e-3])
 def test_a_tiny_move_ends_on_the_nearest_pulse(emulator, prepare, radians):
-    play(emulator, prepare(move([np.degrees(radians)])).payload.steps())
+    play(emulator, steps(prepare(move([np.degrees(radians)]))))
     assert emulator.actual[0] == round(np.degrees(radians) * 1341.38)
 
 
 def test_signs_and_order_reach_the_pulses(prepare):
     delivery = prepare(move([2, 1]), axes=list("LSURBT"), pulses_per_degree=[1000, -500, 100, 100, 100, 100])
-    assert delivery.payload.steps()[-1].pulses == [1000, -1000, 0, 0, 0, 0]
+    assert steps(delivery)[-1].pulses == [1000, -1000, 0, 0, 0, 0]
     assert np.degrees(delivery.polyline[-1]) == pytest.approx([2, 1, 0, 0, 0, 0])
 
 
@@ -96,7 +100,7 @@ def test_a_job_that_is_too_long_is_refused(prepare):
 
 
 def test_reading_back_forgives_only_what_does_not_move_the_arm(prepare):
-    text = job_text("A1", prepare(move([2])).payload.steps(), 0, "note")
+    text = job_text("A1", steps(prepare(move([2]))), 0, "note")
     assert motion_lines(text.replace(b"C0000", b"C000").replace(b"///DATE 2", b"///DATE 1")) == motion_lines(text)
     assert motion_lines(text.replace(b"///TOOL 0", b"///TOOL 1")) != motion_lines(text)
     assert motion_lines(text.replace(b"=2683,", b"=2684,")) != motion_lines(text)
