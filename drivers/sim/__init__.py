@@ -25,6 +25,7 @@ class Settings(DriverSettings, frozen=True, kw_only=True):
     disturbance_frequency: Annotated[float, Meta(ge=1, le=25)] = 5.0  # Hz
 
     def capabilities(self) -> Capabilities:
+        amplitudes = self.disturbance if isinstance(self.disturbance, list) else [self.disturbance]
         return Capabilities(
             setpoint_rate=100.0,
             feedback_rate=100.0,
@@ -32,6 +33,7 @@ class Settings(DriverSettings, frozen=True, kw_only=True):
             max_lag=2 * self.lag + 0.05,
             owns_clock=False,
             stops="Hold, abort and override ramp along the path from the next setpoint.",
+            follows_exactly=not any(amplitudes),
         )
 
     def accuracy(self, robot: Robot) -> Accuracy | None:

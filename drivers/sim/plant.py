@@ -81,6 +81,8 @@ class _Trace:
 
     def __init__(self, values: Floats, joints: int) -> None:
         self._count, self._rows = values[:1], values[1:].reshape(-1, joints + 1)
+        if not 0 <= self._count[0] < 2**53:  # a damaged trace is begun again
+            self._count[0] = 0
 
     @staticmethod
     def size(joints: int, length: int) -> int:
