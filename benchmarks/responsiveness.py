@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import os
 import socket
+import sys
 import tempfile
 import threading
 import time
@@ -18,6 +19,7 @@ import psutil
 from benchmarks.load import READ_STATUS
 from benchmarks.results import Results, print_table
 from motiond.daemon.runlog.records import TickRecord
+from motiond.daemon.workers.memory import own_bytes
 from motiond.drivers.registry import emulated_controller
 from motiond.models import load_robot
 from motiond.models.units import joints_to_user, pose_to_user
@@ -25,6 +27,7 @@ from tests.daemon.harness import Daemon, until
 
 POINTS = 9998  # with a target, and a move to the start, the most that a job may have
 POSTURE = [0, 10, -20, 0, 40, 0]
+ON_TRACKS = [0, 0.6, 0.15, -0.8, 0.1, 0]  # rad and m, of the last six joints
 OUTPUTS = {letter: {"bit": bit} for bit, letter in enumerate("abcdefghijklmnop")}
 PATIENCE = 600  # s
 HEADER = ["Cell", "Input", "Result", "Modbus, ms", "Of that computing, ms", "Latest tick, ms", "Memory, MB"]
@@ -50,18 +53,19 @@ def _poll(address, pid, worst):
 
 
 def memory_of(pid):
-    """Bytes in all of a daemon's processes. Shared pages count once, and plans in full even if unread."""
-    total, blocks, service = 0, {}, psutil.Process(pid)
+    """Bytes in all of a daemon's processes. Pages that they share count once, and plans in full even if unread."""
+    total, libraries, blocks, service = 0, 0, {}, psutil.Process(pid)
     for process in (service, *service.children(recursive=True)):
         with suppress(OSError):
             lines = Path(f"/proc/{process.pid}/smaps_rollup").read_text().splitlines()[1:]
             sizes = {name: int(size) * 1024 for name, size, _ in map(str.split, lines)}
-            total += sizes.get("Pss:", 0) - sizes.get("Pss_Shmem:", 0)
+            total += sizes.get("Pss_Anon:", 0)
+            libraries = max(libraries, own_bytes(process.pid, b"File"))  # in full, whoever else may have them open
             for descriptor in Path(f"/proc/{process.pid}/fd").iterdir():
                 with suppress(OSError):
                     if "memfd:" in os.readlink(descriptor):
                         blocks[descriptor.stat().st_ino] = descriptor.stat().st_blocks * 512
-    return total + sum(blocks.values())
+    return total + libraries + sum(blocks.values())
 
 
 class Rig:
@@ -84,17 +88,19 @@ class Rig:
     def _gauge(self, stopped):
         while not stopped.wait(0.05):
             with suppress(psutil.Error):
-                self._peak = max(self._peak, memory_of(self.daemon.process.pid))
+                now = memory_of(self.daemon.process.pid)
+                self._peak = max(self._peak, now)
 
     def measure(self, what, work, *arguments):
         self._worst[:], self._peak, began = [0, 0], 0, time.monotonic()
         result = work(*arguments)
         time.sleep(0.7)  # in which plans are freed
+        print(f"{self.name}: {what}: {result}", file=sys.stderr)
         self.rows.append((what, result, *self._worst, began, time.monotonic(), self._peak))
 
     def around(self, offsets):
         joints = np.zeros((len(offsets), self.robot.dof))
-        joints[:, -6:] = np.radians(POSTURE) + offsets
+        joints[:, -6:] = offsets + (ON_TRACKS if self.robot.tracks else np.radians(POSTURE))
         return joints
 
     def joints(self, count, spread):

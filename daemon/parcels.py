@@ -41,9 +41,12 @@ def held_bytes() -> int:
 
 
 def send(connection: socket.socket, message: object) -> None:
+    """If nobody else holds the message, each of its arrays is freed as soon as it has been copied."""
     with ExitStack() as stack:
         packer = _Packer(stream := io.BytesIO(), stack)
         packer.dump(message)
+        packer.clear_memo()
+        del message
         body = stream.getvalue()
         if len(body) > INLINE_BYTES:
             packet = _HEAD.pack(*packer.place(np.frombuffer(body, np.uint8)), len(body))
@@ -86,6 +89,7 @@ class _Packer(pickle.Pickler):
             return None
         base = value.base
         if isinstance(base, np.ndarray) and id(base) in _blocks and value.flags.c_contiguous:
+            self._stack.callback(lambda: base)  # keeps its descriptor open until it has been sent
             place = self._slot(_blocks[id(base)][0]), value.ctypes.data - base.ctypes.data
         else:
             place = self.place(value)
@@ -104,7 +108,8 @@ class _Packer(pickle.Pickler):
         if self._new_block is not None:
             os.ftruncate(self._new_block, self._size)
             memory = mmap.mmap(self._new_block, self._size)
-            for offset, array in self._placed.values():
+            while self._placed:
+                offset, array = self._placed.popitem()[1]
                 np.ndarray(array.shape, array.dtype, memory, offset)[...] = array
 
     def _slot(self, descriptor: int) -> int:

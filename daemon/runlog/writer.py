@@ -18,6 +18,7 @@ from motiond.daemon.runlog.schemas import encode, schema_of
 from motiond.models.files import replacing, sync_folder
 
 MAX_WAITING = 30_000  # records: five minutes of ticks
+MAX_WAITING_BYTES = 100_000_000  # of jobs, whose records may be megabytes each
 FLUSH_PERIOD = 0.5  # s
 MAX_FILE_BYTES = 64_000_000
 MAX_FILE_AGE = 3600.0  # s
@@ -107,10 +108,11 @@ class RunLog:
         self._number = max((int(path.name[:8]) for path in self._files()), default=0)
         self._path: Path | None = None
         self._opened_at = 0.0
-        self._queue: queue.SimpleQueue[tuple[Path, Entry | Iterator[Entry]] | str] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[tuple[Path, Entry | Iterator[Entry], int] | str] = queue.SimpleQueue()
         self._file: _File | None = None
         self._full: Path | None = None  # set by the thread: this file should end with its job
         self._broken: Path | None = None
+        self._queued_bytes = self._taken_bytes = 0  # a counter for each thread
         self._dropped = self._unwritten = 0
         self._thread = threading.Thread(target=self._work, name="run log", daemon=True)
         self._thread.start()
@@ -120,14 +122,21 @@ class RunLog:
         """How many records have not reached the disk and never will."""
         return self._dropped + self._unwritten
 
-    def write(self, record: Entry | Iterator[Entry]) -> Path:
-        """Queue a record, or many that the log's thread is to make, and return the file that it goes to."""
+    def write(self, record: Entry | Iterator[Entry], size: int = 0) -> Path:
+        """Queue a record, or many that the log's thread is to make, and return the file that it goes to.
+
+        Args:
+            size: its bytes, if they may be many.
+        """
         if self._path is None:
             self._number += 1
             self._path = self._folder / f"{self._number:08d}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.mcap"
             self._opened_at = time.monotonic()
-        if self._queue.qsize() < MAX_WAITING:
-            self._queue.put((self._path, record))
+        if self._queue.qsize() < MAX_WAITING and not (
+            size and self._queued_bytes - self._taken_bytes > MAX_WAITING_BYTES
+        ):
+            self._queued_bytes += size
+            self._queue.put((self._path, record, size))
         else:
             self._dropped += 1
         return self._path
@@ -157,6 +166,7 @@ class RunLog:
                 order = "flush"
             try:
                 if isinstance(order, tuple):
+                    self._taken_bytes += order[2]
                     for record in order[1] if isinstance(order[1], Iterator) else [order[1]]:
                         self._append(order[0], record)
                 if self._file and order in ("finish", "exit"):

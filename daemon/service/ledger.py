@@ -139,7 +139,7 @@ class Ledger:
         view, order = ticket.view, NO_ORDER if isinstance(ticket.order, MotionError) else ticket.order
         job, as_received = (cast(Job, msgspec.Raw(text)) if text else None for text in (order.job, order.as_received))
         record = JobRecord(view.id, view.source, ticket.received, job, ticket.registers, plan, as_received)
-        view.log = str(self.run_log.write(record))
+        view.log = str(self.run_log.write(record, order.size))
 
     def _describe_motion(self, view: JobView, tracking: Tracking, latency: float) -> None:
         view.latency = latency

@@ -53,6 +53,7 @@ class Service:
         self._metrics = Metrics()
         self._errors = ErrorHistory(cell.robot)
         self._workers = Workers(nursery, self._on_late_compilation)
+        self._workers.guard.residents = lambda: [os.getpid(), link.pid]
         self._planner = Planner(cell, self._workers)
         self._tasks: list[asyncio.Task[Any]] = []
 

@@ -34,6 +34,10 @@ class StreamerLink:
     def hung(self) -> bool:
         return self._silence is not None and not self.responsive
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def send(self, message: object) -> None:
         if self._writer is not None and not self._writer.is_closing():
             if isinstance(message, Run):

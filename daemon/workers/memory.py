@@ -10,19 +10,20 @@ from pathlib import Path
 from motiond.daemon import parcels
 from motiond.models.errors import ErrorCode, MotionError
 
-BUDGET = 580_000_000  # bytes for plans, planning and reports; the rest is the idle daemon's, and a margin
+LIMIT = 950_000_000  # bytes; the rest is for what is touched between two looks
+UNCOUNTED = 210_000_000  # bytes: the libraries, the nursery, and the pages that workers copy from it
 LOOK_PERIOD = 0.01  # s, in which a process can touch some 20 MB
 
 _SMALL = 30_000_000  # bytes; ending such work would make no room
-_OWN = re.compile(rb"Rss(?:Anon|Shmem):\s+(\d+)")
 
 
-def own_bytes(pid: int) -> int:
+def own_bytes(pid: int, kinds: bytes = b"Anon|Shmem") -> int:
     """A process's resident memory, without the libraries that all of them share."""
     try:
-        return 1024 * sum(map(int, _OWN.findall(Path(f"/proc/{pid}/status").read_bytes())))
+        status = Path(f"/proc/{pid}/status").read_bytes()
     except (FileNotFoundError, ProcessLookupError):
         return 0
+    return 1024 * sum(map(int, re.findall(rb"Rss(?:%s):\s+(\d+)" % kinds, status)))
 
 
 @dataclass(eq=False)
@@ -37,7 +38,12 @@ class Consumer:
 
 
 class MemoryGuard:
+    """Attributes:
+    residents: gives the pids of the processes that count, but are never ended.
+    """
+
     def __init__(self) -> None:
+        self.residents: Callable[[], list[int]] = list
         self._consumers: list[Consumer] = []
         self._next_look: asyncio.TimerHandle | None = None
 
@@ -57,11 +63,12 @@ class MemoryGuard:
 
     def _look(self) -> None:
         sizes = {consumer: consumer.growth() for consumer in self._consumers}
-        total = parcels.held_bytes() + sum(sizes.values())
-        if total > BUDGET and (large := [consumer for consumer, size in sizes.items() if size > _SMALL]):
+        work = parcels.held_bytes() + sum(sizes.values())
+        total = UNCOUNTED + work + sum(own_bytes(pid, b"Anon") for pid in self.residents())
+        if total > LIMIT and (large := [consumer for consumer, size in sizes.items() if size > _SMALL]):
             victim = min(large, key=lambda consumer: (consumer.essential, -sizes[consumer]))
             self._consumers.remove(victim)
-            victim.end(_refusal(victim, others=total - sizes[victim]))
+            victim.end(_refusal(victim, others=work - sizes[victim]))
         self._next_look = None
         self._look_later()
 
@@ -70,4 +77,4 @@ def _refusal(victim: Consumer, others: int) -> MotionError:
     if others > _SMALL:
         message = f"{victim.name} needs more memory than other work leaves for it now; try again when that has ended"
         return MotionError(ErrorCode.BUSY, message)
-    return MotionError(ErrorCode.TOO_LARGE, f"{victim.name} needs over {BUDGET // 10**6} MB of memory; {victim.advice}")
+    return MotionError(ErrorCode.TOO_LARGE, f"{victim.name} would take the daemon over 1 GB; {victim.advice}")

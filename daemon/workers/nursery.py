@@ -124,14 +124,14 @@ def _serve(connection: socket.socket, context: object) -> None:
     with watch_compiler(compiled.append):
         while True:
             compiled.clear()
-            _serve_call(connection, context, compiled)
+            parcels.send(connection, _next_answer(connection, context, compiled))
 
 
-def _serve_call(connection: socket.socket, context: object, compiled: list[str]) -> None:
+def _next_answer(connection: socket.socket, context: object, compiled: list[str]) -> Answer:
     function, arguments = parcels.receive(connection)
     answer = _answer(function, context, *arguments)
     answer.compiled, answer.memory = compiled, own_bytes(os.getpid())
-    parcels.send(connection, answer)
+    return answer
 
 
 def _answer(function: Callable[..., object], *arguments: object) -> Answer:

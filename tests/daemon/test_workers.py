@@ -167,7 +167,7 @@ def occupy(_, megabytes, seconds):
 
 
 def test_work_that_outgrows_the_memory_is_ended_and_a_job_goes_before_other_work(monkeypatch):
-    monkeypatch.setattr(memory, "BUDGET", 100_000_000)
+    monkeypatch.setattr(memory, "LIMIT", memory.UNCOUNTED + 100_000_000)
 
     async def refusal(call):
         with pytest.raises(MotionError) as caught:
