@@ -49,9 +49,7 @@ class Delivery:
     payload: Any = None  # the driver's own, picklable; comes back in `Driver.start`
     path_tolerance: float | None = None  # m that the real tool keeps to its path, if not the plan's own tolerance
     leeway: Leeway | None = None  # the job faults if its measured tools are farther from the trajectory
-    correction: Trajectory | None = (
-        None  # for a controller that smooths: added to the setpoints, times the rate squared
-    )
+    correction: Trajectory | None = None  # for a controller's filter: added to setpoints, times the rate squared
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ class Smoothing(NamedTuple):
     shortest: float
     longest: float
     resolution: float  # m by which whole encoder pulses alone may put the tool off its path
+    servo_error: float = 0.0  # m by which the arm may miss that average; zones are kept at this distance
 
     @property
     def sag(self) -> float:

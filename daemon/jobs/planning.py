@@ -12,7 +12,7 @@ from motiond.daemon.jobs.ordered import ordered_targets
 from motiond.daemon.jobs.pieces import Piece, Timeline, require_not_too_long
 from motiond.daemon.jobs.recovery import recovery_cell
 from motiond.daemon.jobs.sequence import Sequence
-from motiond.daemon.jobs.smoothing import Smoothed, plan_tolerance
+from motiond.daemon.jobs.smoothing import Smoothed
 from motiond.daemon.jobs.straying import Straying
 from motiond.daemon.jobs.targets import Targets
 from motiond.daemon.jobs.unit_hints import unit_hints, unit_notes
@@ -64,7 +64,9 @@ class JobPlanner:
         accuracy = cell.driver.accuracy(robot)
         straying = Straying(cell, accuracy, job, checker) if accuracy else None
         tolerance = straying.plan_tolerance if straying else tolerance
-        trajectory, correction, notes = self._motion(job, start, timing, tolerance, straying)
+        smoothing = cell.driver.smoothing()
+        smoothed = Smoothed(cell, smoothing, self.targets, job, tolerance) if smoothing else None
+        trajectory, notes = self._motion(job, start, timing, tolerance, straying, smoothed)
         delivery = cell.driver.prepare(robot, robot.limits, trajectory)
         verify(robot, delivery.trajectory, start=start, goal=trajectory.end)
         if job.duration and delivery.trajectory.duration > job.duration + TICK:
@@ -79,29 +81,34 @@ class JobPlanner:
             straying.verify(delivery.trajectory)
             delivery = replace(delivery, path_tolerance=straying.tolerance, leeway=straying.leeway)
         pacing = self._moves.pacing(delivery.trajectory)
-        if correction and (smoothing := cell.driver.smoothing()):
-            delivery, pacing = replace(delivery, correction=correction), with_gentle_ramps(pacing, smoothing)
+        if smoothed:
+            smoothed.verify(delivery.trajectory)
+        if smoothing and smoothed and smoothed.correction:
+            delivery, pacing = replace(delivery, correction=smoothed.correction), with_gentle_ramps(pacing, smoothing)
         kept = delivery.path_tolerance or tolerance
         return Plan(trajectory, delivery, pacing, timing.seed, self.targets.efforts, notes, kept)
 
     def _motion(
-        self, job: Job, start: Floats, timing: Timing, tolerance: float, straying: Straying | None
-    ) -> tuple[Trajectory, Trajectory | None, list[str]]:
-        """The plan, the correction of its setpoints for a controller that smooths them, and notes."""
-        cell, first, smoothing = self._cell, job.moves[0], self._cell.driver.smoothing()
+        self,
+        job: Job,
+        start: Floats,
+        timing: Timing,
+        tolerance: float,
+        straying: Straying | None,
+        smoothed: Smoothed | None,
+    ) -> tuple[Trajectory, list[str]]:
+        cell, first = self._cell, job.moves[0]
         plain = len(job.moves) == 1 and first.has_target and not (first.follows_tool_path or first.along or first.dwell)
-        sharing = None if plain and not (smoothing and first.via) else job.duration
+        sharing = None if plain and not (smoothed and first.via) else job.duration
         hurried = timing._replace(prefer="time") if sharing else timing._replace(duration=job.duration)
-        planned_within = plan_tolerance(tolerance) if smoothing else tolerance
+        planned_within = smoothed.plan_tolerance if smoothed else tolerance
         self.targets.efforts = []
         sequence = Sequence(cell, self.targets, self._moves, hurried, planned_within)
         sequence.plan(job.moves, start)
         share = partial(self._share_duration, job, duration=sharing, timing=timing) if sharing else None
-        pieces, correction, notes = sequence.pieces, None, unit_notes(job.moves) + sequence.notes
-        if smoothing:
-            pieces, correction, slowed = Smoothed(cell, smoothing, self.targets, job.moves, tolerance).keep(
-                pieces, share
-            )
+        pieces, notes = sequence.pieces, unit_notes(job.moves) + sequence.notes
+        if smoothed:
+            pieces, slowed = smoothed.keep(pieces, share)
             notes += slowed
         elif straying:
             pieces, slowed = straying.slowed(pieces)
@@ -114,7 +121,7 @@ class JobPlanner:
         verify_targets(cell.robot, timeline.trajectory, list(ordered_targets(cell, job.moves, timeline, tolerance)))
         for tool, stretches in timeline.stretches.items():
             verify_tool_path(cell.tip(tool), timeline.trajectory, stretches, planned_within)
-        return timeline.trajectory, correction, notes
+        return timeline.trajectory, notes
 
     def _share_duration(self, job: Job, fastest: list[Piece], duration: float, timing: Timing) -> list[Piece]:
         """A job's duration is shared among its moves in proportion to the least that each needs. Dwells stay."""

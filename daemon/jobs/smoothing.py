@@ -7,42 +7,36 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from motiond.daemon.config.cell import Cell
-from motiond.daemon.jobs.job import Move
+from motiond.daemon.jobs.job import Job
 from motiond.daemon.jobs.pieces import Piece, Span, require_not_too_long
+from motiond.daemon.jobs.slowdowns import Cause, Slowdowns
 from motiond.daemon.jobs.targets import Targets
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.smoothing import Smoothing
 from motiond.models.trajectory import TICK, Trajectory
 from motiond.models.units import MM_PER_M
-from motiond.planners.paths.fitting import place_name
 from motiond.planners.paths.pieces import columns_of, stretched
-from motiond.planners.paths.running import KEPT, passing_times
+from motiond.planners.paths.running import passing_times
 from motiond.planners.paths.slowing import eased, slowed
 from motiond.planners.shaping import correction_for
 from motiond.planners.verifier.smoothed import Deviation, deviation, look_times
 
-CORNER_SHARE = 0.8  # of a blend's radius, for the plan; the filter begins a corner early and ends it late
+CORNER_SHARE = 0.9  # of a blend's radius, for the plan; the filter begins a corner early and ends it late
 
-_PLAN_SHARE = 0.15  # of the path tolerance, for the plan's own error; the rest is for the controller
+_PLAN_SHARE = 0.1  # of the path tolerance, for the plan's own error; the rest is for the controller
 _FINEST_PLAN = 1e-5  # m
+_VIA = 9e-4  # m, to pass a via point within 1 mm unless the job states a tolerance
 _CORRIDOR = 5e-3  # m around a joint move that blends, which has no tolerance of its own
-_ROUNDS = 10
+_ROUNDS = 12
 _SLOWEST = 0.02  # of the planned speed
 _AIM = 0.97  # of the speed that would just do, so that a second round is seldom needed
+_BOLDEST = 1.7  # times slower in one round, unless more is sure to be needed
 _SLIGHT = 1.03  # a piece that is no more too fast is slowed as a whole
-_ADVICE = 0.95  # of the speed that was reached: one that can be kept
 _STRAIGHT = 1e-9  # rad or m
 _BLOCK = 20  # ticks that are checked against the zones together, once some are known to be too close
-_TOLERANCE, _ZONES, _LIMITS = range(3)
-
-
-def plan_tolerance(tolerance: float) -> float:
-    """The part [m] of a job's path tolerance that the plan itself may use."""
-    return max(_PLAN_SHARE * tolerance, _FINEST_PLAN)
 
 
 class Shaped(NamedTuple):
@@ -52,24 +46,49 @@ class Shaped(NamedTuple):
 
 
 class Smoothed:
-    """The streamer waits at each stop until the arm is there, so each piece can be judged alone."""
+    """The streamer waits at each stop until the arm is there, so each piece can be judged alone.
 
-    def __init__(self, cell: Cell, smoothing: Smoothing, targets: Targets, moves: list[Move], tolerance: float) -> None:
-        self._cell, self._smoothing, self._targets, self._moves = cell, smoothing, targets, moves
-        self._tolerance = tolerance
-        self._budget = tolerance - plan_tolerance(tolerance) - smoothing.resolution
+    Attributes:
+        plan_tolerance: [m] the part of the job's tolerance that the plan itself may use.
+        correction: of the setpoints of the pieces that were kept; None if none is curved.
+    """
+
+    def __init__(self, cell: Cell, smoothing: Smoothing, targets: Targets, job: Job, tolerance: float) -> None:
+        self._cell, self._smoothing, self._targets, self._moves = cell, smoothing, targets, job.moves
+        self._tolerance, self._checker = tolerance, targets.checker.widened(smoothing.servo_error)
+        self.plan_tolerance = max(_PLAN_SHARE * tolerance, _FINEST_PLAN)
+        self.correction: Trajectory | None = None
+        self._budget = tolerance - self.plan_tolerance - smoothing.resolution
+        self._at_vias = self._budget if job.path_tolerance else max(self._budget, _VIA)
+        self._slowdowns = Slowdowns(job.moves, smoothing, tolerance)
+        self._contact: MotionError | None = None  # of a piece that is not clear at any speed
 
     def keep(
         self, fastest: list[Piece], share_duration: Callable[[list[Piece]], list[Piece]] | None
-    ) -> tuple[list[Piece], Trajectory | None, list[str]]:
-        """Return the pieces to run, the correction of their setpoints if any is curved, and notes."""
+    ) -> tuple[list[Piece], list[str]]:
+        """Return the pieces to run, and a note for each move that was slowed."""
         require_not_too_long(fastest)
         shaped = self._within_duration(fastest, share_duration) if share_duration else list(map(self._shaped, fastest))
-        pieces = [each.piece for each in shaped]
-        if not any(each.correction for each in shaped):
-            return pieces, None, []
-        corrections = [each.correction or self._zero(each.piece.motion.duration) for each in shaped]
-        return pieces, Trajectory.join(corrections), [note for each in shaped for note in each.notes]
+        if any(each.correction for each in shaped):
+            zero = self._zero
+            self.correction = Trajectory.join([each.correction or zero(each.piece.motion.duration) for each in shaped])
+        return [each.piece for each in shaped], [note for each in shaped for note in each.notes]
+
+    def verify(self, trajectory: Trajectory) -> None:
+        """Refuse a plan, itself clear, that leaves no room for the servos' error."""
+        try:
+            if self._smoothing.servo_error and self._checker.scene.zones:
+                self._checker.verify(trajectory)
+            if self._contact:
+                raise self._contact
+        except MotionError as error:
+            if error.code is not ErrorCode.COLLISION:
+                raise
+            raise MotionError(
+                error.code,
+                f"the plan is clear, but with driver.servo_error of {self._smoothing.servo_error * MM_PER_M:g} mm "
+                f"added to the zones, {error.message}; leave that much room",
+            ) from None
 
     def _within_duration(self, fastest: list[Piece], share: Callable[[list[Piece]], list[Piece]]) -> list[Shaped]:
         with suppress(MotionError):  # the duration itself may be slow enough
@@ -82,10 +101,8 @@ class Smoothed:
             return list(map(Shaped, pieces))
         for (before, correction, notes), piece in zip(shaped, pieces, strict=True):
             if correction:  # a longer piece is the verified one at a lower rate
-                longer, rate = (
-                    stretched(correction, piece.motion.duration),
-                    before.motion.duration / piece.motion.duration,
-                )
+                longer = stretched(correction, piece.motion.duration)
+                rate = before.motion.duration / piece.motion.duration
                 correction = Trajectory(longer.knot_times, longer.coefficients * rate**2, longer.end)
             lasting.append(Shaped(piece, correction, notes))
         return lasting
@@ -98,10 +115,11 @@ class Smoothed:
         if self._is_straight(planned):
             return Shaped(planned)
         robot, smoothing, tip = self._cell.robot, self._smoothing, self._cell.tip(planned.tool)
-        piece, clock = planned, None
+        piece = planned
+        clock: Trajectory | None = None  # the planned time against the piece's own, once it is slowed in places
         planned_times = look_times(planned.motion, smoothing)
         rates = np.ones(len(planned_times))
-        wanted, causes = rates.copy(), np.full(len(planned_times), _LIMITS)
+        wanted, causes = rates.copy(), np.full(len(planned_times), Cause.LIMITS)
         for left in reversed(range(rounds)):
             corners = np.array([(span.leaves, after.joins) for span, after in pairwise(piece.spans)]).reshape(-1, 2)
             times = look_times(piece.motion, smoothing)
@@ -110,17 +128,19 @@ class Smoothed:
             # Slower by a factor, the arm strays less by at least its square.
             excess = np.array([np.sqrt(found.off_path), np.sqrt(self._too_close(piece, found)), found.overspeed])
             if excess.max() <= 1:
-                return Shaped(piece, correction, tuple(self._notes(planned, piece, planned_times, clock, causes)))
+                notes = self._slowdowns.notes(tip, planned, piece, clock, planned_times, causes) if clock else []
+                return Shaped(piece, correction, tuple(notes))
             if not (left and wanted.min() > _SLOWEST and math.isfinite(excess.max())):
                 break
-            if excess[:_LIMITS].max() <= 1 and excess.max() < _SLIGHT and not self._steady(piece):
+            if excess[: Cause.LIMITS].max() <= 1 and excess.max() < _SLIGHT and not self._steady(piece):
                 duration, rates = piece.motion.duration * excess.max() * 1.002, rates / excess.max()
                 piece, clock = piece.lasting(duration), clock and stretched(clock, duration)
                 continue
             origins = clock.sample(times)[0][:, 0] if clock else times * planned.motion.duration / piece.motion.duration
             rows = np.rint((origins - planned_times[0]) / TICK).astype(int).clip(0, len(rates) - 1)
             worst, cause = excess.max(axis=0), excess.argmax(axis=0)
-            high = worst > np.where(cause == _LIMITS, 1.0, _AIM)
+            worst = np.minimum(worst, np.maximum(_BOLDEST, np.sqrt(worst)))  # it may well fall with the fourth power
+            high = worst > np.where(cause == Cause.LIMITS, 1.0, _AIM)
             np.minimum.at(wanted, rows[high], (rates[rows[high]] * _AIM / worst[high]).clip(_SLOWEST))
             np.minimum.at(causes, rows[high], cause[high])
             window = math.ceil(smoothing.longest / TICK)
@@ -128,11 +148,7 @@ class Smoothed:
             piece, clock = self._slowed(planned, planned_times, rates)
             require_not_too_long([piece])
         failing, tick = divmod(int(excess.argmax()), len(times))
-        raise MotionError(
-            ErrorCode.COLLISION if failing == _ZONES else ErrorCode.PATH_TOLERANCE,
-            f"move {_number_at(piece, times[tick])}: near {place_name(tip.fk(found.joints[tick]))} it could not "
-            f"{self._purpose(failing)} even at {100 * wanted.min():.0f} % of its speed; {self._remedy(failing)}",
-        )
+        raise self._slowdowns.refusal(piece, times[tick], tip.fk(found.joints[tick]), Cause(failing), wanted.min())
 
     def _is_straight(self, piece: Piece) -> bool:
         motion = piece.motion
@@ -141,9 +157,8 @@ class Smoothed:
         if len(piece.spans) > 1 or any(self._moves[span.number - 1].via for span in piece.spans):
             return False  # it may turn back, short of where it should
         way = motion.end - motion.start
-        terms = motion.coefficients[:, :, 1:] * np.diff(motion.knot_times)[:, None, None] ** np.arange(
-            1, motion.coefficients.shape[2]
-        )
+        powers = np.arange(1, motion.coefficients.shape[2])
+        terms = motion.coefficients[:, :, 1:] * np.diff(motion.knot_times)[:, None, None] ** powers
         return bool(np.abs(terms - way[:, None] * (way @ terms)[:, None] / (way @ way + 1e-300)).max() < _STRAIGHT)
 
     def _steady(self, piece: Piece) -> bool:
@@ -162,12 +177,10 @@ class Smoothed:
         elif not (move and (move.follows_tool_path or move.jog)):  # of a joint move, only the via points count
             allowed[:] = np.inf
             joints, via = piece.motion.sample(times)[0], piece.motion.start
-            steps = np.linalg.norm(np.gradient(joints, axis=0), axis=1)
+            steps = np.linalg.norm(np.gradient(joints, axis=0), axis=1) + self._cell.robot.limits[1].max() * TICK**2
             for values in move.via if move else ():
                 via = self._targets.joints(values, via)
-                allowed[np.linalg.norm(joints - via, axis=1) <= steps + self._cell.robot.limits[1].max() * TICK**2] = (
-                    self._budget
-                )
+                allowed[np.linalg.norm(joints - via, axis=1) <= steps] = self._at_vias
         if allowed.min() < self._smoothing.resolution / 2 - 1e-12:
             least = (1.5 * self._smoothing.resolution + _FINEST_PLAN) * MM_PER_M
             raise MotionError(
@@ -188,13 +201,14 @@ class Smoothed:
 
     def _too_close(self, piece: Piece, found: Deviation) -> Floats:
         """At each tick, how many times too far the arm strays for the zones and for itself; 0 where it is clear."""
-        checker, excess = self._targets.checker, np.zeros(len(found.joints))
+        checker, excess = self._checker, np.zeros(len(found.joints))
         if checker.is_clear_along(found.joints, found.strays):
             return excess
         try:
             checker.verify(piece.motion)
-        except MotionError:
-            return excess  # no speed helps, and the check of the whole plan will refuse it
+        except MotionError as error:
+            self._contact = error  # the check of the whole plan words it better, so that comes first
+            return excess
         for first in range(0, len(excess) - 1, _BLOCK):
             block = slice(first, first + _BLOCK + 1)
             joints, strays = found.joints[block], found.strays[block]
@@ -206,9 +220,8 @@ class Smoothed:
 
     def _slowed(self, planned: Piece, times: Floats, rates: Floats) -> tuple[Piece, Trajectory]:
         """The piece at those rates, and its clock: the planned time against its own."""
-        timed = slowed(
-            planned.motion, self._cell.robot.limits, times, rates, max(self._smoothing.longest / 8, 2 * TICK)
-        )
+        cell = max(self._smoothing.longest / 8, 2 * TICK)
+        timed = slowed(planned.motion, self._cell.robot.limits, times, rates, cell)
         marks = np.array([(*span[1:5], span.through) for span in planned.spans]).reshape(-1, 5)
         marks = np.where(np.isnan(marks), marks, passing_times(timed, np.nan_to_num(marks)))
         spans = [
@@ -216,70 +229,3 @@ class Smoothed:
             for span, (begin, joins, leaves, end, through) in zip(planned.spans, marks.tolist(), strict=True)
         ]
         return Piece(columns_of(timed, slice(-1)), spans, planned.tool), columns_of(timed, slice(-1, None))
-
-    def _notes(
-        self, planned: Piece, piece: Piece, times: Floats, clock: Trajectory | None, causes: Floats
-    ) -> list[str]:
-        """Say of each move where it was slowed most, or refuse one that must keep its speed."""
-        if clock is None:
-            return []
-        tip, notes = self._cell.tip(piece.tool), []
-        own = piece.motion.tick_times()
-        origins, rates = (values[:, 0] for values in clock.sample(own)[:2])
-        joints, speeds = planned.motion.sample(origins)[:2]
-        poses = tip.fk(np.array([joints, joints + 1e-6 * speeds]))
-        before = np.linalg.norm(poses[1, :, :3, 3] - poses[0, :, :3, 3], axis=1) / 1e-6 * MM_PER_M
-        rates[(origins < 3 * TICK) | (origins > planned.motion.duration - 3 * TICK)] = 1.0  # the clock starts from rest
-        for span in piece.spans:
-            move = self._moves[span.number - 1]
-            ticks = np.arange(*np.searchsorted(own, (span.begin, span.end)))
-            if not len(ticks) or rates[ticks].min() >= KEPT * KEPT:
-                continue
-            near = slice(*np.searchsorted(times, origins[ticks[[0, -1]]] + np.array([-1, 1]) * self._smoothing.longest))
-            cause, slowest = int(causes[near].min()), ticks[rates[ticks].argmin()]
-            if move.constant_speed and move.speed:
-                cruise = np.flatnonzero(before >= KEPT * move.speed)
-                self._require_speed(move, span, np.intersect1d(cruise, ticks), origins, before * rates, planned, cause)
-            notes.append(
-                f"move {span.number} slows down: near {place_name(poses[0, slowest])} it runs at "
-                f"{100 * rates[slowest]:.0f} % of its speed, to {self._purpose(cause)}"
-            )
-        return notes
-
-    def _require_speed(
-        self,
-        move: Move,
-        span: Span,
-        cruise: NDArray[np.intp],
-        origins: Floats,
-        speeds: Floats,
-        planned: Piece,
-        cause: int,
-    ) -> None:
-        """Setting off and stopping may take up to two filter times longer; in between the speed must be kept."""
-        assert move.speed
-        if not len(cruise):
-            return
-        ramp = 2 * self._smoothing.longest
-        first = origins[cruise[0]] + ramp if span.begin == 0 else -math.inf
-        last = origins[cruise[-1]] - ramp if span.corner is None else math.inf
-        judged = cruise[(origins[cruise] >= first) & (origins[cruise] <= last)]
-        least = speeds[judged].min() if len(judged) else speeds[cruise].max()
-        if least < KEPT * move.speed:
-            raise MotionError(
-                ErrorCode.PATH_TOLERANCE,
-                f"move {span.number}: at {move.speed:g} mm/s the robot would not {self._purpose(cause)}; "
-                f"{_ADVICE * least:.3g} mm/s could be kept, or {self._remedy(cause)}",
-            )
-
-    def _purpose(self, cause: int) -> str:
-        aims = f"keep within {self._tolerance * MM_PER_M:g} mm", "keep clear of the zones and itself", "keep its limits"
-        return f"{aims[cause]} under a controller's filter of {self._smoothing}"
-
-    def _remedy(self, cause: int) -> str:
-        remedies = "raise path_tolerance", "leave more room", "lower its speed"
-        return f"{remedies[cause]}, or set driver.filter_time to the measured time"
-
-
-def _number_at(piece: Piece, time: float) -> int:
-    return next((span.number for span in piece.spans if time <= span.end), piece.spans[-1].number)

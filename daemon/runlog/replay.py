@@ -43,6 +43,7 @@ class Replay(Struct):
     job_count: int = 0
     setpoints: int = 0
     first_difference: str | None = None
+    filter_times: list[float] = field(default_factory=list)  # s: the shortest and the longest that jobs measured
     notes: list[str] = field(default_factory=list)
     jobs: list[JobReplay] = field(default_factory=list)
 
@@ -89,6 +90,9 @@ def replay(source: Path | Sequence[Path] | Logs, observers: Sequence[Observer] |
 def _count(result: Replay, job: JobReplay) -> None:
     result.job_count += 1
     result.setpoints += job.setpoints
+    if job.filter_time is not None:
+        times = [*result.filter_times, job.filter_time]
+        result.filter_times = [min(times), max(times)]
     if job.difference and not result.first_difference:
         result.first_difference = f"job {job.id}: {job.difference}"
     if job.outcome is None:
@@ -98,6 +102,15 @@ def _count(result: Replay, job: JobReplay) -> None:
             result.notes.append(f"The log ends in the middle of job {job.id}, {place}.")
 
 
+def _filter_advice(shortest: float, longest: float) -> str:
+    """One number in a cell file stands for 2 % to either side."""
+    seen = f"{shortest:.3f} s" if shortest == longest else f"{shortest:.3f} to {longest:.3f} s"
+    value = f"{(shortest + longest) / 2:.3f}"
+    if longest > 1.03 * shortest:
+        value = f"[{0.99 * shortest:.3f}, {1.01 * longest:.3f}]"
+    return f"The controller's filter time measured {seen}; put filter_time = {value} in [driver]."
+
+
 def _conclude(result: Replay, logs: Logs) -> Replay:
     if logs.header:
         result.driver, result.robot = logs.header.cell.driver["kind"], logs.header.robot.name
@@ -105,6 +118,8 @@ def _conclude(result: Replay, logs: Logs) -> Replay:
     result.first_difference = result.first_difference or next(iter(logs.flaws), None)
     result.identical, result.closed = result.first_difference is None, logs.closed
     result.complete &= not logs.flaws
+    if result.filter_times:
+        result.notes.append(_filter_advice(*result.filter_times))
     if not logs.closed:
         result.notes.append("The file is cut short, or still being written.")
     if result.tolerance:

@@ -29,6 +29,7 @@ class JobSummary(Struct):
     planning_time: float | None
     policy_calls: int
     tracking: TrackingError | None
+    filter_time: float | None  # s over which the controller smoothed, if the job's motion showed it
 
 
 def summarize(job: LoggedJob, analysis: TrackingAnalysis) -> JobSummary:
@@ -45,6 +46,7 @@ def summarize(job: LoggedJob, analysis: TrackingAnalysis) -> JobSummary:
         planning_time=end.planning_time if end else None,
         policy_calls=sum(effort.policy_calls for effort in record.plan.ik) if record.plan else 0,
         tracking=analysis.result(),
+        filter_time=end.tracking.filter_time if end and end.tracking else None,
     )
 
 

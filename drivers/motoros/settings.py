@@ -22,6 +22,7 @@ _FilterTime = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _FilterRange = Annotated[list[_FilterTime], msgspec.Meta(min_length=2, max_length=2)]
 _MEASURED = 0.02  # share by which a measured filter time may be off
 _UNMEASURED = 0.25  # the same for `controller_lag` in its place: users report lags from 0.15 to 0.25 s
+_LEAST_SPREAD = 0.002  # s
 _RESOLUTION = 2e-5  # m: half a pulse of each axis, at the tool
 
 
@@ -33,6 +34,7 @@ class Settings(YaskawaSettings, frozen=True, kw_only=True):
     lead: Annotated[float, msgspec.Meta(ge=0.03, le=0.5)] = 0.2  # s of motion kept queued in the controller
     controller_lag: Annotated[float, msgspec.Meta(ge=0, le=2)] = 0.2  # s by which the arm trails that queue
     filter_time: _FilterTime | _FilterRange | None = None  # s: as measured, or a range
+    servo_error: Annotated[float, msgspec.Meta(ge=0, le=100)] = 1.0  # mm; an arm may be 30 pulses off on each axis
     interpolation_ms: Annotated[int, msgspec.Meta(ge=1, le=10)] = 4
     reply_timeout: Annotated[float, msgspec.Meta(gt=0, le=60)] = 1.0
     feedback_timeout: Positive = 0.3
@@ -55,12 +57,10 @@ class Settings(YaskawaSettings, frozen=True, kw_only=True):
         if isinstance(self.filter_time, list):
             shortest, longest = self.filter_time
         else:
-            time, doubt = (
-                (self.controller_lag, _UNMEASURED) if self.filter_time is None else (self.filter_time, _MEASURED)
-            )
-            spread = max(time * doubt, 0.002)
+            time = self.controller_lag if self.filter_time is None else self.filter_time
+            spread = max(time * (_UNMEASURED if self.filter_time is None else _MEASURED), _LEAST_SPREAD)
             shortest, longest = max(time - spread, 0.0), time + spread
-        return Smoothing(shortest, max(longest, 0.002), _RESOLUTION)
+        return Smoothing(shortest, max(longest, _LEAST_SPREAD), _RESOLUTION, self.servo_error / 1000)
 
     def axis_map(self, robot: Robot) -> Axes:
         from motiond.drivers.yaskawa.axes import Axes, one_per_axis

@@ -20,7 +20,8 @@ from motiond.planners.verifier.collision.distance import Whole
 from motiond.planners.verifier.tool_path import LEVER
 
 _STAGES = (0.15, 0.35, 0.55)  # shares of a ramp's time, counted from full rate
-_BETWEEN = 1.08  # for what lies between the ticks, the stages and the filter times
+_BETWEEN = 1.05  # for what lies between the ticks, the stages and the filter times
+_CHUNK = 10_000  # ticks at a time, which bounds the memory
 _NUDGE = 1e-6  # rad or m
 
 
@@ -48,7 +49,19 @@ def deviation(
         allowed: (m,) how far [m] the tool may be from the plan's place at each of `look_times`. A tilt counts as it
             does for a tool path.
     """
-    times, taps = look_times(motion, smoothing), _taps(smoothing)
+    times, overlap = look_times(motion, smoothing), 2 * _reach(smoothing) + 2
+    found = Deviation(*np.empty((2, len(times), tip.dof)), *np.empty((2, len(times))))
+    for first in range(0, len(times), _CHUNK):
+        looks = slice(max(first - overlap, 0), first + _CHUNK + overlap)
+        part = _deviation_at(times[looks], tip, motion, correction, _taps(smoothing), allowed[looks])
+        for whole, values in zip(found, part, strict=True):
+            whole[first : first + _CHUNK] = values[first - looks.start :][:_CHUNK]
+    return found
+
+
+def _deviation_at(
+    times: Floats, tip: Robot, motion: Trajectory, correction: Trajectory, taps: Floats, allowed: Floats
+) -> Deviation:
     joints, speeds = motion.sample(times)[:2]
     offsets, offset_speeds = correction.sample(times)[:2]
     travel = np.append(0.0, np.linalg.norm(np.diff(joints, axis=0), axis=1).cumsum())
