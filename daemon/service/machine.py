@@ -74,7 +74,8 @@ class Machine:
 
     @property
     def output_word(self) -> int:
-        return self._outputs.word(held=self._running is not None and self.state is State.HELD)
+        # Between jobs too, or a job that ends under a hold would switch them back on.
+        return self._outputs.word(held=self.controls.rate == 0 and self.state is not State.MOVING)
 
     def obstacle(self, for_plc: bool = False) -> MotionError | None:
         """Why no job can start now."""

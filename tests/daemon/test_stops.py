@@ -125,6 +125,12 @@ def test_a_fault_switches_the_glue_off_before_the_ramp_ends(daemon):
     assert (daemon.wait(job)["outcome"], switched_on(daemon)) == ("faulted", {"grip"})
 
 
+def test_a_hold_between_jobs_keeps_the_glue_off_until_the_resume(daemon):
+    daemon.run({"outputs": LIFT["outputs"]})
+    assert daemon.post("/hold")["outputs"] == {"grip": True, "glue": False}
+    assert daemon.post("/resume")["outputs"] == {"grip": True, "glue": True}
+
+
 @pytest.mark.parametrize("during_job", [False, True])
 @pytest.mark.parametrize("stop", ["fault", "enable dropped"])
 def test_neither_a_fault_nor_the_plc_releases_an_operators_hold(daemon, stop, during_job):
@@ -227,5 +233,7 @@ def test_a_restart_keeps_a_hold_and_switches_nothing_on(daemon):
         daemon.run({"outputs": outputs})
     daemon.post("/hold")
     restart(grip="off", glue="keep")
-    assert (switched_on(daemon), daemon.status()["held_by"]) == (set(), ["HTTP hold"])
+    status = daemon.status()
+    assert (status["held_by"], status["outputs"]["glue"]) == (["HTTP hold"], False)
+    assert daemon.post("/resume")["outputs"] == {"grip": False, "glue": False}
     assert json.loads((daemon.state_directory / "outputs.json").read_text()) == []  # so grip cannot come back either
