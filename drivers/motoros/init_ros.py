@@ -43,6 +43,8 @@ class InitRos:
             self._remember(False)
         if subcode in SWITCHES and subcode != _SERVOS_OFF:
             return refusal(subcode, result)
+        if subcode == _SERVOS_OFF and port.signal(Signal.HOLD):  # MotoROS names only the first cause
+            return refusal(5007)
         if operating and not self._ours:
             return MotionError(
                 ErrorCode.CONTROLLER_BUSY,

@@ -48,6 +48,7 @@ class Signal(IntEnum):
     USER_ALARM = 50013
     ERROR = 50014
     OPERATING = 50070
+    HOLD = 50071
     SERVOS_ON = 50073
 
 

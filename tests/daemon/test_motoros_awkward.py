@@ -139,6 +139,13 @@ def test_check_finds_a_foreign_job_that_motoros_calls_ready_or_hides_behind_a_re
     assert "no alarm stands after the controller's start" in checked(emulator.driver_table)[1]
 
 
+def test_check_finds_a_hold_behind_servos_that_a_job_may_power(checked):
+    with emulated("motoros", **QUICK) as emulator:
+        emulator.set(servo=False, pendant_hold=True)
+        status, text = checked(emulator.driver_table | {"power_servos": True})
+        assert (status, "505 CONTROLLER_HOLD" in text, emulator.servo) == (1, True, False), text
+
+
 def test_the_default_settle_tolerance_holds_30_pulses_on_each_axis_in_any_order(tmp_path):
     table = {"kind": "motoros", "host": "127.0.0.1"}
     tolerance = np.array(load_cell(write_cell(tmp_path, table)).driver.settle_tolerance)
