@@ -26,6 +26,7 @@ class Section(NamedTuple):
 SECTIONS = {
     "service": Section("service", 4),
     "interfaces": Section("interfaces", 5),
+    "responsiveness": Section("responsiveness", 4),
     "faults": Section("faults", 6),
     "conformance": Section("conformance", 45),
     "soak": Section("soak", 60, busy=False),

@@ -59,11 +59,10 @@ def shaped(correction: Trajectory, time: float, rate: float, rate_change: float)
 def with_gentle_ramps(pacing: tuple[Trajectory, Floats], smoothing: Smoothing) -> tuple[Trajectory, Floats]:
     """Add the trajectory's own time as a column, whose jerk limit then bounds how abruptly the rate may change."""
     motion, limits = pacing
-    rest = Trajectory([0.0, _RUN_OUT], np.pad(motion.end[None, :, None], ((0, 0), (0, 0), (0, 1))), motion.end)
-    motion = Trajectory.join([motion, rest])
-    clock = np.zeros((len(motion.coefficients), 1, motion.coefficients.shape[2]))
-    clock[:, 0, 0], clock[:, 0, 1] = motion.knot_times[:-1], 1.0
-    timed = Trajectory(
-        motion.knot_times, np.hstack([motion.coefficients, clock]), np.append(motion.end, motion.duration)
-    )
+    segments, joints, terms = motion.coefficients.shape
+    knots = np.append(motion.knot_times, motion.duration + _RUN_OUT)
+    coefficients = np.zeros((segments + 1, joints + 1, max(terms, 2)))  # filled in place, as it may be huge
+    coefficients[:-1, :-1, :terms], coefficients[-1, :-1, 0] = motion.coefficients, motion.end
+    coefficients[:, -1, 0], coefficients[:, -1, 1] = knots[:-1], 1.0
+    timed = Trajectory(knots, coefficients, np.append(motion.end, knots[-1]))
     return timed, np.column_stack([limits, [1.0, math.sqrt(smoothing.ramp_jerk), smoothing.ramp_jerk]])

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Awaitable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -53,7 +54,7 @@ class Service:
         self._metrics = Metrics()
         self._errors = ErrorHistory(cell.robot)
         self._workers = Workers(nursery, self._on_late_compilation)
-        self._workers.guard.residents = lambda: [os.getpid(), link.pid]
+        self._workers.guard.residents = lambda: [os.getpid(), link.pid, nursery.pid]
         self._planner = Planner(cell, self._workers)
         self._tasks: list[asyncio.Task[Any]] = []
 
@@ -111,11 +112,14 @@ class Service:
         return addresses
 
     async def _operate(self, machine: Machine, addresses: dict[str, Any]) -> None:
-        await asyncio.gather(
-            self._workers.warmed_up(lambda name: notify(MORE_TIME, f"STATUS=compiling {name}")),
-            asyncio.to_thread(figure, self._cell, self._cell.robot.home),  # loads the kernels that the loop runs
-        )
-        await self._planner.check_programs(lambda number: notify(MORE_TIME, f"STATUS=checking program {number}"))
+        # Drawing the robot loads the kernels that the loop itself runs. No exit waits for a thread of its own.
+        loading = ThreadPoolExecutor(1, "kernels").submit(figure, self._cell, self._cell.robot.home)
+        await self._workers.warmed_up(lambda name: notify(MORE_TIME, f"STATUS=compiling {name}"))
+        await asyncio.wrap_future(loading)
+        try:
+            await self._planner.check_programs(lambda number: notify(MORE_TIME, f"STATUS=checking program {number}"))
+        except MotionError:  # the daemon was told to stop meanwhile
+            return
         while machine.sample is None:
             await asyncio.sleep(0.005)
         gc.freeze()  # a full collection over the libraries' objects would stall the loop for 50 ms

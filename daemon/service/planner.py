@@ -82,7 +82,7 @@ class Planner:
                 await self.workers.call(Desk.check, number, edition)
             except MotionError as error:
                 refusal = MotionError(error.code, f"program {number}: {error}")
-                if error.code in (ErrorCode.BUSY, ErrorCode.SHUT_DOWN) or not may_fail(number):
+                if error.code is ErrorCode.SHUT_DOWN or not may_fail(number):
                     raise refusal from None
                 refused[number] = refusal
                 reasons[number] = error.message if len(reasons) < EXPLAINED_PROGRAMS else error.code.name

@@ -11,7 +11,7 @@ from motiond.daemon import parcels
 from motiond.models.errors import ErrorCode, MotionError
 
 LIMIT = 950_000_000  # bytes; the rest is for what is touched between two looks
-UNCOUNTED = 210_000_000  # bytes: the libraries, the nursery, and the pages that workers copy from it
+UNCOUNTED = 110_000_000  # bytes: the libraries and the idle workers, less what the nursery shares with the service
 LOOK_PERIOD = 0.01  # s, in which a process can touch some 20 MB
 
 _SMALL = 30_000_000  # bytes; ending such work would make no room

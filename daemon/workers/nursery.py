@@ -54,7 +54,7 @@ class Nursery:
         """`prepare` runs in the nursery. What it returns is the first argument of every call in a worker."""
         self.connection, theirs = parcels.socket_pair()
         with theirs:
-            self._pid = _fork(theirs, lambda: _nurse(theirs, prepare))
+            self.pid = _fork(theirs, lambda: _nurse(theirs, prepare))
 
     def start_worker(self, number: int) -> socket.socket:
         ours, theirs = parcels.socket_pair()
@@ -69,8 +69,8 @@ class Nursery:
 
     def close(self) -> None:
         """The workers end with it."""
-        os.kill(self._pid, signal.SIGKILL)
-        os.waitpid(self._pid, 0)
+        os.kill(self.pid, signal.SIGKILL)
+        os.waitpid(self.pid, 0)
         self.connection.close()
 
 
