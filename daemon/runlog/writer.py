@@ -57,7 +57,10 @@ class _File:
         self.require_whole()
         self._writer.flush()
         if self.unflushed and self.deleted:
-            self._restore()
+            try:
+                self._restore()
+            except FileNotFoundError:  # whatever deleted the file went on to delete its folder
+                self._restore()
         os.fsync(self._stream.fileno())
         self._size, self._records, self.unflushed = self._stream.tell(), self._records + self.unflushed, 0
         return self._size

@@ -76,3 +76,19 @@ def test_the_records_of_a_file_that_is_cut_short_count_as_lost_and_a_new_file_fo
     path = log.write(EventRecord(time.monotonic(), "second"))
     log.close()
     assert [record.kind for record in LogReader(path)] == ["second"] and log.lost == 1
+
+
+def test_a_file_comes_back_even_if_its_folder_goes_while_it_does(tmp_path, monkeypatch):
+    log, path = flushed_log(tmp_path / "runs")
+    copy = shutil.copyfileobj
+
+    def copy_as_the_folder_goes(source, target):
+        monkeypatch.undo()
+        shutil.rmtree(tmp_path / "runs")
+        copy(source, target)
+
+    monkeypatch.setattr(shutil, "copyfileobj", copy_as_the_folder_goes)
+    path.unlink()
+    log.write(EventRecord(time.monotonic(), "second"))
+    log.close()
+    assert [record.kind for record in LogReader(path)] == ["first", "second"] and log.lost == 0
