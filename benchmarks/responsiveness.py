@@ -112,8 +112,9 @@ class Rig:
         )
 
     def vias(self):
-        *vias, target = self.joints(POINTS, 0.002)
-        return [{"joints": target, "via": vias}]
+        curve = self.around(0.05 * np.sin(np.linspace(0, 60, POINTS)[:, None] * np.arange(1, 7) / 3))
+        *vias, target = joints_to_user(self.robot, curve).round(6).tolist()
+        return [{"joints": self.joints(1, 0)[0]}, {"joints": target, "via": vias}]
 
     def corners(self, count=POINTS):
         """The curve stops at nearly every pose, which makes the largest plans."""
@@ -124,6 +125,13 @@ class Rig:
         """Each switches all 16 outputs, and all lie within a millimetre."""
         switches = [{"at": step / POINTS, "outputs": dict.fromkeys(OUTPUTS, step % 2 == 0)} for step in range(POINTS)]
         return [{"joints": self.joints(1, 0.05)[0], "switch": switches}]
+
+    def hours(self):
+        """Lines that blend into one path of nearly four hours."""
+        poses = self.poses(999, 0.03)
+        length = np.linalg.norm(np.diff(np.array(poses)[:, :3], axis=0), axis=1).sum()
+        lines = [{"pose": pose, "path": "line", "blend": 2, "speed": length / 12_000} for pose in poses]
+        return [{"joints": self.joints(1, 0)[0]}, *lines]
 
     def lines(self):
         lines = [{"pose": pose, "path": "line", "blend": 2} for pose in self.poses(999, 0.03)]
@@ -136,7 +144,7 @@ class Rig:
     def begin(self, moves):
         """Wait until the job has moved for a while or has ended."""
         job = self.post(moves)[1]["id"]
-        until(lambda: self.daemon.status()["state"] != "planning", PATIENCE)
+        until(lambda: time.sleep(0.1) or self.daemon.status()["state"] != "planning", PATIENCE)
         time.sleep(1)
         return job
 
