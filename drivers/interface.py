@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.schema import PerJoint, Positive, Record
 
 if TYPE_CHECKING:  # reading a cell file must not load NumPy or Numba
+    from collections.abc import Sequence
     from pathlib import Path
 
     from motiond.models.accuracy import Accuracy, Leeway
@@ -154,6 +155,10 @@ class DriverSettings(Record, frozen=True, kw_only=True):
 
     def validate(self, robot: Robot) -> None:
         """Refuse, before anything is opened, settings that cannot work with this robot."""
+
+    def for_tools(self, points: Sequence[tuple[float, float, float]]) -> Self:
+        """The settings that prepare a job whose tools have these centre points [mm from the tip]."""
+        return self
 
     def prepare(self, robot: Robot, limits: Floats, trajectory: Trajectory) -> Delivery:
         """Turn a plan into what will really run, under the (3, n) limits table. Pure: replay calls it too.

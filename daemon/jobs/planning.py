@@ -67,7 +67,8 @@ class JobPlanner:
         smoothing = cell.driver.smoothing()
         smoothed = Smoothed(cell, smoothing, self.targets, job, tolerance) if smoothing else None
         trajectory, notes = self._motion(job, start, timing, tolerance, straying, smoothed)
-        delivery = cell.driver.prepare(robot, robot.limits, trajectory)
+        tools = [cell.file.tools[name].pose for name in sorted({move.tool for move in job.moves if move.tool})]
+        delivery = cell.driver.for_tools([(x, y, z) for x, y, z, *_ in tools]).prepare(robot, robot.limits, trajectory)
         verify(robot, delivery.trajectory, start=start, goal=trajectory.end)
         if job.duration and delivery.trajectory.duration > job.duration + TICK:
             raise MotionError(
@@ -76,6 +77,7 @@ class JobPlanner:
             )
         if delivery.polyline is not None:
             notes += self._thinning_notes(job, trajectory, delivery)
+            delivery = replace(delivery, path_tolerance=tolerance + (delivery.path_tolerance or 0.0))
         checker.verify(delivery.trajectory, delivery.polyline, delivery.allowance)
         if straying:
             straying.verify(delivery.trajectory)
