@@ -134,7 +134,7 @@ class Job(Record, frozen=True, omit_defaults=True):
     prefer: Prefer | None = None
     duration: Positive | None = None
     path_tolerance: Tolerance | None = None
-    method: Literal["imgjo", "ga-cubic"] = "imgjo"
+    method: Literal["imgjo", "ga-cubic"] | None = None  # None, to tell whether a stored program states it
     seed: Seed | None = None
     dry_run: bool = False
 
@@ -143,6 +143,10 @@ class Job(Record, frozen=True, omit_defaults=True):
             raise ValueError(
                 f"id {self.id[:140]!r} cannot be used; give 1 to 128 printable characters, no slash, and not only dots"
             )
+
+    @property
+    def joint_method(self) -> Literal["imgjo", "ga-cubic"]:
+        return self.method or "imgjo"
 
 
 def _is_plain_name(text: str) -> bool:

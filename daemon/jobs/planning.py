@@ -58,7 +58,7 @@ class JobPlanner:
         cell, robot, defaults = self._cell, self._cell.robot, self._cell.file.planning
         self.targets.checker = checker = cell.collisions.mounted({move.tool for move in job.moves if move.tool})
         timing = Timing(
-            job.method, job.prefer or defaults.prefer, None, defaults.seed if job.seed is None else job.seed
+            job.joint_method, job.prefer or defaults.prefer, None, defaults.seed if job.seed is None else job.seed
         )
         tolerance = (job.path_tolerance or defaults.path_tolerance) / MM_PER_M
         accuracy = cell.driver.accuracy(robot)

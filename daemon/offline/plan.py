@@ -60,7 +60,9 @@ def _planned(cell: Cell, job: Job, start: Floats, args: argparse.Namespace, with
     if args.unbounded:
         points = _waypoints(cell, job.moves[0], start, joints_from_user(robot, job.moves[0].joints or []))
         prefer = job.prefer or defaults.prefer
-        trajectory = plan_move(robot, points, None, job.method, prefer, seed, duration=job.duration, bounded=False)
+        trajectory = plan_move(
+            robot, points, None, job.joint_method, prefer, seed, duration=job.duration, bounded=False
+        )
         notes = ["unbounded: the daemon would not run this curve, and only the joints' own limits were checked"]
     else:
         plan = JobPlanner(cell).plan(job, start)

@@ -48,7 +48,9 @@ class Order:
             text = msgspec.json.encode(job)
         except UnicodeEncodeError:
             raise MotionError(ErrorCode.INVALID_REQUEST, "job: a name holds half of a Unicode surrogate pair") from None
-        return cls(text, job.id, job.program, job.dry_run, hashlib.sha256(text).hexdigest()[:32])
+        # To state the default method makes no other job, and the digests in job stores count on that.
+        plain = msgspec.json.encode(msgspec.structs.replace(job, method=None)) if job.method == "imgjo" else text
+        return cls(text, job.id, job.program, job.dry_run, hashlib.sha256(plain).hexdigest()[:32])
 
     @property
     def size(self) -> int:

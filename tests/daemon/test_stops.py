@@ -237,3 +237,8 @@ def test_a_restart_keeps_a_hold_and_switches_nothing_on(daemon):
     assert (status["held_by"], status["outputs"]["glue"]) == (["HTTP hold"], False)
     assert daemon.post("/resume")["outputs"] == {"grip": False, "glue": False}
     assert json.loads((daemon.state_directory / "outputs.json").read_text()) == []  # so grip cannot come back either
+
+
+def test_stating_the_default_method_makes_no_other_job_of_an_id(daemon):
+    record = daemon.run(OPEN, id="stated", method="imgjo")
+    assert daemon.http("POST", "/jobs", {"id": "stated", "moves": [OPEN]}) == (200, record)
