@@ -22,13 +22,15 @@ _DELAY_DOUBT, _DELAY_DRIFT = 0.1, 5e-4  # s: at first, and from one sample to th
 _MEMORY = 1 - 1 / 400  # of the costs, at each sample of a moving arm: about 10 s
 _MOVING = 2e-3  # rad or m a second
 _REST = 0.15  # s
-_CONVINCING = 20.0  # of cost; a sample that a candidate misses by ten times the noise costs it about 3
+_CONVINCING = 12.0  # of cost; a sample that a candidate misses by ten times the noise costs it about 3
 _CLEARLY, _LIKELY = (
     1.5,
     1.15,
 )  # times the best candidate's cost, so that errors which no filter explains convince of nothing
+_BY_TIMING = 30.0  # of cost, where only the timing speaks against the assumed range
+_EXPLAINED = 0.5  # of cost off the path for each sample, up to which a candidate explains the motion
 _SHARP = 0.03  # share of the best time within which all plausible candidates lie, once it counts as measured
-_DELAY, _DOUBT, _COST = range(3)
+_DELAY, _DOUBT, _COST, _OFF_PATH, _PEAK = range(5)
 
 
 class FilterFit:
@@ -38,11 +40,12 @@ class FilterFit:
         Args:
             noise: (n,) how finely each joint is read [rad or m].
         """
-        self._noise = noise
+        self._noise, self._samples = noise, 0.0
+        self._beyond_servos = 1.5 * (1 + smoothing.servo_error / smoothing.resolution)  # in units of the noise
         times = np.append(np.arange(0.001, 0.1, 0.001), 0.1 * _STEP ** np.arange(math.log(12) / math.log(_STEP)))
         self._times = np.union1d(times, [smoothing.shortest, smoothing.longest])
         self._assumed = (self._times >= smoothing.shortest) & (self._times <= smoothing.longest)
-        self._state = np.tile([lag, _DELAY_DOUBT**2, 0.0], (len(self._times), 1))
+        self._state = np.tile([lag, _DELAY_DOUBT**2, 0.0, 0.0, 0.0], (len(self._times), 1))
         self._history = np.zeros((_HISTORY, 2, len(start)))  # each setpoint from the start, and their integral
         self._scratch = np.empty((2, len(start)))
         self._start, self._reading, self._last_reading = start, reading, reading
@@ -61,6 +64,7 @@ class FilterFit:
         if time - self._moved_at > _REST:  # the controller's queue may have been filled anew
             self._state[:, _DOUBT] = _DELAY_DOUBT**2
         self._moved_at, now = time, self._tick * TICK + time - self._sent_at
+        self._samples = _MEMORY * self._samples + 1
         moved = (joints - self._reading) / self._noise
         _score(self._history, self._tick, now, moved, self._times, self._state, self._scratch)
 
@@ -77,8 +81,17 @@ class FilterFit:
 
     @property
     def outside(self) -> bool:
-        """Whether no time in the assumed range explains the motion, and another does."""
-        return bool(self._state[self._assumed, _COST].min() > self._cost_beyond(_CLEARLY))
+        """Whether another time fits the motion clearly better than any in the assumed range.
+
+        A servo's own error can look like a longer filter. So that time must explain the motion to the pulse, or the
+        assumed ones must miss it by more than the servos could.
+        """
+        cost, peak = self._state[self._assumed][:, [_COST, _PEAK]].min(axis=0)
+        if cost <= self._cost_beyond(_CLEARLY):
+            return False
+        best = self._state[self._state[:, _COST].argmin()]
+        evident = peak**2 > 1.5 * _UNSEEN or cost > best[_COST] + _BY_TIMING
+        return bool(peak > self._beyond_servos or (evident and best[_OFF_PATH] < _EXPLAINED * self._samples))
 
     def _cost_beyond(self, factor: float) -> float:
         least = float(self._state[:, _COST].min())
@@ -104,35 +117,62 @@ def _add_edge(history: Floats, newest: int, time: float, weight: float, arm: Flo
         arm[1, joint] += weight * (before[0, joint] + change)
 
 
+@subkernel
+def _compare(
+    history: Floats, newest: int, time: float, width: float, joints: Floats, arm: Floats
+) -> tuple[float, float, float]:
+    """The squared miss of the arm that is predicted for `time`, its product with the velocity, and the speed²."""
+    arm[:] = 0.0
+    _add_edge(history, newest, time + width / 2, 1 / width, arm)
+    _add_edge(history, newest, time - width / 2, -1 / width, arm)
+    misses = pull = sharpness = 0.0
+    for joint in range(len(joints)):
+        miss, speed = joints[joint] - arm[0, joint], arm[1, joint]
+        misses, pull, sharpness = misses + miss * miss, pull + miss * speed, sharpness + speed * speed
+    return misses, pull, sharpness
+
+
+@subkernel
+def _descend(
+    history: Floats, newest: int, expected: float, spread: float, time: float, width: float, joints: Floats, arm: Floats
+) -> tuple[float, float, float]:
+    """By Gauss-Newton from `time`: when the arm was most likely read, the squared miss then, and its speed²."""
+    misses = sharpness = 0.0
+    for _ in range(8):
+        misses, pull, sharpness = _compare(history, newest, time, width, joints, arm)
+        step = min(max((pull + (expected - time) / spread) / (sharpness + 1 / spread), -3 * TICK), 3 * TICK)
+        misses, time = misses + step * (step * sharpness - 2 * pull), time + step
+        if abs(step) < 2e-4:
+            break
+    return time, max(misses, 0.0), sharpness
+
+
 @kernel
 def _score(history: Floats, newest: int, now: float, joints: Floats, times: Floats, state: Floats, arm: Floats) -> None:
-    for candidate in range(len(times)):
+    """From the longest time down. A prediction that stands still gives no hint, but a longer one's instant does."""
+    neighbour = now - state[-1, _DELAY]
+    for candidate in range(len(times) - 1, -1, -1):
         # Straight lines between the ticks smooth a little themselves, which the controller's cubics do not.
         width = math.sqrt(max(times[candidate] ** 2 - 2 * TICK**2, 1e-8))
-        delay, doubt = state[candidate, _DELAY], state[candidate, _DOUBT]
-        spread, shift, misses, sharpness = doubt + _TIMING_NOISE**2, 0.0, 0.0, 0.0
-        for _ in range(4):  # Gauss-Newton, for the instant at which the arm was read
-            arm[:] = 0.0
-            _add_edge(history, newest, now - delay + shift + width / 2, 1 / width, arm)
-            _add_edge(history, newest, now - delay + shift - width / 2, -1 / width, arm)
-            misses = pull = sharpness = 0.0
-            for joint in range(len(joints)):
-                miss, speed = joints[joint] - arm[0, joint], arm[1, joint]
-                misses, pull, sharpness = misses + miss * miss, pull + miss * speed, sharpness + speed * speed
-            step = min(max((pull - shift / spread) / (sharpness + 1 / spread), -0.05), 0.05)
-            misses, shift = misses + step * (step * sharpness - 2 * pull), shift + step
-            if abs(step) < 1e-4:
-                break
-        misses = max(misses - 0.9 * _UNSEEN, 0.1 * misses, 0.0)
-        cost = math.log1p((misses + shift * shift / spread) / 4)  # so that a late sample counts for little
-        bound = 3 * math.sqrt(spread)
-        state[candidate, _DELAY] = delay - doubt / spread * min(max(shift, -bound), bound)
+        expected, doubt = now - state[candidate, _DELAY], state[candidate, _DOUBT]
+        spread = doubt + _TIMING_NOISE**2
+        time, misses, sharpness = _descend(history, newest, expected, spread, neighbour, width, joints, arm)
+        if misses > _UNSEEN or (time - expected) ** 2 > 4 * spread:
+            other = _descend(history, newest, expected, spread, expected, width, joints, arm)
+            if other[1] + (other[0] - expected) ** 2 / spread < misses + (time - expected) ** 2 / spread:
+                time, misses, sharpness = other
+        neighbour, shift, bound = time, time - expected, 3 * math.sqrt(spread)
+        state[candidate, _DELAY] -= doubt / spread * min(max(shift, -bound), bound)
         state[candidate, _DOUBT] = doubt - doubt**2 / (spread + 1 / (sharpness + 1e-9)) + _DELAY_DRIFT**2
-        state[candidate, _COST] = _MEMORY * state[candidate, _COST] + cost
+        # By their logarithms, so that a late or a wild sample counts for little.
+        off_path = math.log1p(max(misses - 0.9 * _UNSEEN, 0.1 * misses) / 4)
+        state[candidate, _COST] = _MEMORY * state[candidate, _COST] + off_path + math.log1p(shift * shift / spread / 4)
+        state[candidate, _OFF_PATH] = _MEMORY * state[candidate, _OFF_PATH] + off_path
+        state[candidate, _PEAK] = max(_MEMORY * state[candidate, _PEAK], math.sqrt(misses))
 
 
 def warm_up() -> None:
     """Compile or load the kernels."""
-    fit = FilterFit(Smoothing(0.1, 0.2, 0.0), 0.0, np.zeros(1), np.zeros(1), np.ones(1))
+    fit = FilterFit(Smoothing(0.1, 0.2, 1.0), 0.0, np.zeros(1), np.zeros(1), np.ones(1))
     fit.send(0.0, np.ones(1))
     fit.read(0.0, np.ones(1))
