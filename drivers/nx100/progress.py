@@ -11,7 +11,6 @@ The controller brakes with a ramp of its own, so then the clock follows the arm.
 
 import math
 import threading
-from collections import deque
 
 from motiond.drivers.nx100.course import Course
 from motiond.drivers.nx100.leg import Rest
@@ -32,7 +31,8 @@ class Progress:
         place: the trajectory time from which the rest of the course is to be run.
         reached: the trajectory time that the arm has certainly passed.
         off_path: degrees between the last position and the course.
-        in_doubt: the last position did not tell how far the arm has come.
+        ambiguous: a later pass of the course fitted the last position as well.
+        stalled: the last position showed no progress.
         rested: set when the last rest has lasted its time.
     """
 
@@ -41,10 +41,10 @@ class Progress:
         self.duration = float(course.times[-1])
         self.place = self.clock = self.off_path = 0.0
         self.reached = -math.inf
-        self.in_doubt = False
+        self.ambiguous = self.stalled = False
         self.rested = threading.Event()
         self._lock = threading.Lock()
-        self._bounds: deque[tuple[float, float]] = deque()
+        self._bounds: list[tuple[float, float]] = []
         self._rest: Rest | None = None
         self._rest_began: float | None = None
         self._braking = False
@@ -69,15 +69,14 @@ class Progress:
         self._bounds.append((valid_from, time))
 
     def locate(self, pulses: list[int], asked_at: float) -> None:
-        earliest = self.place
-        while self._bounds and self._bounds[0][0] <= asked_at:
-            earliest = max(earliest, self._bounds.popleft()[1])
+        earliest = max([self.place, *(time for valid_from, time in self._bounds if valid_from <= asked_at)])
+        self._bounds = [bound for bound in self._bounds if bound[0] > asked_at]
         if self._rest:
             return
         latest = max(self._ceiling, self.place)
         fix = self._locator.locate(pulses, min(earliest, latest), latest)
         with self._lock:
-            self.in_doubt = fix.ambiguous or fix.place <= self.place
+            self.ambiguous, self.stalled = fix.ambiguous, fix.place <= self.place
             self.place, self.off_path, self._seen = fix.place, fix.off_path, fix.time
             if self._rate and not self.astray:
                 self.reached = max(self.reached, fix.passed)
@@ -92,7 +91,6 @@ class Progress:
     def brake(self) -> None:
         with self._lock:
             self._braking, self._rest = True, None
-            self._bounds.clear()
 
     def finish(self) -> None:
         with self._lock:

@@ -175,7 +175,7 @@ class LegRun:
         """Read the status and the line number, where a position alone does not tell enough."""
         leg, readings = self._leg, self._readings
         ending = readings.may_move and awaited and len(leg.rests) == 1
-        unsure = self._progress.in_doubt and not self._resting
+        unsure = (self._progress.ambiguous or self._progress.stalled) and not self._resting
         period = POLL_PERIOD * (1 if unsure or self._route.released > len(leg.moves) else 2.5)
         self._go_on()
         starting = readings.may_move and not self._seen_running
@@ -184,7 +184,7 @@ class LegRun:
             if State.RUNNING in readings.state:
                 self._seen_running = True
             elif readings.may_move and (self._seen_running or time.monotonic() > self._started_at + _START_DELAY):
-                self._read_line(lag=0.0)
+                self._read_line(standing=True)
                 if not self._seen_running or self._moves_over < len(leg.moves):  # a hold came and went, or the like
                     raise self._not_there("has ended")
                 readings.may_move = False
@@ -192,13 +192,13 @@ class LegRun:
         wanted = unsure or (awaited and not ending)
         if wanted and readings.may_move and self._seen_running and self._moves_over < leg.rests[0].after:
             self._go_on()
-            self._read_line(lag=self._settings.corner_time + _SERVO_LAG)
+            self._read_line()
 
     def _read_state(self) -> None:
         if problem := self._readings.read_state(self._job.started):
             raise problem
 
-    def _read_line(self, lag: float) -> None:
+    def _read_line(self, standing: bool = False) -> None:
         route, moves = self._route, len(self._leg.moves)
         name, line = self._host.sequence()
         if name != route.job:
@@ -208,6 +208,7 @@ class LegRun:
         if over is None:
             over = moves if route.released > moves else 0
         self._moves_over = max(self._moves_over, min(over, route.released, moves))
+        lag = 0.0 if standing else self._settings.corner_time + _SERVO_LAG
         self._progress.vouch(self._leg.time_after(self._moves_over), time.monotonic() + lag)
 
     def _has_arrived(self) -> bool:
@@ -243,11 +244,17 @@ class LegRun:
     def _stop(self) -> None:
         """Brake, and learn from the controller on which move the arm stands."""
         progress, readings = self._progress, self._readings
+
+        def watch() -> list[int]:
+            if progress.ambiguous and self._seen_running:  # outputs on the way still switch
+                self._read_line()
+            return readings.read_position(progress.locate)
+
         progress.brake()
         if readings.may_move:
-            self._host.stop(lambda: readings.read_position(progress.locate))
+            self._host.stop(watch)
             readings.may_move = False
-            self._read_line(lag=0.0)
+            self._read_line(standing=True)
             readings.read_position(progress.locate)
 
     def _not_there(self, state: str) -> MotionError:
