@@ -6,8 +6,10 @@ rest. Along the path nothing is corrected, since there an average only delays, a
 """
 
 import math
+from functools import reduce
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from motiond.models.arrays import Floats
 from motiond.models.robot import Robot
@@ -30,24 +32,34 @@ def correction_for(robot: Robot, motion: Trajectory, smoothing: Smoothing, corne
     count = math.ceil(motion.duration / max(smoothing.longest / _KNOTS_PER_FILTER_TIME, 2 * TICK))
     knots = np.linspace(0.0, motion.duration, count + 1)
     step = motion.duration / count
+    # A B-spline stays between its control points, and each of those acts for two steps to either side.
+    unseen = robot.limits[1] * step**2 / 8
+    controls = np.zeros((count + 3, robot.dof))
+    controls[3:-3] = _within_ranges(robot, *_wanted(motion, smoothing, knots, corners), unseen)[2:-2]
+    coefficients = sliding_window_view(controls, 4, axis=0) @ _B_SPLINE.T
+    coefficients /= step ** np.arange(4)  # in place, since hours of motion make it large
+    return Trajectory(knots, coefficients, np.zeros(robot.dof))
+
+
+def _wanted(motion: Trajectory, smoothing: Smoothing, knots: Floats, corners: Floats) -> tuple[Floats, Floats]:
+    """The joints at the knots, and the offsets that would undo the average there."""
     q, velocity, acceleration, _ = motion.sample(np.append(knots, corners))
     squares = np.einsum("ij,ij->i", velocity, velocity)[:, None] + 1e-30
     curvature = (acceleration - velocity * np.einsum("ij,ij->i", velocity, acceleration)[:, None] / squares) / squares
-    for (begin, end), (before, after) in zip(corners, curvature[count + 1 :].reshape(-1, 2, robot.dof), strict=True):
+    beside = curvature[len(knots) :].reshape(-1, 2, len(motion.end))
+    for (begin, end), (before, after) in zip(corners, beside, strict=True):
         inside = slice(*np.searchsorted(knots, (begin, end)))
         shares = (knots[inside, None] - begin) / (end - begin)
         curvature[inside] = before + (after - before) * shares**2 * (3 - 2 * shares)
     turning = np.einsum("ij,ij->i", curvature, curvature)[:, None] * squares * (_HAIRPIN * smoothing.longest) ** 2
-    wanted = (-smoothing.sag * curvature * squares / (1 + turning**2))[: count + 1]
+    return q[: len(knots)].copy(), (-smoothing.sag * curvature * squares / (1 + turning**2))[: len(knots)]
 
-    # A B-spline stays between its control points, and each of those acts for two steps to either side.
-    unseen = robot.limits[1] * step**2 / 8
-    nearby = np.array([q[(np.arange(count + 1) + shift).clip(0, count)] for shift in range(-2, 3)])
-    below, above = robot.lower - nearby.min(axis=0) + unseen, robot.upper - nearby.max(axis=0) - unseen
-    controls = np.zeros((count + 3, robot.dof))
-    controls[3:-3] = wanted.clip(np.minimum(below, 0.0), np.maximum(above, 0.0))[2:-2]
-    windows = np.lib.stride_tricks.sliding_window_view(controls, 4, axis=0)
-    return Trajectory(knots, windows @ _B_SPLINE.T / step ** np.arange(4), np.zeros(robot.dof))
+
+def _within_ranges(robot: Robot, q: Floats, wanted: Floats, unseen: Floats) -> Floats:
+    padded = np.pad(q, ((2, 2), (0, 0)), mode="edge")
+    nearby = [padded[shift : shift + len(q)] for shift in range(5)]
+    below, above = robot.lower - reduce(np.minimum, nearby) + unseen, robot.upper - reduce(np.maximum, nearby) - unseen
+    return wanted.clip(np.minimum(below, 0.0), np.maximum(above, 0.0))
 
 
 def shaped(correction: Trajectory, time: float, rate: float, rate_change: float) -> tuple[Floats, Floats]:

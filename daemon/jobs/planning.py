@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from motiond.daemon.config.cell import Cell
+from motiond.daemon.heap import return_freed
 from motiond.daemon.jobs.arm_planning import ArmMoves, MovePlanner, Timing
 from motiond.daemon.jobs.job import Job
 from motiond.daemon.jobs.mobile_planning import MobileMoves
@@ -67,6 +68,7 @@ class JobPlanner:
         smoothing = cell.driver.smoothing()
         smoothed = Smoothed(cell, smoothing, self.targets, job, tolerance) if smoothing else None
         trajectory, notes = self._motion(job, start, timing, tolerance, straying, smoothed)
+        return_freed(trajectory.coefficients.nbytes)  # the pieces that it was joined from
         tools = [cell.file.tools[name].pose for name in sorted({move.tool for move in job.moves if move.tool})]
         delivery = cell.driver.for_tools([(x, y, z) for x, y, z, *_ in tools]).prepare(robot, robot.limits, trajectory)
         verify(robot, delivery.trajectory, start=start, goal=trajectory.end)
