@@ -38,17 +38,13 @@ def main():
     totals = {name: Counter() for name in args.drivers}
     with ProcessPoolExecutor(args.cells, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         cells = {
-            pool.submit(one_cell, name, seed, jobs, args): (name, seed)
+            pool.submit(one_cell, name, seed, jobs, args): name
             for seed, jobs in enumerate(batches, args.seed)
             for name in args.drivers
         }
         for future in as_completed(cells):
-            name, seed = cells[future]
-            try:
-                counts, violations = future.result()
-            except Exception as error:  # a cell that hangs is a finding too, and must not cost the other cells' results
-                counts, violations = Counter(stuck=1), [f"{name}, seed {seed}, stuck: {error.__cause__ or error}"]
-            totals[name] += counts
+            counts, violations = future.result()
+            totals[cells[future]] += counts
             for violation in violations:
                 print(f"<!-- {violation} -->", flush=True)
 
@@ -59,7 +55,9 @@ def main():
     table("Jobs, and what was done to them", ["ran", *OUTCOMES, *DISTURBANCES])
     table("Why jobs were refused", sorted({key for counts in totals.values() for key in counts if ":" in key}))
     table("Jobs that broke a rule, and cells that got stuck", [*RULES, "stuck"])
-    met = all(counts["ran"] == args.jobs and not any(counts[rule] for rule in RULES) for counts in totals.values())
+    met = all(
+        counts["ran"] == args.jobs and not any(counts[rule] for rule in (*RULES, "stuck")) for counts in totals.values()
+    )
     print(f"\n{args.jobs} jobs on each with no violation: {verdict(met)}")
 
 

@@ -2,15 +2,18 @@
 
 import pickle
 from collections import Counter
+from traceback import format_exc
 from typing import NamedTuple
 
 import numpy as np
 
+from motiond.models import MotionError
 from tests.conformance.cell import ARM_LIMITS, EmulatedCell
 from tests.conformance.controllers import CONTROLLERS
 from tests.conformance.judge import judge
 from tests.conformance.scripts import Script
 
+GAPS = np.geomspace(0.0001, 0.04, 15)  # m
 KILL_WEIGHT = 0.3  # against each of the emulator's faults; starting a process again takes seconds
 
 
@@ -39,19 +42,38 @@ def disturbances(rng, faults, duration):
     return [*sorted(order for order in orders if order[0] < end), (end, *last)]
 
 
+def closest_script(cell, seed, joints, word):
+    """A job and its duration. One that hugs an obstacle leaves the least gap that the daemon accepts."""
+    for gap in GAPS:
+        rng = np.random.default_rng(seed)
+        script = Script(rng, cell.tip, cell.workplace, cell.obstacles, joints, word, cell.controller.least_blend, gap)
+        code, answer = cell.daemon.http("POST", "/jobs", script.job | {"dry_run": True})
+        assert code in (200, 422), answer
+        if code == 200 or not script.hugs or answer["error"]["name"] != "COLLISION":
+            break
+    return script, answer.get("duration", 0.0)
+
+
 def run_cell(name, seed, jobs, folder, awkward=True, with_faults=True, evidence=None):
     """Run until `jobs` have been accepted. With `evidence`, each job that breaks a rule is pickled in that folder."""
-    counts, violations = Counter(), []
+    result = Result(Counter(), [])
+    try:
+        _run_jobs(result, name, seed, jobs, folder, awkward, with_faults, evidence)
+    except (AssertionError, OSError, MotionError):  # what was found until then still counts
+        result.counts["stuck"] += 1
+        result.violations.append(f"{name}, seed {seed}, after {result.counts['ran']} jobs: stuck: {format_exc(-3)}")
+    return result
+
+
+def _run_jobs(result, name, seed, jobs, folder, awkward, with_faults, evidence):
+    counts, violations = result
     rng = np.random.default_rng(seed)
     with EmulatedCell(CONTROLLERS[name], folder, rng, seed % len(ARM_LIMITS), awkward) as cell:
         joints, word = cell.make_ready()
         for number in range(1, 4 * jobs + 1):
-            rng = np.random.default_rng([seed, number])
-            script = Script(rng, cell.tip, cell.workplace, cell.obstacles, joints, word, cell.controller.least_blend)
-            code, dry_run = cell.daemon.http("POST", "/jobs", script.job | {"dry_run": True})
-            assert code in (200, 422), dry_run
-            duration = dry_run.get("duration", 0.0) + 0.5
-            orders = disturbances(rng, list(cell.faults) * with_faults, duration)
+            script, duration = closest_script(cell, [seed, number], joints, word)
+            rng = np.random.default_rng([seed, number, 1])
+            orders = disturbances(rng, list(cell.faults) * with_faults, duration + 0.5)
             seen = cell.run(script.job, orders)
             standard = cell.standard(seen.reading_error)
             found = judge(script.legs, seen, standard)
@@ -69,4 +91,3 @@ def run_cell(name, seed, jobs, folder, awkward=True, with_faults=True, evidence=
                 break
             joints, word = cell.joints, seen.word
         assert "Traceback" not in cell.daemon.child.output.read_text()
-    return Result(counts, violations)

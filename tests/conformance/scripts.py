@@ -54,9 +54,10 @@ class Leg:
 class Script:
     """One job, built move by move from where the robot stands."""
 
-    def __init__(self, rng, tip, workplace, obstacles, joints, word, least_blend):
+    def __init__(self, rng, tip, workplace, obstacles, joints, word, least_blend, gap):
+        """`gap` [m] is what a job that hugs an obstacle leaves to it."""
         self._rng, self._tip, self._word = rng, tip, word
-        self._least_blend = least_blend
+        self._least_blend, self._gap = least_blend, gap
         self._center, self._reach = (joints_from_user(tip, values) for values in (workplace.center, workplace.reach))
         self._line_joints = np.isin(np.arange(tip.dof), workplace.line_joints)
         self._obstacles = obstacles
@@ -67,7 +68,7 @@ class Script:
         shapes = [self.strokes, self.strokes, self.wander, self.wander, self.wander, self.crossing, self.sweep]
         shapes += [self.round_the_roller, self.skim_the_floor, self.curves] + [self.drive] * 2 * bool(tip.tracks)
         shape = shapes[rng.integers(len(shapes))]
-        self.shape = shape.__name__
+        self.shape, self.hugs = shape.__name__, shape in (self.round_the_roller, self.skim_the_floor)
         if (np.abs(joints - self._center) > 1.5 * self._reach + 0.02).any():
             self.joint_move(self._center)
         shape()
@@ -114,7 +115,7 @@ class Script:
     def round_the_roller(self):
         roller, radius, _, ball = self._obstacles
         angles = np.pi + self._rng.choice([-1, 1]) * self._rng.uniform(0.4, 0.8) * np.array([-1, 0, 1])
-        places = roller + (radius + ball + self._gap()) * np.column_stack([np.cos(angles), 0 * angles, np.sin(angles)])
+        places = roller + (radius + ball + self._gap) * np.column_stack([np.cos(angles), 0 * angles, np.sin(angles)])
         self.joint_move(self._center)
         first, through, last = map(self._moved_to, places)
         self._tool_path(first)
@@ -123,7 +124,7 @@ class Script:
 
     def skim_the_floor(self):
         self.joint_move(self._center)
-        low = np.append(self._pose[:2, 3], self._obstacles.floor + self._obstacles.ball + self._gap())
+        low = np.append(self._pose[:2, 3], self._obstacles.floor + self._obstacles.ball + self._gap)
         for back in (0, self._rng.uniform(0.1, 0.6) * self._obstacles.radius):
             self._tool_path(self._moved_to(low - [back, 0, 0]))
         self.line(self._center)
@@ -234,6 +235,3 @@ class Script:
 
     def _speed(self):
         return {"speed": self._rng.choice([150.0, 400.0, 1000.0]).item()} if self._rng.random() < 0.5 else {}
-
-    def _gap(self):
-        return np.exp(self._rng.uniform(np.log(0.0005), np.log(0.012)))
