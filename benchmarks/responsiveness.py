@@ -127,7 +127,7 @@ class Rig:
         return [{"joints": self.joints(1, 0.05)[0], "switch": switches}]
 
     def hours(self):
-        """Lines that blend into one path of nearly four hours."""
+        """Lines that blend into one path of over three hours."""
         poses = self.poses(999, 0.03)
         length = np.linalg.norm(np.diff(np.array(poses)[:, :3], axis=0), axis=1).sum()
         lines = [{"pose": pose, "path": "line", "blend": 2, "speed": length / 12_000} for pose in poses]
@@ -245,7 +245,7 @@ def arm(folder):
         cell.measure("1,000 blended lines", cell.run, cell.lines())
         cell.measure("aborts of 10,000 poses", cell.abort_planning, cell.corners())
         cell.measure("10,000 poses, then a full queue, dry runs and the page", cell.besiege, cell.corners())
-        cell.measure("4 hours of dwells", cell.run, [{"joints": POSTURE, "dwell": 3590}] * 4)
+        cell.measure("hours of blended lines", cell.run, cell.hours())
     return cell
 
 
@@ -264,6 +264,9 @@ def driver(folder, kind, model):
         cell.measure("aborts of 10,000 poses", cell.abort_planning, cell.corners())
         cell.measure("10,000 switches of 16 outputs", cell.run, cell.switches())
         cell.measure("10,000 vias", cell.run, cell.vias())
+        cell.measure("hours of blended lines", cell.run, cell.hours())
+        if cell.robot.tracks:
+            cell.measure("10,000 poses, whose plan is too large", cell.run, cell.corners())
     return cell
 
 

@@ -36,6 +36,7 @@ _AIM = 0.97  # of the speed that would just do, so that a second round is seldom
 _BOLDEST = 1.7  # times slower in one round, unless more is sure to be needed
 _SLIGHT = 1.03  # a piece that is no more too fast is slowed as a whole
 _STRAIGHT = 1e-9  # rad or m
+_STRETCH = 100_000  # ticks that are first checked against the zones together, which bounds the memory
 _BLOCK = 20  # ticks that are checked against the zones together, once some are known to be too close
 
 
@@ -202,7 +203,8 @@ class Smoothed:
     def _too_close(self, piece: Piece, found: Deviation) -> Floats:
         """At each tick, how many times too far the arm strays for the zones and for itself; 0 where it is clear."""
         checker, excess = self._checker, np.zeros(len(found.joints))
-        if checker.is_clear_along(found.joints, found.strays):
+        stretches = (slice(first, first + _STRETCH + 1) for first in range(0, len(excess) - 1, _STRETCH))
+        if all(checker.is_clear_along(found.joints[rows], found.strays[rows]) for rows in stretches):
             return excess
         try:
             checker.verify(piece.motion)
