@@ -1,7 +1,10 @@
 """What becomes of the queue, the outputs and the holds when a job is stopped or turned away."""
 
+import errno
 import json
 from argparse import Namespace
+from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
@@ -9,7 +12,9 @@ from motiond.daemon.client import Client
 from motiond.daemon.commands import send
 from motiond.daemon.modbus.registers import Control, JobKind, Register
 from motiond.daemon.process import write_cell
+from motiond.daemon.service.outputs import Outputs
 from motiond.models import ErrorCode
+from motiond.models.trajectory import Event
 from tests.daemon.harness import BRISK, Daemon, until
 
 FAR = [170, 30, -20, 60, 40, -100]
@@ -237,6 +242,16 @@ def test_a_restart_keeps_a_hold_and_switches_nothing_on(daemon):
     assert (status["held_by"], status["outputs"]["glue"]) == (["HTTP hold"], False)
     assert daemon.post("/resume")["outputs"] == {"grip": False, "glue": False}
     assert json.loads((daemon.state_directory / "outputs.json").read_text()) == []  # so grip cannot come back either
+
+
+def test_an_output_switched_off_on_a_full_disk_stays_off_in_a_restart(daemon, tmp_path, monkeypatch):
+    for kind, word in (("on", 1), ("off", 0)):
+        with closing(Outputs(daemon.cell, tmp_path)) as outputs:
+            outputs.begin([Event(0.0, kind, 0)])
+            outputs.finish()
+        with closing(Outputs(daemon.cell, tmp_path)) as restarted:
+            assert restarted.word(held=False) == word
+        monkeypatch.setattr("os.fsync", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
 
 
 def test_stating_the_default_method_makes_no_other_job_of_an_id(daemon):
