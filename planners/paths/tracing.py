@@ -31,6 +31,8 @@ _SHARE = 0.05  # of the tolerance, for the spline; timing and the verifier need 
 _FINEST = 1e-6  # m between stations; what is still too coarse then is a singularity
 _MOST_PARTS = 8
 _MEMORY = 0.03  # m of path over which an error of integration dies away
+_LONGEST_CARRIED = 5 * _MEMORY  # m; a longer miss is no such error
+_PATIENCE = 4  # rounds of dividing that must halve the worst miss
 _AT_LIMIT = 2e-3  # rad or m
 
 
@@ -103,6 +105,7 @@ def _refine(
     tip: Robot, curve: ToolCurve, solve: Callable[[Floats], Floats], stations: Floats, tolerance: float
 ) -> Trajectory:
     """Divide each cell until the spline keeps to the curve there."""
+    worst: list[float] = []  # miss of each round
     while True:
         rows, lengths = solve(stations), np.diff(stations)
         parts = np.ones(len(lengths))
@@ -113,9 +116,15 @@ def _refine(
             path, middles = spline(stations, rows), stations[:-1] + lengths / 2
             distance, angle = misses(tip, path.sample(middles)[0], curve.poses(middles))
             parts = np.cbrt(np.maximum(distance, angle * TURN_LENGTH) / (_SHARE * tolerance))
+            worst.append(float(parts.max()) ** 3)
             parts[_overshoots(tip, path, rows[:, : tip.dof])] = _MOST_PARTS
             if parts.max() <= 1:
                 return path
+            # Where the joints themselves miss the curve, as with one at its limit, no closer stations help.
+            if len(worst) > _PATIENCE and worst[-1] > max(1.0, worst[-1 - _PATIENCE] / 2):
+                cells = np.flatnonzero(parts > 1)
+                carried = lengths[cells].sum() < _LONGEST_CARRIED
+                raise Lost(curve, stations[cells[0]], rows[cells[0]], stations[cells] if carried else ())
         for cell in np.flatnonzero((parts > 1) & (lengths < _FINEST))[:1]:
             raise Lost(curve, stations[cell], rows[cell], stations[:-1][parts > 1])
         stations = _divided(stations, parts)

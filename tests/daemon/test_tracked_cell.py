@@ -14,7 +14,7 @@ from motiond.daemon.jobs.job import parse_job
 from motiond.daemon.jobs.planning import JobPlanner
 from motiond.drivers.tracked.emulator import emulate
 from motiond.models import ErrorCode, MotionError
-from motiond.models.units import pose_from_user
+from motiond.models.units import pose_from_user, pose_to_user
 from tests.daemon.harness import until
 from tests.tracked import Vehicle, cell_tables, curve, distance_to_polyline, pose_error, tracked10
 
@@ -82,6 +82,14 @@ def test_a_job_can_start_a_little_outside_the_ranges(move):
 def test_a_line_that_begins_with_a_quick_turn_of_the_base_is_planned(pose):
     trajectory = plan({"pose": pose, "path": "line"}).trajectory
     assert trajectory.end[2] != 0 and pose_error(ROBOT, trajectory.end, pose)[0] < 0.1
+
+
+def test_a_line_that_the_parked_arm_misses_by_micrometres_is_driven():
+    start = np.array([0, 0, 4.069e-5, np.radians(12), 0, np.radians(30), 0.15, np.radians(-30), 0.1, 0])
+    target = pose_to_user(ROBOT.fk(start))
+    target[:2] += -545, -0.002
+    end = plan({"pose": target.tolist(), "path": "line"}, start=start).trajectory.end
+    assert pose_error(ROBOT, end, target)[0] < 0.1
 
 
 def test_a_refused_line_names_the_joints_that_are_at_a_limit():
