@@ -271,6 +271,9 @@ class Emulator(Cabinet):
         outcome: tuple[int, int] | None
         if kind is None or len(data) < _SIZES.get(kind, 0):
             outcome = (3, 3001)
+            if kind in (14, 2001):  # as much as did arrive is echoed
+                group, sequence, echoed = struct.unpack_from(f"{self._order}3i", data.ljust(28, b"\0"), 16)
+                command = echoed if kind == 2001 else kind
         elif kind == 1:
             outcome, self._reply = None, self._frame(1, 3, "")
         elif kind == 2003 and self.tells_signals:
