@@ -2,6 +2,8 @@
 
 import argparse
 import multiprocessing
+import subprocess
+import sys
 import tempfile
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -35,6 +37,9 @@ def main():
     parser.add_argument("--keep", type=Path, metavar="DIR", help="for the cells' logs and each violation's evidence")
     args = parser.parse_args()
     batches = [min(args.batch, args.jobs - first) for first in range(0, args.jobs, args.batch)]
+    subprocess.run(
+        [sys.executable, "-P", "-m", "motiond.daemon", "compile", "--robot", "hp20d"], check=True, stdout=sys.stderr
+    )
     totals = {name: Counter() for name in args.drivers}
     with ProcessPoolExecutor(args.cells, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         cells = {

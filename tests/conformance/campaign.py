@@ -69,9 +69,9 @@ def _run_jobs(result, name, seed, jobs, folder, awkward, with_faults, evidence):
     counts, violations = result
     rng = np.random.default_rng(seed)
     with EmulatedCell(CONTROLLERS[name], folder, rng, seed % len(ARM_LIMITS), awkward) as cell:
-        joints, word = cell.make_ready()
+        cell.make_ready()
         for number in range(1, 4 * jobs + 1):
-            script, duration = closest_script(cell, [seed, number], joints, word)
+            script, duration = closest_script(cell, [seed, number], *cell.starting_point())
             rng = np.random.default_rng([seed, number, 1])
             orders = disturbances(rng, list(cell.faults) * with_faults, duration + 0.5)
             seen = cell.run(script.job, orders)
@@ -89,5 +89,4 @@ def _run_jobs(result, name, seed, jobs, folder, awkward, with_faults, evidence):
             counts["ran"] += seen.outcome != "refused"
             if counts["ran"] == jobs:
                 break
-            joints, word = cell.joints, seen.word
         assert "Traceback" not in cell.daemon.child.output.read_text()

@@ -17,6 +17,7 @@ from tests.conformance.controllers import Fault
 from tests.conformance.judge import STOP_AFTER_FAULT, Change, Observation, Standard
 from tests.conformance.scripts import GLUE, KEPT_BITS, WORKPLACES
 from tests.daemon.harness import Daemon, alive, until
+from tests.drivers.yaskawa import punctual
 
 POLL = 0.015  # s
 JOB_TIMEOUT = 150.0  # s
@@ -61,7 +62,8 @@ class EmulatedCell(ExitStack):
         with ExitStack() as stack:
             if controller.kind != "sim":
                 emulated = emulated_controller(controller.kind, robot, folder, 0, self.options)
-                self.emulator = stack.enter_context(emulated)
+                with punctual(10):  # a real controller does not wait for this computer's other work
+                    self.emulator = stack.enter_context(emulated)
                 driver |= self.emulator.driver_table
             self._start(folder, robot, driver, {} if robot.tracks else ARM_LIMITS[limits])
             stack.callback(self.daemon.stop)
@@ -98,7 +100,7 @@ class EmulatedCell(ExitStack):
         self._plc = ScanningPlc(self.daemon.modbus_address)
 
     def make_ready(self):
-        """Reset any fault, and wait for the arm to be still. Return its joints and the output word."""
+        """Reset any fault, and wait for the arm to be still."""
         self._plc.control, self._plc.override = ENABLE, 100
 
         def idle():
@@ -113,7 +115,11 @@ class EmulatedCell(ExitStack):
         self.daemon.http("POST", "/resume")
         until(still, 30)
         until(idle, 90)
-        return self.joints, self._plc.scan()[1]
+
+    def starting_point(self):
+        """The joints that the daemon would plan from, as a user would ask for them, and the output word."""
+        answer = self.daemon.post("/jobs", {"moves": [{"dwell": 0.01}], "dry_run": True})
+        return joints_from_user(self.tip, answer["start"]), self._plc.scan()[1]
 
     @property
     def joints(self):

@@ -109,6 +109,7 @@ class Script:
         joint = 4 if self._tip.tracks else 0
         far = self._center.copy()
         far[joint] += self._rng.choice([-1, 1]) * min(2 * velocity[joint] ** 2 / acceleration[joint], 1.7)
+        far[5] += 0.35 * bool(self._tip.tracks)  # a turret on a pitched chassis would swing the tool into the floor
         self.joint_move(far)
         self.joint_move(self._center)
 
@@ -231,6 +232,9 @@ class Script:
     def _moved_to(self, place):
         pose = self._pose.copy()
         pose[:3, 3] = place
+        if self._tip.tracks:  # the arm reaches only its own plane, and the obstacles are the same all along y
+            normal = pose[:3, 1]
+            pose[1, 3] -= (place - self._pose[:3, 3]) @ normal / normal[1]
         return pose
 
     def _speed(self):
