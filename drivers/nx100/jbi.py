@@ -18,9 +18,14 @@ def require_fit(steps: int) -> None:
         )
 
 
-def gates(counts: Iterable[int]) -> dict[int, list[str]]:
-    """Lines that keep a job waiting after each count of moves, until the host has released more."""
-    return {count: [f"*G{count}", f"JUMP *G{count} IF I{RELEASED:03d}<={count}"] for count in counts}
+def gates(counts: Iterable[int], released: int) -> dict[int, list[str]]:
+    """Lines that keep a job waiting after each count of moves, until the host has released more.
+
+    The job begins by releasing the first moves itself.
+    """
+    counter = f"I{RELEASED:03d}"
+    waits = {count: [f"*G{count}", f"JUMP *G{count} IF {counter}<={count}"] for count in counts}
+    return waits | {0: [f"SET {counter} {released}", *waits.get(0, ())]}
 
 
 def job_text(

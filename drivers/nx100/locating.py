@@ -38,7 +38,8 @@ class Locator:
         self._lengths = np.linalg.norm(self._chords, axis=1)
         self._travel = np.append(0.0, self._lengths.cumsum())
         self._reading_error = _READING_ERROR / np.abs(self._scale)
-        self.allowance = _ON_PATH + 2 * math.degrees(np.linalg.norm(delivery.allowance, axis=1).max())
+        verified = math.degrees(np.linalg.norm(delivery.allowance, axis=1).max())
+        self.allowance = _ON_PATH + 2 * max(verified, float(np.linalg.norm(self._reading_error)))
 
     def locate(self, pulses: list[int], earliest: float, latest: float) -> Fix:
         """The first place between the two times that fits, so the arm is there or further."""

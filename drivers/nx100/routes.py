@@ -3,6 +3,7 @@
 import contextlib
 import ftplib
 import io
+import math
 import time
 from abc import ABC, abstractmethod
 from bisect import bisect_left
@@ -36,16 +37,15 @@ class Route(ABC):
         self.job, self.released = "", 0
 
     @abstractmethod
-    def load(self, leg: Leg, meanwhile: Callable[[], None]) -> None:
-        """Get the controller ready, calling `meanwhile` often. Nothing is released yet."""
-
-    @abstractmethod
-    def release(self, count: int, deadline: float) -> None:
-        """Let the job run that many moves, or those that it has. After the deadline the command must not arrive."""
+    def load(self, leg: Leg, count: int, meanwhile: Callable[[], None]) -> None:
+        """Get the controller ready to run up to `count` moves once it is started, calling `meanwhile` often."""
 
     @abstractmethod
     def feed(self, count: int, place: float, deadline: float) -> bool:
-        """Send one command if the running job needs one to get to `count` moves; say whether it did."""
+        """Send one command if the running job needs one to get to `count` moves; say whether it did.
+
+        A command that releases moves must not arrive after the deadline.
+        """
 
     @abstractmethod
     def moves_before(self, line: int) -> int | None:
@@ -63,9 +63,9 @@ class JobRoute(Route):
         self._ftp = ThreadPoolExecutor(1, "nx100-ftp")
         self._foreign: set[str] = set()
 
-    def load(self, leg: Leg, meanwhile: Callable[[], None]) -> None:
-        self.released = 0
-        upload = self._ftp.submit(self._upload, leg)
+    def load(self, leg: Leg, count: int, meanwhile: Callable[[], None]) -> None:
+        self.released = count
+        upload = self._ftp.submit(self._upload, leg, count)
         try:
             while not wait([upload], 0.02).done:
                 meanwhile()
@@ -74,13 +74,10 @@ class JobRoute(Route):
         self.job, self._lines = upload.result()
         self._findings.add(sent=len(leg.moves), job=self.job)
 
-    def release(self, count: int, deadline: float) -> None:
-        self.released = count
-        self._host.do("LOADV", _INTEGER, RELEASED, count, deadline=deadline)
-
     def feed(self, count: int, place: float, deadline: float) -> bool:
         if more := count > self.released:
-            self.release(count, deadline)
+            self.released = count
+            self._host.do("LOADV", _INTEGER, RELEASED, count, deadline=deadline)
         return more
 
     def moves_before(self, line: int) -> int | None:
@@ -90,14 +87,14 @@ class JobRoute(Route):
     def close(self) -> None:
         self._ftp.shutdown(wait=False, cancel_futures=True)
 
-    def _upload(self, leg: Leg) -> tuple[str, list[int]]:
+    def _upload(self, leg: Leg, released: int) -> tuple[str, list[int]]:
         """Return the job's name, and the line numbers of its moves and its end."""
         with _session(self._settings) as ftp:
             taken = _scratch_names(ftp)
             name = next(name for number in range(1, 10**6) if (name := f"MD{number:06d}") not in taken)
             for old in taken - self._foreign:
                 self._delete_if_ours(ftp, old)
-            text = job_text(name, leg.moves, self._settings.tool, _mark(name), gates(leg.gates))
+            text = job_text(name, leg.moves, self._settings.tool, _mark(name), gates(leg.gates, released))
             ftp.storbinary(f"STOR {name}.JBI", io.BytesIO(text))
             if motion_lines(_download(ftp, name)) != motion_lines(text):
                 raise MotionError(
@@ -176,7 +173,7 @@ class RingRoute(Route):
         super().__init__(settings, host, findings)
         self.job, self._version_seen = RING_JOB, False
 
-    def load(self, leg: Leg, meanwhile: Callable[[], None]) -> None:
+    def load(self, leg: Leg, count: int, meanwhile: Callable[[], None]) -> None:
         self._select(meanwhile)  # first, so that no variable of a controller without the job is touched
         self._leg, self._has_position = leg, False
         self._written = self.released = 0
@@ -184,11 +181,7 @@ class RingRoute(Route):
         while self._written < ahead:
             meanwhile()
             self._write()
-
-    def release(self, count: int, deadline: float) -> None:
-        before, self.released = self.released, min(count, self._written)
-        self._host.do("LOADV", _BYTE, _WRITER, _FIRST_SLOT + self.released % _SLOTS, deadline=deadline)
-        self._findings.add(sent=len(self._leg.moves[before : self.released]))
+        self._release(count)
 
     def feed(self, count: int, place: float, deadline: float) -> bool:
         leg = self._leg
@@ -197,7 +190,7 @@ class RingRoute(Route):
         low = leg.lead(place, self.released) < _LOW
         batch = 1 if not writable or (low and self._written >= count) else _BATCH - low
         if waiting >= batch:
-            self.release(count, deadline)
+            self._release(count, deadline)
         elif writable:
             self._write()
         return waiting >= batch or writable
@@ -207,6 +200,11 @@ class RingRoute(Route):
             return None
         slot = (line - _FIRST_LINE) // _LINES_A_SLOT
         return max(self.released - (self.released - slot) % _SLOTS, 0)
+
+    def _release(self, count: int, deadline: float = math.inf) -> None:
+        before, self.released = self.released, min(count, self._written)
+        self._host.do("LOADV", _BYTE, _WRITER, _FIRST_SLOT + self.released % _SLOTS, deadline=deadline)
+        self._findings.add(sent=len(self._leg.moves[before : self.released]))
 
     def _select(self, meanwhile: Callable[[], None]) -> None:
         """Select the job's last line, which only this version of it has."""

@@ -105,10 +105,9 @@ class LegRun:
         self._meanwhile()
         # A job begins at its first point, a later leg wherever the last one left the arm.
         origin = readings.pulses if job.started else job.course.pulses[0].astype(int).tolist()
-        route.load(self._leg, self._meanwhile)
+        first = min(self._leg.releasable(self._progress.place), len(self._leg.moves))  # but not the job's end
+        route.load(self._leg, first, self._meanwhile)
         self._make_ready(origin, powers)
-        self._go_on()
-        route.release(self._releasable(), self._deadline)
         self._allow_released()
         self._go_on()
         readings.may_move = True
@@ -224,8 +223,8 @@ class LegRun:
         return bool((off <= np.maximum(self._tolerance - pulse / 2, 0)).all())
 
     def _releasable(self) -> int:
-        """The job may not end before it was seen to run, or an old status could pass for its end."""
-        return min(self._leg.releasable(self._progress.place), len(self._leg.moves) + self._seen_running)
+        """No more until the job is seen to run: it first sets the counter, and an old status could pass for its end."""
+        return self._leg.releasable(self._progress.place) if self._seen_running else self._route.released
 
     def _allow_released(self) -> None:
         self._progress.allow(self._leg.time_after(self._route.released))

@@ -25,6 +25,7 @@ _LONGEST_SEGMENT = 1.0  # s
 _BALANCING_ROUNDS = 4
 _AT_REST = 1e-7  # rad/s
 _SAME_TIME = 1e-6  # s
+_SETTING_OFF = math.radians(1)  # of travel, over which the allowance for the servos grows
 _JOINT_SHARE = 0.6  # of the following error, by which a joint may be off the plan
 _MARGIN = 0.98  # of the tolerance; the rest is for whole pulses
 
@@ -105,10 +106,16 @@ def _delivery(settings: Settings, robot: Robot, trajectory: Trajectory, pieces: 
         settings.spacing,
     )
     polyline = np.clip(axes.to_joints(pulses), lower, upper)
-    # The servos may trail by the settle tolerance, up to the very end; the verifier widens no last point.
-    allowance += np.minimum(np.radians(settings.settle_tolerance), np.minimum(polyline - lower, upper - polyline) / 2)
+    allowance += np.minimum(_servo_allowance(settings, polyline), np.minimum(polyline - lower, upper - polyline) / 2)
+    # The servos trail up to the very end, and the verifier widens no last point.
     polyline, allowance = np.vstack([polyline, polyline[-1]]), np.vstack([allowance, allowance[-1]])
     return Delivery(trajectory, polyline, allowance, course, kept)
+
+
+def _servo_allowance(settings: Settings, points: Floats) -> Floats:
+    """The settle tolerance. It starts at nothing, so that an arm which stands against a zone can leave."""
+    travel = np.append(0.0, np.abs(np.diff(points, axis=0)).max(axis=1).cumsum())
+    return np.asarray(np.minimum(travel / _SETTING_OFF, 1)[:, None] * np.radians(settings.settle_tolerance))
 
 
 def _range(robot: Robot, trajectory: Trajectory) -> tuple[Floats, Floats]:

@@ -5,17 +5,20 @@ import signal
 import time
 
 import numpy as np
+import pytest
 
-from motiond.models.errors import ErrorCode
-from motiond.models.units import pose_from_user, pose_to_user
+from motiond.daemon.config.cell import load_cell
+from motiond.daemon.jobs.job import parse_job
+from motiond.daemon.jobs.planning import JobPlanner
+from motiond.daemon.process import write_cell
+from motiond.models.errors import ErrorCode, MotionError
 from tests.daemon.harness import alive, until
-from tests.drivers.yaskawa import emulated, together
+from tests.drivers.yaskawa import ROBOT, emulated, path_error, play, together
 
 TABLES = {
     "limits": {"acceleration": 600, "jerk": 5000},
     "streamer": {"late_tick_limit": 1},
     "outputs": {name: {"bit": bit} for bit, name in enumerate("abc")},
-    "tools": {"lance": {"pose": [0, 0, 600, 0, 0, 0]}},
 }
 AWKWARD = {"command_time": 0.02, "idle_timeout": 1, "status_delay": 0.1, "read_ahead": 8, "foreign_job": "selected"}
 
@@ -64,15 +67,15 @@ def stops_at_top_speed(daemon, emulator):
     assert s_axis(emulator) > -150
 
 
-def long_tool_keeps_what_it_is_told(daemon, emulator):
-    tip = daemon.cell.tip("lance")
-    start = tip.fk(emulator.joints)
-    goal = pose_to_user(start @ pose_from_user([0, 0, 0, 30, 0, 0]))
-    emulator.take_motion()
-    job = daemon.run({"pose": goal.tolist(), "path": "line"}, tool="lance")
-    assert job["outcome"] == "done", job["error"]
-    strayed = 1000 * np.linalg.norm(tip.fk(emulator.take_motion()[1])[:, :3, 3] - start[:3, 3], axis=1).max()
-    assert strayed < job["path_tolerance"] < 8
+def jam_or_runaway(daemon, emulator, switch, fault, normal):
+    emulator.set(**{switch: fault})
+    job = daemon.run(to_s(s_axis(emulator) - 60), duration=4)
+    assert job["outcome"] == "faulted" and job["error"]["code"] == ErrorCode.FOLLOWING_ERROR, job
+    until(lambda: emulator.at_rest() and not emulator.command_hold)
+    emulator.set(**{switch: normal})
+    emulator.jog(emulator.joints)
+    until(lambda: abs(daemon.status()["joints"][0] - s_axis(emulator)) < 0.005)
+    until(lambda: daemon.http("POST", "/reset") and daemon.status()["state"] == "idle")
 
 
 def host_falls_silent(daemon, emulator, freeze):
@@ -102,8 +105,9 @@ def host_falls_silent(daemon, emulator, freeze):
 
 def scenario(daemon, emulator, freeze):
     daemon.wait_for_state("idle")
-    for part in (strokes_with_a_hold, stops_at_top_speed, long_tool_keeps_what_it_is_told):
-        part(daemon, emulator)
+    strokes_with_a_hold(daemon, emulator)
+    stops_at_top_speed(daemon, emulator)
+    jam_or_runaway(daemon, emulator, *(("jammed", 0, None) if freeze else ("speed_limit", 3.0, 1.0)))
     host_falls_silent(daemon, emulator, freeze)
 
 
@@ -111,3 +115,31 @@ def test_done_is_true_and_a_silent_host_stops_the_arm(start):
     with emulated("nx100", **AWKWARD) as job, emulated("nx100", route="ring", **AWKWARD) as ring:
         daemons = [start(until_started=False, driver=emulator.driver_table, **TABLES) for emulator in (job, ring)]
         together(scenario, list(zip(daemons, (job, ring), (False, True), strict=True)))
+
+
+def planner(folder, emulator, **tables):
+    write_cell(path := folder / "cell.toml", {"driver": emulator.driver_table, "limits": TABLES["limits"], **tables})
+    return (cell := load_cell(path)), JobPlanner(cell)
+
+
+def test_a_long_tool_keeps_the_tolerance_that_the_job_is_told(tmp_path):
+    with emulated("nx100", route="ring") as emulator:
+        cell, jobs = planner(tmp_path, emulator, tools={"lance": {"pose": [0, 0, 1200, 0, 0, 0]}})
+        move = {"joints": [0, 0, 0, 0, 30, 0], "via": [[0, 0, 0, 12, 15, 0]]}
+        plan = jobs.plan(parse_job({"tool": "lance", "moves": [move]}), ROBOT.home)
+        _, joints = play(emulator, [step for step in plan.delivery.payload.steps_from(0.0, 1.0) if step.amount])
+    assert path_error(plan.trajectory, joints, cell.tip("lance")) < 1000 * plan.path_tolerance < 8
+
+
+@pytest.mark.parametrize("gap", [0.2, -1.0])
+def test_an_arm_at_a_zone_may_leave_it_but_not_come_back_so_near(tmp_path, gap):
+    ball = {"start": [0, 0, 300], "end": [0, 0, 300], "radius": 10}
+    tools = {"probe": {"pose": [0, 0, 300, 0, 0, 0], "capsules": [ball]}}
+    links = [joint.link for joint in ROBOT.description.moving_joints]
+    zones = {"wall": {"shape": "plane", "point": [0, -10 - gap, 0], "normal": [0, 1, 0], "ignore": links}}
+    with emulated("nx100", route="ring") as emulator:
+        _, jobs = planner(tmp_path, emulator, tools=tools, zones=zones)
+    for degrees in (0.02, 10):
+        away = jobs.plan(parse_job({"moves": [to_s(degrees)]}), ROBOT.home).trajectory.end
+    with pytest.raises(MotionError, match="wall"):
+        jobs.plan(parse_job({"moves": [to_s(0)]}), away)
