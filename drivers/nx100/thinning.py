@@ -127,7 +127,7 @@ def _targets(trajectory: Trajectory) -> Floats:
     """The knots at which the arm must be seen to have arrived."""
     knots = trajectory.knot_times
     stops = np.array([event.time for event in trajectory.events if event.kind == "stop"])
-    return np.take(knots, np.searchsorted(knots, stops - _SAME_TIME), mode="clip")
+    return np.asarray(np.take(knots, np.searchsorted(knots, stops - _SAME_TIME), mode="clip"))
 
 
 class _Thinner:
