@@ -160,6 +160,7 @@ class _Judge:
         elif leg.span is not None and leg.blend is None and (before is None or before.blend is None):
             joints = self.seen.joints[samples]
             beyond = np.maximum(leg.span[0] - joints, joints - leg.span[1]) - self.standard.arrival
+            beyond = beyond[(beyond.max(axis=1) <= 0).argmax() :]  # the tool may still be turning at the last target
             if beyond.max() > JOINT_OVERSHOOT:
                 yield Violation("motion not ordered", f"joint {beyond.max(axis=0).argmax() + 1} left its span")
 
