@@ -58,7 +58,7 @@ class EmulatedCell(ExitStack):
         self.controller, self.workplace = controller, WORKPLACES[controller.robot]
         self.options = controller.options | (controller.awkward(rng) if awkward else {})
         robot = load_robot(controller.robot)
-        driver = {"kind": controller.kind} | controller.driver(rng)
+        driver = {"kind": controller.kind} | controller.driver(rng, self.options)
         with ExitStack() as stack:
             if controller.kind != "sim":
                 emulated = emulated_controller(controller.kind, robot, folder, 0, self.options)

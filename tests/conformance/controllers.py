@@ -24,7 +24,7 @@ class Controller(NamedTuple):
     options: dict = {}  # noqa: RUF012
     awkward: Callable = lambda rng: {}  # more options, different for each cell
     faults: dict = {}  # noqa: RUF012
-    driver: Callable = lambda rng: {}  # keys of `[driver]`
+    driver: Callable = lambda rng, options: {}  # keys of `[driver]`
     servo_error: Callable = lambda emulator, options: 0.0
     output_delay: float = 0.1  # s by which the manual says that an output on the way may be late
     least_blend: float = 0.002  # m; within a coarse path tolerance, closer targets could not be told apart
@@ -77,6 +77,11 @@ _YASKAWA_FAULTS = {
 }
 
 
+def _awkward_motoros(rng):
+    filter_time = round(rng.integers(39, 62) * 0.004, 3)  # any within what the driver assumes of an unmeasured one
+    return _awkward_arm(rng) | _some(rng, status_period=0.03) | {"filter_time": filter_time}
+
+
 def _awkward_nx100(rng):
     times = {"ramp_time": rng.choice([0.1, 0.6]).item(), "smoothing_time": rng.choice([0.02, 0.14]).item()}
     return _awkward_arm(rng) | _some(rng, status_delay=0.15, read_ahead=8, foreign_job="selected", **times)
@@ -96,13 +101,14 @@ CONTROLLERS = {kind: Controller(kind) for kind in KINDS if kind != "nx100"} | {
             "pulled cable": _plant_fault("silent", 1),
             "jam": _plant_fault("jammed", 1, stops_on_path=False),
         },
-        driver=lambda rng: _some(rng, lag=round(rng.uniform(0.01, 0.2), 3)),
+        driver=lambda rng, options: _some(rng, lag=round(rng.uniform(0.01, 0.2), 3)),
     ),
     "nx100-job": _nx100("job", output_delay=0.5, least_blend=0.006),
     "nx100-ring": _nx100("ring", output_delay=0.7, least_blend=0.011),
     "motoros": Controller(
         "motoros",
-        awkward=lambda rng: _awkward_arm(rng) | _some(rng, status_period=0.03),
+        awkward=_awkward_motoros,
+        driver=lambda rng, options: _some(rng, filter_time=options.get("filter_time", 0.2)),  # measured, or not yet
         faults=_YASKAWA_FAULTS,
         servo_error=_creep,
     ),
@@ -120,6 +126,6 @@ CONTROLLERS = {kind: Controller(kind) for kind in KINDS if kind != "nx100"} | {
         },
         least_blend=0.011,
         # Many cells share one computer, which may keep an emulator waiting for longer than a real controller would.
-        driver=lambda rng: {"watchdog": 1.0, "reply_timeout": 1.0, "feedback_timeout": 1.0},
+        driver=lambda rng, options: {"watchdog": 1.0, "reply_timeout": 1.0, "feedback_timeout": 1.0},
     ),
 }
