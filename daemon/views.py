@@ -48,6 +48,7 @@ class LibraryView(Struct, omit_defaults=True):
     points: list[str]
     programs: list[int]
     refused_programs: dict[int, str] = field(default_factory=dict)  # as in the status
+    refused_frames: dict[str, str] = field(default_factory=dict)
 
 
 class StatusView(Struct):
@@ -70,6 +71,7 @@ class StatusView(Struct):
     outputs: dict[str, bool]
     lost_log_records: int
     refused_programs: dict[int, str]  # why, by number; after the first 20, only the name of the error
+    refused_frames: dict[str, str]  # why, by name; the first 20
 
 
 class ErrorView(Struct):

@@ -25,6 +25,12 @@ def problem_lines(problem: dict[str, Any]) -> list[str]:
     return [f"{problem['message']} [{problem['code']} {problem['name']}{controller}]", problem["remedy"]]
 
 
+def refusals(answer: dict[str, Any]) -> list[tuple[str, str]]:
+    """Each frame and program that a status or a reload lists as refused, and why."""
+    frames = [(f"frame {name!r}", reason) for name, reason in answer.get("refused_frames", {}).items()]
+    return frames + [(f"program {number}", reason) for number, reason in answer.get("refused_programs", {}).items()]
+
+
 def job_summary(job: dict[str, Any], status: dict[str, Any]) -> str:
     """The outcome, with the planning time, duration and tracking error of a job that moved."""
     if job["error"]:

@@ -19,13 +19,15 @@ def run(args: argparse.Namespace) -> int:
     from motiond.daemon.compilation import compile_progress
     from motiond.daemon.config.cell import load_cell
     from motiond.daemon.config.cell_file import state_directory
+    from motiond.daemon.config.frames import refused_frame
     from motiond.daemon.lock import lock_cell, wait_for_controller
     from motiond.daemon.offline.checking import check_cell
 
     cell = load_cell(args.config, validate=False)  # a cell without pulse ratios is checked in order to find them
     warn_of_units(cell)
     directory = state_directory(cell.file, args.config)
-    problems = [
+    problems = [refused_frame(name, reason) for name, reason in cell.library.refused_frames.items()]
+    problems += [
         MotionError(error.code, f"program {number}: {error}") for number, error in cell.library.unusable.items()
     ]
     # A second connection would displace a running daemon's, or wait behind it.

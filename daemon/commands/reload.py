@@ -6,6 +6,7 @@ import sys
 
 from motiond.daemon.client import Client, add_daemon_arguments
 from motiond.daemon.progress import progress
+from motiond.daemon.wording import refusals
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +18,6 @@ def run(args: argparse.Namespace) -> int:
         answer = Client.from_arguments(args).request("POST", "/reload")
     counts = ", ".join(f"{what}: {len(answer[what])}" for what in ("frames", "points", "programs"))
     print(json.dumps(answer, indent=2) if args.json else f"reloaded; {counts}")
-    for number, reason in answer.get("refused_programs", {}).items():
-        print(f"motiond: program {number} is still refused: {reason}", file=sys.stderr)
+    for what, reason in refusals(answer):
+        print(f"motiond: {what} is refused: {reason}", file=sys.stderr)
     return 0

@@ -4,7 +4,7 @@ import argparse
 import json
 
 from motiond.daemon.client import Client, add_daemon_arguments
-from motiond.daemon.wording import named_numbers, problem_lines
+from motiond.daemon.wording import named_numbers, problem_lines, refusals
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +29,6 @@ def run(args: argparse.Namespace) -> int:
         rows["outputs"] = ", ".join(f"{name} {'on' if state else 'off'}" for name, state in status["outputs"].items())
     if status["lost_log_records"]:
         rows["log"] = f"{status['lost_log_records']} records lost"
-    refused = [("refused", f"program {number}: {reason}") for number, reason in status["refused_programs"].items()]
+    refused = [("refused", f"{what}: {reason}") for what, reason in refusals(status)]
     print("\n".join(f"{name:8}{text}" for name, text in (*rows.items(), *refused)))
     return 0

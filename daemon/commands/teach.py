@@ -9,7 +9,7 @@ from motiond.daemon.client import Client
 from motiond.daemon.commands.options import add_config
 from motiond.daemon.config.cell_file import read_cell_file
 from motiond.daemon.config.work_tables import PointTable, look_up
-from motiond.daemon.wording import named_numbers
+from motiond.daemon.wording import named_numbers, refusals
 from motiond.models.errors import ErrorCode, MotionError
 
 _WATCH = 0.25  # s between two readings, which must agree: a pendant can move the robot with no job open
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import numpy as np
 
-    from motiond.daemon.config.frames import frame_pose
+    from motiond.daemon.config.frames import frame_pose, mixed_tools, refused_frame
     from motiond.daemon.config.teaching import store_point
     from motiond.models.units import POSE_NAMES, pose_from_user, pose_to_user
 
@@ -38,16 +38,20 @@ def run(args: argparse.Namespace) -> int:
     tool, frame = args.tool or (old.tool if old else None), args.frame or (old.frame if old else None)
     mount = pose_from_user(look_up("tool", tool, file.tools).pose) if tool else np.eye(4)
     origin = frame_pose(look_up("frame", frame, file.frames), file) if frame else np.eye(4)
+    if frame and (reason := mixed_tools(file.frames[frame], file)):
+        raise refused_frame(frame, reason)
     status = _standing(client)
     pose = pose_to_user(np.linalg.inv(origin) @ pose_from_user(status["pose"]) @ mount).round(6) + 0.0
     joints = np.round(status["joints"], 6) + 0.0
     store_point(args.config, args.name, PointTable(tuple(pose.tolist()), joints.tolist(), tool, frame), args.replace)
     print(f"{args.name}: {named_numbers(POSE_NAMES, pose.tolist())}")
     try:
-        client.request("POST", "/reload")
+        answer = client.request("POST", "/reload")
     except MotionError as error:
         print(f"motiond: the point is in {args.config}, but the daemon has not taken it: {error}", file=sys.stderr)
         return 1
+    for what, why in refusals(answer):
+        print(f"motiond: {what} is refused: {why}", file=sys.stderr)
     return 0
 
 

@@ -25,17 +25,26 @@ def frame_pose(frame: FrameTable, file: CellFile) -> Floats:
     return pose
 
 
-def require_one_tool(frame: FrameTable, file: CellFile) -> None:
-    """A point that was taught without its tool lies a tool's length away, and would tilt the frame."""
+def mixed_tools(frame: FrameTable, file: CellFile) -> str | None:
+    """Why the frame cannot be used: a point that was taught without its tool lies a tool's length away, tilting it."""
     names = [place for place in (frame.origin, frame.x_axis, frame.xy_plane) if isinstance(place, str)]
     tools = {name: look_up("point", name, file.points).tool for name in names}
-    if len(set(tools.values())) > 1:
-        taught = ", ".join(f"{name!r} with {'no tool' if tool is None else repr(tool)}" for name, tool in tools.items())
-        raise MotionError(
-            ErrorCode.INVALID_CELL,
-            f"its points were taught with different tools: {taught}. Teach all with one tool, commenting "
-            "the frame out meanwhile if need be; or, if a point is right as it is, give the frame its [x, y, z]",
-        )
+    if len(set(tools.values())) < 2:
+        return None
+    taught = ", ".join(f"{name!r} with {'no tool' if tool is None else repr(tool)}" for name, tool in tools.items())
+    return (
+        f"its points were taught with different tools: {taught}. Bring them to one tool with `motiond teach POINT "
+        "--replace --tool TOOL`; or, if a point is right as it is, give the frame its [x, y, z] in place of its name"
+    )
+
+
+def refused_frame(name: str, reason: str) -> MotionError:
+    return MotionError(ErrorCode.INVALID_CELL, f"frame {name!r} is refused: {reason}")
+
+
+def zone_in(frame: str, file: CellFile) -> str | None:
+    """The first zone that is placed in that frame. No job is safe while such a frame is in doubt."""
+    return next((name for name, zone in file.zones.items() if zone.frame == frame), None)
 
 
 def _position(place: str | tuple[float, float, float] | None, file: CellFile) -> Floats:

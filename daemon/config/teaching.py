@@ -11,7 +11,7 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from motiond.daemon.config.cell_file import CellFile, parse_cell_file, read_cell_text
-from motiond.daemon.config.frames import frame_pose, require_one_tool
+from motiond.daemon.config.frames import frame_pose, mixed_tools, zone_in
 from motiond.daemon.config.work_tables import PointTable
 from motiond.daemon.jobs.naming import naming
 from motiond.models.errors import ErrorCode, MotionError
@@ -41,7 +41,12 @@ def store_point(path: Path, name: str, point: PointTable, overwrite: bool) -> No
             ):
                 with naming(f"the point is not stored, as it would break frame {frame_name!r}"):
                     frame_pose(frame, after)
-                    require_one_tool(frame, after)
+                    if (zone := zone_in(frame_name, after)) and mixed_tools(frame, after):
+                        raise MotionError(
+                            ErrorCode.INVALID_CELL,
+                            f"zone {zone!r} is placed in it, so its points must keep to one tool. To change the tool, "
+                            "teach three new points, name them in the frame, and restart",
+                        )
         replace_file(path, (edited.replace("\n", "\r\n") if "\r\n" in text else edited).encode())
 
 

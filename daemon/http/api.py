@@ -179,7 +179,7 @@ class Api:
         frames, points = (
             cast(list[str], msgspec.Raw(names)) for names in (shelf.catalog.frame_names, shelf.catalog.point_names)
         )
-        return reply(LibraryView(frames, points, shelf.catalog.programs, shelf.reasons))
+        return reply(LibraryView(frames, points, shelf.catalog.programs, shelf.reasons, shelf.catalog.refused_frames))
 
     async def fix_pose(self, request: web.Request) -> web.Response:
         """Correct the odometry of a tracked base."""

@@ -1,10 +1,13 @@
 """The little that the service itself needs to know of a library."""
 
 from dataclasses import dataclass
+from itertools import islice
 
 import msgspec
 
 from motiond.daemon.jobs.library import Library
+
+EXPLAINED = 20  # refused programs or frames in the status, which must stay short
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Catalog:
     point_count: int
     frame_names: bytes  # a JSON list
     point_names: bytes
+    refused_frames: dict[str, str]  # why, of the first few
 
     @classmethod
     def of(cls, library: Library) -> "Catalog":
@@ -33,6 +37,7 @@ class Catalog:
             len(file.points),
             msgspec.json.encode(list(file.frames)),
             msgspec.json.encode(list(file.points)),
+            dict(islice(library.refused_frames.items(), EXPLAINED)),
         )
 
 

@@ -15,7 +15,7 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from motiond.daemon.config.cell_file import CellFile
-from motiond.daemon.config.frames import frame_pose, require_one_tool
+from motiond.daemon.config.frames import frame_pose, mixed_tools, refused_frame, zone_in
 from motiond.daemon.config.work_tables import LISTED_NAMES, PointTable, look_up
 from motiond.daemon.jobs.job import Job, Move, read_job
 from motiond.daemon.jobs.naming import naming
@@ -37,6 +37,7 @@ class Library:
     frames: dict[str, Floats]  # (4, 4) each
     programs: dict[int, bytes]  # as JSON, which takes a fraction of the memory
     unusable: dict[int, MotionError] = field(default_factory=dict)  # the other programs, and why
+    refused_frames: dict[str, str] = field(default_factory=dict)  # the other frames, and why
 
     def program(self, number: int) -> Job:
         if number in self.unusable:
@@ -89,7 +90,7 @@ class Library:
             return replace(move, tool=tool, frame=pose_to_user(frame).tolist())
         self._check_frame(move)
         if move.frame is None and point and point.frame is not None:
-            axes = self.frames[point.frame]
+            axes = self._frame(point.frame)
         else:
             axes = _BASE if frame is None else frame
 
@@ -104,7 +105,7 @@ class Library:
                     ErrorCode.INVALID_REQUEST,
                     f"point {place!r} was taught with tool {found.tool!r} and the target was not; name the move's tool",
                 )
-            return placing.add(list(found.pose), _BASE if found.frame is None else self.frames[found.frame], axes, move)
+            return placing.add(list(found.pose), _BASE if found.frame is None else self._frame(found.frame), axes, move)
 
         keys: dict[str, Any] = {"through": [placed(place) for place in move.through]}
         chooses = not move.is_spline and (move.near or move.configuration != "keep")
@@ -137,7 +138,12 @@ class Library:
             )
 
     def _frame(self, frame: str | list[float]) -> Floats:
-        return look_up("frame", frame, self.frames) if isinstance(frame, str) else pose_from_user(_bounded(frame))
+        if not isinstance(frame, str):
+            return pose_from_user(_bounded(frame))
+        if frame in self.refused_frames:
+            raise refused_frame(frame, self.refused_frames[frame])
+        look_up("frame", frame, self.file.frames)
+        return self.frames[frame]
 
 
 class _Placing:
@@ -193,14 +199,20 @@ def _check_offset(job: Job) -> None:
 def load_library(file: CellFile, robot: Robot, path: Path | None) -> Library:
     """Read the programs beside the cell file at `path`, and check every name in them and in the cell file.
 
-    A bad program is set aside, so that the rest of the cell can be used to mend it.
+    A bad program or a frame of mixed tools is set aside, so that the rest of the cell can be used to mend it.
     """
     library = Library(file, {}, {})
     for name, frame in file.frames.items():
         with naming(f"{path}: frames.{name}"):
-            library.frames[name] = frame_pose(frame, file)
-            if path:  # a run log's cell has run already, and must open
-                require_one_tool(frame, file)
+            pose = frame_pose(frame, file)
+            reason = mixed_tools(frame, file) if path else None  # a run log's cell has run already, and must open
+            if reason is None:
+                library.frames[name] = pose
+            elif zone := zone_in(name, file):
+                problem = f"{reason}. Zone {zone!r} is placed in it: comment that out until the frame is taught again"
+                raise MotionError(ErrorCode.INVALID_CELL, problem)
+            else:
+                library.refused_frames[name] = reason
     for name, point in file.points.items():
         with naming(f"{path}: points.{name}"):
             _check_point(point, file, robot)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import structlog
 
 from motiond.daemon.config.cell import Cell
-from motiond.daemon.jobs.catalog import Catalog
+from motiond.daemon.jobs.catalog import EXPLAINED, Catalog
 from motiond.daemon.views import DryRunView
 from motiond.daemon.workers.desk import Attempt, Desk, Edition, Order
 from motiond.daemon.workers.pool import Workers
@@ -16,7 +16,6 @@ from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 
 SMALL_BODY = 8192  # bytes; a small job never waits for a large one to be read
-EXPLAINED_PROGRAMS = 20  # in the status, which must stay short
 
 log = structlog.get_logger()
 
@@ -50,7 +49,9 @@ class Planner:
 
     def adopt(self, shelf: Shelf) -> None:
         self.shelf = shelf
-        for number in itertools.islice(shelf.refused, EXPLAINED_PROGRAMS):
+        for name, reason in shelf.catalog.refused_frames.items():
+            log.warning("a frame is refused", frame=name, cause=reason)
+        for number in itertools.islice(shelf.refused, EXPLAINED):
             log.warning("a program is refused", program=number, cause=shelf.reasons[number])
 
     async def read(self, body: bytes) -> Order:
@@ -85,5 +86,5 @@ class Planner:
                 if error.code is ErrorCode.SHUT_DOWN or not may_fail(number):
                     raise refusal from None
                 refused[number] = refusal
-                reasons[number] = error.message if len(reasons) < EXPLAINED_PROGRAMS else error.code.name
+                reasons[number] = error.message if len(reasons) < EXPLAINED else error.code.name
         return Shelf(edition, catalog, refused, reasons)

@@ -176,10 +176,20 @@ def test_a_frame_refuses_points_that_were_taught_with_different_tools(plans):
     points = {name: {"pose": [*place, 180, 0, 0], "tool": "pin"} for name, place in places.items()}
     tables = {"tools": {"pin": {"pose": [0, 0, 150, 0, 0, 0]}}, "points": points}
     tables["frames"] = {"tray": {"origin": "o", "x_axis": "x", "xy_plane": "y"}}
-    assert plans.cell(**tables).answer({"dwell": 1})
+    points["slot"] = {"pose": [50, 50, 200, 180, 0, 0], "frame": "tray"}
+    assert plans.cell(**tables).answer({"point": "slot"})
     del points["y"]["tool"]
-    refusal = plans.cell(**tables).refusal({"dwell": 1})
-    assert "frames.tray" in refusal and "'x' with 'pin', 'y' with no tool" in refusal
+    assert plans.cell(**tables).answer({"point": "o"})
+    for move in (
+        {"point": "slot"},
+        {"pose": beside(), "through": ["slot"]},
+        {"pose": [50, 50, 200, 180, 0, 0], "frame": "tray"},
+        {"jog": {"z": 1}, "along": "frame", "frame": "tray"},
+    ):
+        refusal = plans.refusal(move)
+        assert "frame 'tray' is refused" in refusal and "'x' with 'pin', 'y' with no tool" in refusal
+    post = {"shape": "box", "center": [0, 0, -300], "size": [9, 9, 9], "frame": "tray"}
+    assert "Zone 'post' is placed in it" in plans.cell(**tables, zones={"post": post}).refusal({"dwell": 1})
 
 
 def test_a_line_of_a_seven_joint_arm_runs_whole(plans):
