@@ -4,6 +4,7 @@ import argparse
 import json
 import multiprocessing
 import os
+import re
 import socket
 import sys
 import tempfile
@@ -11,6 +12,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -52,14 +54,22 @@ def _poll(address, pid, worst):
             time.sleep(0.002)
 
 
+@cache
+def _is_streamer(process):
+    return "motiond.daemon.streamer" in process.cmdline()
+
+
 def memory_of(pid):
     """Bytes in all of a daemon's processes. Pages that they share count once, and plans in full even if unread."""
     total, libraries, blocks, service = 0, 0, {}, psutil.Process(pid)
     for process in (service, *service.children(recursive=True)):
-        with suppress(OSError):
-            lines = Path(f"/proc/{process.pid}/smaps_rollup").read_text().splitlines()[1:]
-            sizes = {name: int(size) * 1024 for name, size, _ in map(str.split, lines)}
-            total += sizes.get("Pss_Anon:", 0)
+        with suppress(OSError, psutil.Error):
+            # Finding a process's share locks its memory map, which would stall these two. They count in full.
+            if process == service or _is_streamer(process):
+                total += own_bytes(process.pid, b"Anon")
+            else:
+                shares = re.findall(r"Pss_Anon:\s+(\d+)", Path(f"/proc/{process.pid}/smaps_rollup").read_text())
+                total += 1024 * sum(map(int, shares))
             libraries = max(libraries, own_bytes(process.pid, b"File"))  # in full, whoever else may have them open
             for descriptor in Path(f"/proc/{process.pid}/fd").iterdir():
                 with suppress(OSError):
@@ -155,7 +165,7 @@ class Rig:
             self.daemon.http("POST", "/reset")
         if record["outcome"] in ("aborted", "done") and record["duration"]:
             return f"ran; planned for {record['duration']:.0f} s in {record['planning_time']:.1f} s"
-        return f"{record['outcome']}: {record['error']['name']}"
+        return f"{record['outcome']}: {record['error']['message']}"
 
     def run(self, moves):
         return self.end(self.begin(moves))
