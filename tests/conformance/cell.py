@@ -64,7 +64,7 @@ class EmulatedCell(ExitStack):
                 emulated = emulated_controller(controller.kind, robot, folder, 0, self.options)
                 with punctual(10):  # a real controller does not wait for this computer's other work
                     self.emulator = stack.enter_context(emulated)
-                driver |= self.emulator.driver_table
+                driver = self.emulator.driver_table | driver
             self._start(folder, robot, driver, {} if robot.tracks else ARM_LIMITS[limits])
             stack.callback(self.daemon.stop)
             stack.callback(lambda: self._plc.close())

@@ -82,6 +82,11 @@ def _awkward_motoros(rng):
     return _awkward_arm(rng) | _some(rng, status_period=0.03) | {"filter_time": filter_time}
 
 
+def _filter_time(rng, options):
+    """As an integrator would have measured it, or the range that is assumed until then."""
+    return {"filter_time": options.get("filter_time", 0.2) + 0.004 if rng.random() < 0.6 else [0.15, 0.25]}
+
+
 def _awkward_nx100(rng):
     times = {"ramp_time": rng.choice([0.1, 0.6]).item(), "smoothing_time": rng.choice([0.02, 0.14]).item()}
     return _awkward_arm(rng) | _some(rng, status_delay=0.15, read_ahead=8, foreign_job="selected", **times)
@@ -108,7 +113,7 @@ CONTROLLERS = {kind: Controller(kind) for kind in KINDS if kind != "nx100"} | {
     "motoros": Controller(
         "motoros",
         awkward=_awkward_motoros,
-        driver=lambda rng, options: _some(rng, filter_time=options.get("filter_time", 0.2)),  # measured, or not yet
+        driver=_filter_time,
         faults=_YASKAWA_FAULTS,
         servo_error=_creep,
     ),
