@@ -32,14 +32,14 @@ def run(args: argparse.Namespace) -> int:
             from motiond.daemon.config.doubts import unit_doubts
             from motiond.daemon.journal import configure_logging
             from motiond.daemon.service.main import Service
-            from motiond.daemon.workers.desk import Desk
-            from motiond.daemon.workers.nursery import Nursery
+            from motiond.daemon.workers.fork_server import ForkServer
+            from motiond.daemon.workers.tasks import Tasks
 
         configure_logging()
         cell = load_cell(args.config)
-        with closing(Nursery(partial(Desk, cell))) as nursery:
+        with closing(ForkServer(partial(Tasks, cell))) as fork_server:
             for doubt in unit_doubts(cell):
                 structlog.get_logger().warning("doubtful units", detail=doubt)
-            asyncio.run(Service(cell, directory, link, nursery).run())
+            asyncio.run(Service(cell, directory, link, fork_server).run())
     sys.stderr.flush()
     os._exit(0)  # all is closed; a compilation that is still under way need not be waited for

@@ -23,7 +23,7 @@ from motiond.daemon.service.status import StatusBoard
 from motiond.daemon.service.ticket import Ticket
 from motiond.daemon.streamer.messages import PoseFix
 from motiond.daemon.views import DryRunView, ErrorView, JobView, LibraryView, StatusView
-from motiond.daemon.workers.desk import Order
+from motiond.daemon.workers.tasks import Order
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.schema import Record, parse
 from motiond.models.units import joints_from_user
@@ -175,11 +175,13 @@ class Api:
             await self._machine.reload()
         except MotionError as error:
             return refuse(error, 409)
-        shelf = self._machine.planner.shelf
+        library = self._machine.planner.library
         frames, points = (
-            cast(list[str], msgspec.Raw(names)) for names in (shelf.catalog.frame_names, shelf.catalog.point_names)
+            cast(list[str], msgspec.Raw(names)) for names in (library.catalog.frame_names, library.catalog.point_names)
         )
-        return reply(LibraryView(frames, points, shelf.catalog.programs, shelf.reasons, shelf.catalog.refused_frames))
+        return reply(
+            LibraryView(frames, points, library.catalog.programs, library.reasons, library.catalog.refused_frames)
+        )
 
     async def fix_pose(self, request: web.Request) -> web.Response:
         """Correct the odometry of a tracked base."""

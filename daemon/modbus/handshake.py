@@ -140,7 +140,7 @@ class Handshake:
         return another_job or (shows_done and previous is not None)
 
     def _written_job(self) -> Job | MotionError:
-        catalog, names = self._machine.planner.shelf.catalog, self._machine.cell.robot.joint_names
+        catalog, names = self._machine.planner.library.catalog, self._machine.cell.robot.joint_names
         try:
             return job_from_registers(self._image, catalog, names, self._low_first)
         except MotionError as error:

@@ -19,7 +19,7 @@ from motiond.daemon.page.scene import Figure, figure
 from motiond.daemon.service.machine import Machine
 from motiond.daemon.service.status import StatusBoard
 from motiond.daemon.views import StatusView
-from motiond.daemon.workers.desk import Desk
+from motiond.daemon.workers.tasks import Tasks
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.schema import parse
 
@@ -45,7 +45,7 @@ class Page:
         self.routes = [
             *(web.get(path, self._static) for path in PUBLIC),
             web.get("/page/scene", self._scene),
-            web.get("/page/live", self._live),
+            web.get("/page/live", self._run_child),
             web.get("/page/jobs", self._jobs),
             web.get("/page/reports/{id:.+}", self._report),
         ]
@@ -57,10 +57,10 @@ class Page:
         if not self._machine.serving:
             raise MotionError(ErrorCode.NOT_READY, "the daemon is still starting")
         async with self._drawing:
-            self._drawn = self._drawn or await self._machine.planner.workers.call(Desk.scene)
+            self._drawn = self._drawn or await self._machine.planner.workers.call(Tasks.scene)
         return reply(Raw(self._drawn))
 
-    async def _live(self, request: web.Request) -> web.Response:
+    async def _run_child(self, request: web.Request) -> web.Response:
         machine, cell = self._machine, self._machine.cell
         joints = machine.sample.joints if machine.sample and machine.serving else None
         after = parse(request.query.get("after", "0"), _Decimal, ErrorCode.INVALID_REQUEST, "after")

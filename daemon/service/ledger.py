@@ -18,7 +18,7 @@ from motiond.daemon.service.metrics import Metrics
 from motiond.daemon.service.store import JobStore
 from motiond.daemon.service.ticket import Ticket
 from motiond.daemon.views import JobView
-from motiond.daemon.workers.desk import NO_ORDER
+from motiond.daemon.workers.tasks import NO_ORDER
 from motiond.models.errors import MotionError
 from motiond.models.events import NO_EVENTS, EventTable
 from motiond.models.robot import Robot

@@ -18,7 +18,7 @@ from motiond.daemon.service.planner import Planner
 from motiond.daemon.service.ticket import Ticket
 from motiond.daemon.streamer import messages
 from motiond.daemon.streamer.link import StreamerLink
-from motiond.daemon.workers.desk import Attempt, Order
+from motiond.daemon.workers.tasks import Attempt, Order
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 
@@ -155,10 +155,10 @@ class Machine:
     async def reload(self) -> None:
         """Take the frames, points and programs as they now stand on the disk: all of them, or none."""
         self._require_no_job()
-        shelf = await self.planner.reloaded()
+        library = await self.planner.reloaded()
         self._require_no_job()
-        self.planner.adopt(shelf)
-        self.ledger.note("reload", f"{shelf.catalog.point_count} points, {len(shelf.catalog.programs)} programs")
+        self.planner.adopt(library)
+        self.ledger.note("reload", f"{library.catalog.point_count} points, {len(library.catalog.programs)} programs")
 
     def _require_no_job(self) -> None:
         if not self.serving:

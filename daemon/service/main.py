@@ -38,7 +38,7 @@ from motiond.daemon.service.store import JobStore
 from motiond.daemon.service.upkeep import keep_state, report_missing
 from motiond.daemon.streamer.link import StreamerLink
 from motiond.daemon.streamer.messages import Setup
-from motiond.daemon.workers.nursery import Nursery
+from motiond.daemon.workers.fork_server import ForkServer
 from motiond.daemon.workers.pool import Workers
 from motiond.models.errors import ErrorCode, MotionError
 
@@ -49,12 +49,12 @@ log = structlog.get_logger()
 
 
 class Service:
-    def __init__(self, cell: Cell, directory: Path, link: StreamerLink, nursery: Nursery) -> None:
+    def __init__(self, cell: Cell, directory: Path, link: StreamerLink, fork_server: ForkServer) -> None:
         self._cell, self._directory, self._link = cell, directory, link
         self._metrics = Metrics()
         self._errors = ErrorHistory(cell.robot)
-        self._workers = Workers(nursery, self._on_late_compilation)
-        self._workers.guard.residents = lambda: [os.getpid(), link.pid, nursery.pid]
+        self._workers = Workers(fork_server, self._on_late_compilation)
+        self._workers.guard.residents = lambda: [os.getpid(), link.pid, fork_server.pid]
         self._planner = Planner(cell, self._workers)
         self._tasks: list[asyncio.Task[Any]] = []
 
@@ -124,9 +124,9 @@ class Service:
             await asyncio.sleep(0.005)
         gc.freeze()  # a full collection over the libraries' objects would stall the loop for 50 ms
         with watch_compiler(self._on_late_compilation):
-            await asyncio.gather(machine.run(), self._keep_house(machine, addresses), self._mind_nursery(machine))
+            await asyncio.gather(machine.run(), self._keep_house(machine, addresses), self._mind_fork_server(machine))
 
-    async def _mind_nursery(self, machine: Machine) -> None:
+    async def _mind_fork_server(self, machine: Machine) -> None:
         """Nothing can be planned without it, so the robot is stopped on its path and the daemon ends with an error."""
         try:
             await self._workers.until_lost()

@@ -10,8 +10,8 @@ import structlog
 from motiond.daemon.config.cell import Cell
 from motiond.daemon.jobs.catalog import EXPLAINED, Catalog
 from motiond.daemon.views import DryRunView
-from motiond.daemon.workers.desk import Attempt, Desk, Edition, Order
 from motiond.daemon.workers.pool import Workers
+from motiond.daemon.workers.tasks import Attempt, Order, PickledLibrary, Tasks
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 
@@ -21,10 +21,10 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class Shelf:
+class CheckedLibrary:
     """A library whose programs have been checked."""
 
-    edition: Edition
+    pickled: PickledLibrary
     catalog: Catalog
     refused: dict[int, MotionError]
     reasons: dict[int, str]  # of `refused`, for the status
@@ -33,58 +33,64 @@ class Shelf:
 class Planner:
     def __init__(self, cell: Cell, workers: Workers) -> None:
         self.workers = workers
-        self.shelf = Shelf(Edition(), Catalog.of(cell.library), {}, {})
-        self._editions = itertools.count(1)
+        self.library = CheckedLibrary(PickledLibrary(), Catalog.of(cell.library), {}, {})
+        self._versions = itertools.count(1)
         self._small_read, self._large_read, self._dry_run, self._reload = (asyncio.Lock() for _ in range(4))
 
     async def check_programs(self, on_progress: Callable[[int], object] = lambda number: None) -> None:
         """At start-up, a bad program stops nothing but itself, since it may take a jog and a teach to mend it."""
-        self.adopt(await self._checked(self.shelf.edition, self.shelf.catalog, on_progress, may_fail=lambda _: True))
+        self.adopt(
+            await self._checked(self.library.pickled, self.library.catalog, on_progress, may_fail=lambda _: True)
+        )
 
-    async def reloaded(self) -> Shelf:
+    async def reloaded(self) -> CheckedLibrary:
         """The library on the disk, unless a program fails in it that is not refused already."""
         async with self._reload:
-            edition, catalog = await self.workers.call(Desk.reload, next(self._editions))
-            return await self._checked(edition, catalog, lambda _: None, may_fail=self.shelf.refused.__contains__)
+            pickled, catalog = await self.workers.call(Tasks.reload, next(self._versions))
+            return await self._checked(pickled, catalog, lambda _: None, may_fail=self.library.refused.__contains__)
 
-    def adopt(self, shelf: Shelf) -> None:
-        self.shelf = shelf
-        for name, reason in shelf.catalog.refused_frames.items():
+    def adopt(self, library: CheckedLibrary) -> None:
+        self.library = library
+        for name, reason in library.catalog.refused_frames.items():
             log.warning("a frame is refused", frame=name, cause=reason)
-        for number in itertools.islice(shelf.refused, EXPLAINED):
-            log.warning("a program is refused", program=number, cause=shelf.reasons[number])
+        for number in itertools.islice(library.refused, EXPLAINED):
+            log.warning("a program is refused", program=number, cause=library.reasons[number])
 
     async def read(self, body: bytes) -> Order:
         """Raise if it is no job. If its names cannot be resolved, the order says so."""
         async with self._small_read if len(body) <= SMALL_BODY else self._large_read:
-            return self.vetted(await self.workers.call_for_job(Desk.read, body, self.shelf.edition))
+            return self.vetted(await self.workers.call_for_job(Tasks.read, body, self.library.pickled))
 
     def vetted(self, order: Order) -> Order:
-        refusal = self.shelf.refused.get(order.program or 0)
+        refusal = self.library.refused.get(order.program or 0)
         return replace(order, refusal=refusal) if refusal else order
 
     async def plan(self, order: Order, start: Floats) -> Attempt:
         try:
-            return await self.workers.call_for_job(Desk.plan, order, start, self.shelf.edition)
+            return await self.workers.call_for_job(Tasks.plan, order, start, self.library.pickled)
         except MotionError as error:
             return Attempt(error.with_traceback(None), None)
 
     async def dry_run(self, order: Order, start: Floats) -> DryRunView:
         async with self._dry_run:
-            return await self.workers.call(Desk.dry_run, order, start, self.shelf.edition)
+            return await self.workers.call(Tasks.dry_run, order, start, self.library.pickled)
 
     async def _checked(
-        self, edition: Edition, catalog: Catalog, on_progress: Callable[[int], object], may_fail: Callable[[int], bool]
-    ) -> Shelf:
+        self,
+        pickled: PickledLibrary,
+        catalog: Catalog,
+        on_progress: Callable[[int], object],
+        may_fail: Callable[[int], bool],
+    ) -> CheckedLibrary:
         refused, reasons = {}, dict[int, str]()
         for number in catalog.programs:
             on_progress(number)
             try:
-                await self.workers.call(Desk.check, number, edition)
+                await self.workers.call(Tasks.check, number, pickled)
             except MotionError as error:
                 refusal = MotionError(error.code, f"program {number}: {error}")
                 if error.code is ErrorCode.SHUT_DOWN or not may_fail(number):
                     raise refusal from None
                 refused[number] = refusal
                 reasons[number] = error.message if len(reasons) < EXPLAINED else error.code.name
-        return Shelf(edition, catalog, refused, reasons)
+        return CheckedLibrary(pickled, catalog, refused, reasons)

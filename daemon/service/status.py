@@ -47,6 +47,6 @@ class StatusBoard:
             override=machine.controls.override,
             outputs={name: bool(machine.output_word >> out.bit & 1) for name, out in cell.file.outputs.items()},
             lost_log_records=machine.ledger.run_log.lost,
-            refused_programs=machine.planner.shelf.reasons,
-            refused_frames=machine.planner.shelf.catalog.refused_frames,
+            refused_programs=machine.planner.library.reasons,
+            refused_frames=machine.planner.library.catalog.refused_frames,
         )

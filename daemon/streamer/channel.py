@@ -5,18 +5,18 @@ import select
 import socket
 from typing import Any
 
-from motiond.daemon import parcels
-from motiond.daemon.streamer.messages import Decoder, Parcel, encode
+from motiond.daemon import ipc
+from motiond.daemon.streamer.messages import Decoder, SharedRun, encode
 
 MAX_BACKLOG = 16 << 20  # bytes: a few minutes of ticks
 
 
 class Channel:
-    def __init__(self, connection: socket.socket, peer_memory: int, for_parcels: socket.socket | None = None) -> None:
+    def __init__(self, connection: socket.socket, peer_memory: int, for_runs: socket.socket | None = None) -> None:
         """`peer_memory` is a descriptor of the service's /proc/PID/statm."""
         connection.setblocking(False)
         self._socket, self._peer_memory = connection, peer_memory
-        self._parcels = for_parcels
+        self._runs = for_runs
         self._decoder = Decoder()
         self._backlog = bytearray()
         self.closed = False
@@ -46,7 +46,7 @@ class Channel:
             self.closed = True
 
     def _unwrapped(self, message: object) -> Any:
-        return parcels.receive(self._parcels) if self._parcels and isinstance(message, Parcel) else message
+        return ipc.receive(self._runs) if self._runs and isinstance(message, SharedRun) else message
 
     def _peer_is_dying(self) -> bool:
         """A killed process lets go of its memory at once, but of its socket only after the 0.1 s of freeing that."""

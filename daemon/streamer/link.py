@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from motiond.daemon.streamer.messages import PULSE_PERIOD, Decoder, Parcel, Pulse, Run, Setup, encode
+from motiond.daemon.streamer.messages import PULSE_PERIOD, Decoder, Pulse, Run, Setup, SharedRun, encode
 from motiond.models.errors import ErrorCode, MotionError
 
 SILENT_PULSES = 10  # counted rather than timed, so that a pause of the service itself is not blamed on the streamer
@@ -41,11 +41,11 @@ class StreamerLink:
     def send(self, message: object) -> None:
         if self._writer is not None and not self._writer.is_closing():
             if isinstance(message, Run):
-                from motiond.daemon import parcels  # loads NumPy, which the streamer's start must not wait for
+                from motiond.daemon import ipc  # loads NumPy, which the streamer's start must not wait for
 
                 with suppress(ConnectionError):  # its death is about to be heard
-                    parcels.send(self._parcels, message)
-                message = Parcel()
+                    ipc.send(self._runs, message)
+                message = SharedRun()
             self._writer.write(encode(message))
 
     def kill(self) -> None:
@@ -69,7 +69,7 @@ class StreamerLink:
                 on_loss(error)
                 await asyncio.to_thread(setup.cell.driver.stop_controller)
                 await asyncio.sleep(RESPAWN_DELAY)
-                self._parcels.close()
+                self._runs.close()
                 self._spawn()
         finally:
             pulses.cancel()
@@ -77,7 +77,7 @@ class StreamerLink:
     def close(self) -> None:
         """Hang up, and wait for the streamer to bring the robot to rest and exit."""
         self._socket.close()
-        self._parcels.close()
+        self._runs.close()
         try:
             self._process.wait(EXIT_TIMEOUT if self.responsive else 0)
         except subprocess.TimeoutExpired:
@@ -86,9 +86,9 @@ class StreamerLink:
 
     def _spawn(self) -> None:
         self._socket, theirs = socket.socketpair()
-        self._parcels, their_parcels = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with theirs, their_parcels, open("/proc/self/statm", "rb") as memory:
-            descriptors = [theirs.fileno(), memory.fileno(), their_parcels.fileno()]
+        self._runs, their_runs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs, their_runs, open("/proc/self/statm", "rb") as memory:
+            descriptors = [theirs.fileno(), memory.fileno(), their_runs.fileno()]
             # -P keeps the working directory off the import path.
             command = [sys.executable, "-P", "-m", "motiond.daemon.streamer", *map(str, descriptors)]
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=descriptors)

@@ -51,8 +51,8 @@ class Run:
 
 
 @dataclass(slots=True)
-class Parcel:
-    """Stands in for a `Run`, which has gone ahead over the socket for parcels so that its arrays are not copied."""
+class SharedRun:
+    """Stands in for a `Run`, which has gone ahead through `ipc` so that its arrays are shared and not copied."""
 
 
 @dataclass(slots=True)

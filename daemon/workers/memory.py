@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from motiond.daemon import parcels
+from motiond.daemon import ipc
 from motiond.models.errors import ErrorCode, MotionError
 
 LIMIT = 950_000_000  # bytes; the rest is for what is touched between two looks
-UNCOUNTED = 110_000_000  # bytes: the libraries and the idle workers, less what the nursery shares with the service
+UNCOUNTED = 110_000_000  # bytes: the libraries and the idle workers, less what the fork server shares with the service
 LOOK_PERIOD = 0.01  # s, in which a process can touch some 20 MB
 
 _SMALL = 30_000_000  # bytes; ending such work would make no room
@@ -63,7 +63,7 @@ class MemoryGuard:
 
     def _look(self) -> None:
         sizes = {consumer: consumer.growth() for consumer in self._consumers}
-        work = parcels.held_bytes() + sum(sizes.values())
+        work = ipc.held_bytes() + sum(sizes.values())
         total = UNCOUNTED + work + sum(own_bytes(pid, b"Anon") for pid in self.residents())
         if total > LIMIT and (large := [consumer for consumer, size in sizes.items() if size > _SMALL]):
             victim = min(large, key=lambda consumer: (consumer.essential, -sizes[consumer]))

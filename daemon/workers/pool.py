@@ -8,10 +8,10 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import structlog
 
-from motiond.daemon import parcels
+from motiond.daemon import ipc
 from motiond.daemon.wording import shortened
+from motiond.daemon.workers.fork_server import Answer, Compiling, ForkServer, Started
 from motiond.daemon.workers.memory import Consumer, MemoryGuard, own_bytes
-from motiond.daemon.workers.nursery import Answer, Born, Compiling, Nursery
 from motiond.models.errors import ErrorCode, MotionError
 
 MAX_GROWTH = 30_000_000  # bytes; a worker that has kept more is replaced, which gives them back
@@ -24,44 +24,44 @@ log = structlog.get_logger()
 
 
 class _Worker:
-    def __init__(self, nursery: Nursery, number: int) -> None:
-        self._nursery, self._number = nursery, number
-        self._connection = nursery.start_worker(number)
+    def __init__(self, fork_server: ForkServer, number: int) -> None:
+        self._fork_server, self._number = fork_server, number
+        self._connection = fork_server.start_worker(number)
         self._connection.setblocking(False)
         self._loop = asyncio.get_running_loop()
         self._loop.add_reader(self._connection, self._hear)
         self._answer: asyncio.Future[Answer] | None = None
-        self.born = Born(0, 0)
+        self.started = Started(0, 0)
         self.alive = True
 
     def ask(self, request: object) -> asyncio.Future[Answer]:
         self._answer = self._loop.create_future()
         try:
-            parcels.send(self._connection, request)
+            ipc.send(self._connection, request)
         except OSError as error:
             self.end(MotionError(ErrorCode.INTERNAL, f"the planning process cannot be reached: {error}"))
         return self._answer
 
     def growth(self) -> int:
-        return own_bytes(self.born.pid) - self.born.inherited
+        return own_bytes(self.started.pid) - self.started.inherited
 
     def end(self, reason: MotionError | None = None) -> None:
         if self.alive:
             self.alive = False
             self._loop.remove_reader(self._connection)
-            self._nursery.end_worker(self._number)
+            self._fork_server.end_worker(self._number)
             self._connection.close()
             self._tell(Answer(error=reason))
 
     def _hear(self) -> None:
         try:
-            message = parcels.receive(self._connection, keeper=True)
+            message = ipc.receive(self._connection, free_in_thread=True)
         except Exception as error:  # whatever it is, the caller must not wait for ever
             cause = "ended unexpectedly" if isinstance(error, EOFError) else f"cannot be heard: {error!r}"
             self.end(MotionError(ErrorCode.INTERNAL, f"the planning process {cause}"))
             return
-        if isinstance(message, Born):
-            self.born = message
+        if isinstance(message, Started):
+            self.started = message
         else:
             self._tell(message)
 
@@ -74,8 +74,8 @@ class _Worker:
 class Workers:
     """One worker always stands ready. More are made as calls overlap, so callers limit how many they make at once."""
 
-    def __init__(self, nursery: Nursery, on_late_compilation: Callable[[str], None] = lambda name: None) -> None:
-        self._nursery, self._on_late_compilation = nursery, on_late_compilation
+    def __init__(self, fork_server: ForkServer, on_late_compilation: Callable[[str], None] = lambda name: None) -> None:
+        self._fork_server, self._on_late_compilation = fork_server, on_late_compilation
         self._numbers = itertools.count()
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
@@ -84,14 +84,14 @@ class Workers:
         self.guard = MemoryGuard()
 
     async def warmed_up(self, on_compiling: Callable[[str], object] = lambda name: None) -> None:
-        while isinstance(message := await self._from_nursery(), Compiling):
+        while isinstance(message := await self._from_fork_server(), Compiling):
             on_compiling(message.name)
         self._result(message)
         self._idle.append(self._new_worker())
 
     async def until_lost(self) -> None:
-        """After the warm-up: raise if the nursery dies, since nothing can be planned without it."""
-        await self._from_nursery()
+        """After the warm-up: raise if the fork server dies, since nothing can be planned without it."""
+        await self._from_fork_server()
 
     async def call(
         self,
@@ -125,7 +125,7 @@ class Workers:
         try:
             with self.guard.watching(Consumer("planning it", "split the job", worker.end, worker.growth, essential)):
                 answer = await worker.ask((function, arguments))
-            reusable = worker.alive and answer.memory - worker.born.inherited < MAX_GROWTH
+            reusable = worker.alive and answer.memory - worker.started.inherited < MAX_GROWTH
         finally:
             self._take_back(worker, reusable)
         result: _Result = self._result(answer)
@@ -148,7 +148,7 @@ class Workers:
             self._idle.pop(0).end()
 
     def _new_worker(self) -> _Worker:
-        return _Worker(self._nursery, next(self._numbers))
+        return _Worker(self._fork_server, next(self._numbers))
 
     def _result(self, answer: Answer) -> Any:
         for name in answer.compiled:
@@ -159,10 +159,10 @@ class Workers:
             raise shortened(answer.error)  # a copy; a cycle through its traceback would keep the job alive
         return answer.result
 
-    async def _from_nursery(self) -> Any:
-        await _readable(self._nursery.connection)
+    async def _from_fork_server(self) -> Any:
+        await _readable(self._fork_server.connection)
         try:
-            return parcels.receive(self._nursery.connection)
+            return ipc.receive(self._fork_server.connection)
         except EOFError:
             raise MotionError(ErrorCode.INTERNAL, "the process that starts the planners has died") from None
 

@@ -27,9 +27,9 @@ from motiond.daemon.service.outputs import Outputs
 from motiond.daemon.service.planner import Planner
 from motiond.daemon.service.status import StatusBoard
 from motiond.daemon.streamer.loop import Streamer
-from motiond.daemon.workers.desk import Desk
-from motiond.daemon.workers.nursery import Nursery
+from motiond.daemon.workers.fork_server import ForkServer
 from motiond.daemon.workers.pool import Workers
+from motiond.daemon.workers.tasks import Tasks
 from motiond.drivers.interface import Driver
 from motiond.drivers.sim.plant import Plant
 from motiond.models import ErrorCode, MotionError
@@ -111,12 +111,12 @@ async def served(directory, **tables):
     write_cell(directory / "cell.toml", tables)
     cell = load_cell(directory / "cell.toml")
     with (
-        closing(Nursery(lambda: Desk(cell))) as nursery,
+        closing(ForkServer(lambda: Tasks(cell))) as fork_server,
         closing(store.JobStore(directory)) as jobs,
         closing(RunLog(directory / "runs", cell_record(cell), LOG_BUDGET)) as log,
     ):
         accounts = ledger.Ledger(cell.robot, jobs, log, Metrics())
-        await (workers := Workers(nursery)).warmed_up()
+        await (workers := Workers(fork_server)).warmed_up()
         service = machine.Machine(
             cell, Link(cell, directory), Planner(cell, workers), accounts, Outputs(cell, directory)
         )

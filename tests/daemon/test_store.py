@@ -10,7 +10,7 @@ from motiond.daemon.outcomes import Outcome, Problem
 from motiond.daemon.service import store
 from motiond.daemon.service.store import JobStore
 from motiond.daemon.service.ticket import Ticket
-from motiond.daemon.workers.desk import Order
+from motiond.daemon.workers.tasks import Order
 from motiond.models import ErrorCode, MotionError
 
 ABORTED = MotionError(ErrorCode.ABORTED, "aborted")

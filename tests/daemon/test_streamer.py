@@ -21,7 +21,7 @@ from motiond.daemon.streamer.channel import Channel
 from motiond.daemon.streamer.execution import REST_TICKS
 from motiond.daemon.streamer.loop import Streamer
 from motiond.daemon.streamer.messages import Ended, Pace, Run, Sample, Stop
-from motiond.daemon.workers.desk import Attempt, Order
+from motiond.daemon.workers.tasks import Attempt, Order
 from motiond.drivers.interface import Delivery
 from motiond.drivers.sim.plant import Plant
 from motiond.models import ErrorCode, MotionError

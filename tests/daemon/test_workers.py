@@ -15,7 +15,7 @@ from motiond.daemon.runlog.reader import LogReader
 from motiond.daemon.runlog.records import EventRecord, PlanPart
 from motiond.daemon.runlog.replay import replay
 from motiond.daemon.workers import memory
-from motiond.daemon.workers.nursery import Nursery
+from motiond.daemon.workers.fork_server import ForkServer
 from motiond.daemon.workers.pool import Workers
 from motiond.models import ErrorCode, MotionError
 from motiond.models.units import pose_to_user
@@ -152,10 +152,10 @@ def test_a_jobs_notes_are_counted_rather_than_all_kept(daemon):
 
 def test_the_robot_stops_on_its_path_if_nothing_can_be_planned_any_more(start):
     daemon, goal = start(limits=BRISK), [170, 30, -20, 60, 40, -100]
-    nursery = until(lambda: daemon.workers)[0].parent()
+    fork_server = until(lambda: daemon.workers)[0].parent()
     daemon.submit(goal, duration=20)
     daemon.wait_for_progress(1)
-    nursery.send_signal(signal.SIGKILL)
+    fork_server.send_signal(signal.SIGKILL)
     assert daemon.process.wait(30) == 1
     daemon.assert_ramped(0, goal)
 
@@ -186,5 +186,5 @@ def test_work_that_outgrows_the_memory_is_ended_and_a_job_goes_before_other_work
         assert plan.sum() == 40 * 10**6
         workers.close(MotionError(ErrorCode.SHUT_DOWN, "over"))
 
-    with closing(Nursery(lambda: None)) as nursery:
-        asyncio.run(scenario(Workers(nursery)))
+    with closing(ForkServer(lambda: None)) as fork_server:
+        asyncio.run(scenario(Workers(fork_server)))

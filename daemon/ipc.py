@@ -43,25 +43,25 @@ def held_bytes() -> int:
 def send(connection: socket.socket, message: object) -> None:
     """If nobody else holds the message, each of its arrays is freed as soon as it has been copied."""
     with ExitStack() as stack:
-        packer = _Packer(stream := io.BytesIO(), stack)
-        packer.dump(message)
-        packer.clear_memo()
+        pickler = _Pickler(stream := io.BytesIO(), stack)
+        pickler.dump(message)
+        pickler.clear_memo()
         del message
         body = stream.getvalue()
         if len(body) > INLINE_BYTES:
-            packet = _HEAD.pack(*packer.place(np.frombuffer(body, np.uint8)), len(body))
+            packet = _HEAD.pack(*pickler.place(np.frombuffer(body, np.uint8)), len(body))
         else:
             packet = _HEAD.pack(0, 0, 0) + body
-        packer.fill()
-        socket.send_fds(connection, [packet], packer.descriptors)
+        pickler.fill()
+        socket.send_fds(connection, [packet], pickler.descriptors)
 
 
-def receive(connection: socket.socket, *, keeper: bool = False) -> Any:
+def receive(connection: socket.socket, *, free_in_thread: bool = False) -> Any:
     """Return the next message, or raise EOFError.
 
     Args:
-        keeper: whoever lets go of a block last pays for freeing it, about 0.2 ms a megabyte. A keeper sees to it that
-            this is a thread of its own.
+        free_in_thread: whoever lets go of a block last pays for freeing it, about 0.2 ms a megabyte. With this set,
+            a thread of this process does.
     """
     try:
         packet, descriptors, _, _ = socket.recv_fds(connection, _HEAD.size + INLINE_BYTES, _MAX_BLOCKS)
@@ -69,13 +69,13 @@ def receive(connection: socket.socket, *, keeper: bool = False) -> Any:
         raise EOFError from None
     if not packet:
         raise EOFError
-    blocks = [_mapped(descriptor, keeper) for descriptor in descriptors]
+    blocks = [_mapped(descriptor, free_in_thread) for descriptor in descriptors]
     block, offset, length = _HEAD.unpack_from(packet)
     body = blocks[block][offset : offset + length].tobytes() if length else packet[_HEAD.size :]
-    return _Unpacker(body, blocks).load()
+    return _Unpickler(body, blocks).load()
 
 
-class _Packer(pickle.Pickler):
+class _Pickler(pickle.Pickler):
     def __init__(self, stream: io.BytesIO, stack: ExitStack) -> None:
         super().__init__(stream, protocol=4)  # protocol 5 would hand over read-only arrays
         self.descriptors: list[int] = []
@@ -118,7 +118,7 @@ class _Packer(pickle.Pickler):
         return self.descriptors.index(descriptor)
 
 
-class _Unpacker(pickle.Unpickler):
+class _Unpickler(pickle.Unpickler):
     def __init__(self, body: bytes, blocks: list[_Block]) -> None:
         super().__init__(io.BytesIO(body))
         self._blocks = blocks
@@ -128,11 +128,11 @@ class _Unpacker(pickle.Unpickler):
         return np.ndarray(shape, dtype, self._blocks[block], offset)
 
 
-def _mapped(descriptor: int, keeper: bool) -> _Block:
+def _mapped(descriptor: int, free_in_thread: bool) -> _Block:
     memory = mmap.mmap(descriptor, 0)
     block = np.frombuffer(memory, np.uint8)
     _blocks[id(block)] = descriptor, block.size
-    weakref.finalize(block, _release, id(block), memory if keeper and block.size > _LARGE_BLOCK else None)
+    weakref.finalize(block, _release, id(block), memory if free_in_thread and block.size > _LARGE_BLOCK else None)
     return block
 
 

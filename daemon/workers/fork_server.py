@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from motiond.daemon import parcels
+from motiond.daemon import ipc
 from motiond.daemon.compilation import compile_progress, watch_compiler
 from motiond.daemon.wording import shortened
 from motiond.daemon.workers.memory import own_bytes
@@ -27,11 +27,11 @@ class Compiling:
 
 
 @dataclass(slots=True)
-class Born:
+class Started:
     """A worker's first message."""
 
     pid: int
-    inherited: int  # bytes of its memory that are the nursery's
+    inherited: int  # bytes of its memory that are the fork server's
 
 
 @dataclass(slots=True)
@@ -43,7 +43,7 @@ class Answer:
     memory: int = 0  # bytes that the worker has now
 
 
-class Nursery:
+class ForkServer:
     """The service's handle on it. Make it before the first thread starts, since it is a fork of the service.
 
     Attributes:
@@ -51,19 +51,19 @@ class Nursery:
     """
 
     def __init__(self, prepare: Callable[[], object]) -> None:
-        """`prepare` runs in the nursery. What it returns is the first argument of every call in a worker."""
-        self.connection, theirs = parcels.socket_pair()
+        """`prepare` runs in the fork server. What it returns is the first argument of every call in a worker."""
+        self.connection, theirs = ipc.socket_pair()
         with theirs:
-            self.pid = _fork(theirs, lambda: _nurse(theirs, prepare))
+            self.pid = _fork(theirs, lambda: _serve_forks(theirs, prepare))
 
     def start_worker(self, number: int) -> socket.socket:
-        ours, theirs = parcels.socket_pair()
-        with theirs, suppress(ConnectionError):  # whoever listens to `connection` learns that the nursery is gone
+        ours, theirs = ipc.socket_pair()
+        with theirs, suppress(ConnectionError):  # whoever listens to `connection` learns that the fork server is gone
             socket.send_fds(self.connection, [b"%d" % number], [theirs.fileno()])
         return ours
 
     def end_worker(self, number: int) -> None:
-        """The nursery does it, since only a parent can be sure that a pid is still its child's."""
+        """The fork server does it, since only a parent can be sure that a pid is still its child's."""
         with suppress(ConnectionError):
             self.connection.send(b"%d" % number)
 
@@ -77,10 +77,10 @@ class Nursery:
 def _fork(connection: socket.socket, work: Callable[[], None]) -> int:
     parent = os.getpid()
     sys.stderr.flush()
-    return os.fork() or _live(parent, connection.fileno(), work)
+    return os.fork() or _run_child(parent, connection.fileno(), work)
 
 
-def _live(parent: int, descriptor: int, work: Callable[[], None]) -> NoReturn:
+def _run_child(parent: int, descriptor: int, work: Callable[[], None]) -> NoReturn:
     """Work as a child that shares no descriptor with its parent, such as the cell's lock, and never outlives it."""
     try:
         gc.freeze()  # a collection would copy every page that holds one of the parent's objects
@@ -97,12 +97,12 @@ def _live(parent: int, descriptor: int, work: Callable[[], None]) -> NoReturn:
         os._exit(0)
 
 
-def _nurse(connection: socket.socket, prepare: Callable[[], object]) -> None:
+def _serve_forks(connection: socket.socket, prepare: Callable[[], object]) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # sent to the whole group, these are for the service
         signal.signal(stop, lambda *_: None)
-    with compile_progress(), watch_compiler(lambda name: parcels.send(connection, Compiling(name))):
+    with compile_progress(), watch_compiler(lambda name: ipc.send(connection, Compiling(name))):
         prepared = _answer(prepare)
-    parcels.send(connection, Answer(None, prepared.error, prepared.defect))
+    ipc.send(connection, Answer(None, prepared.error, prepared.defect))
     workers: dict[bytes, int] = {}
     ended: list[int] = []
     while True:
@@ -119,16 +119,16 @@ def _nurse(connection: socket.socket, prepare: Callable[[], object]) -> None:
 
 
 def _serve(connection: socket.socket, context: object) -> None:
-    parcels.send(connection, Born(os.getpid(), own_bytes(os.getpid())))
+    ipc.send(connection, Started(os.getpid(), own_bytes(os.getpid())))
     compiled: list[str] = []
     with watch_compiler(compiled.append):
         while True:
             compiled.clear()
-            parcels.send(connection, _next_answer(connection, context, compiled))
+            ipc.send(connection, _next_answer(connection, context, compiled))
 
 
 def _next_answer(connection: socket.socket, context: object, compiled: list[str]) -> Answer:
-    function, arguments = parcels.receive(connection)
+    function, arguments = ipc.receive(connection)
     answer = _answer(function, context, *arguments)
     answer.compiled, answer.memory = compiled, own_bytes(os.getpid())
     return answer

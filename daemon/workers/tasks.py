@@ -66,29 +66,29 @@ class Attempt(NamedTuple):
     order: Order | None = None  # if it was resolved only now
 
 
-class Edition(NamedTuple):
-    """A library, in a form that the service passes on unread. Number 0 is the one that every worker is born with."""
+class PickledLibrary(NamedTuple):
+    """A library, in a form that the service passes on unread. Version 0 is the one that every worker starts with."""
 
-    number: int = 0
-    pickled: NDArray[np.uint8] | None = None
+    version: int = 0
+    content: NDArray[np.uint8] | None = None
 
 
-class Desk:
-    """A worker's tools. Its methods are called as `workers.call(Desk.method, ...)`."""
+class Tasks:
+    """Each method runs in a worker, as `workers.call(Tasks.method, ...)`."""
 
     def __init__(self, cell: Cell) -> None:
         self.cell, self._planner = cell, JobPlanner(cell)
-        self._edition, self._reloaded = 0, cell.library
+        self._version, self._reloaded = 0, cell.library
         warm_up(cell, self._planner)
 
-    def read(self, body: bytes, edition: Edition) -> Order:
+    def read(self, body: bytes, pickled: PickledLibrary) -> Order:
         job = decode_job(body)
-        return self._resolve(job, Order.of(job), edition)[1]
+        return self._resolve(job, Order.of(job), pickled)[1]
 
-    def plan(self, order: Order, start: Floats, edition: Edition) -> Attempt:
+    def plan(self, order: Order, start: Floats, pickled: PickledLibrary) -> Attempt:
         job, resolved = msgspec.json.decode(order.job, type=Job), None
         if not order.resolved:
-            job, resolved = self._resolve(job, order, edition)
+            job, resolved = self._resolve(job, order, pickled)
             if resolved.refusal:
                 return Attempt(resolved.refusal, None)
         began = time.perf_counter()
@@ -99,8 +99,8 @@ class Desk:
         seconds = time.perf_counter() - began
         return Attempt(_for_handover(plan), seconds, resolved)
 
-    def dry_run(self, order: Order, start: Floats, edition: Edition) -> DryRunView:
-        plan, seconds, _ = self.plan(order, start, edition)
+    def dry_run(self, order: Order, start: Floats, pickled: PickledLibrary) -> DryRunView:
+        plan, seconds, _ = self.plan(order, start, pickled)
         if isinstance(plan, MotionError):
             raise plan
         robot, path = self.cell.robot, plan.delivery.trajectory
@@ -108,30 +108,30 @@ class Desk:
         pose, tolerance = pose_to_user(robot.fk(path.end)).tolist(), plan.path_tolerance * MM_PER_M
         return DryRunView(path.duration, seconds or 0.0, first, last, pose, plan.notes, tolerance)
 
-    def reload(self, number: int) -> tuple[Edition, Catalog]:
+    def reload(self, version: int) -> tuple[PickledLibrary, Catalog]:
         library = reloaded_library(self.cell)
-        return Edition(number, np.frombuffer(pickle.dumps(library), np.uint8)), Catalog.of(library)
+        return PickledLibrary(version, np.frombuffer(pickle.dumps(library), np.uint8)), Catalog.of(library)
 
-    def check(self, program: int, edition: Edition) -> None:
-        check_program(self.cell, self._planner, self._library(edition), program)
+    def check(self, program: int, pickled: PickledLibrary) -> None:
+        check_program(self.cell, self._planner, self._library(pickled), program)
 
     def scene(self) -> bytes:
         return msgspec.json.encode(scene(self.cell))
 
-    def _resolve(self, job: Job, order: Order, edition: Edition) -> tuple[Job, Order]:
+    def _resolve(self, job: Job, order: Order, pickled: PickledLibrary) -> tuple[Job, Order]:
         try:
-            resolved = self._library(edition).resolve(job)
+            resolved = self._library(pickled).resolve(job)
         except MotionError as error:
             return job, replace(order, refusal=shortened(error))
         if resolved != job:
             order = replace(order, job=msgspec.json.encode(resolved), as_received=order.job)
         return resolved, replace(order, resolved=True)
 
-    def _library(self, edition: Edition) -> Library:
-        if edition.pickled is None:
+    def _library(self, pickled: PickledLibrary) -> Library:
+        if pickled.content is None:
             return self.cell.library
-        if edition.number != self._edition:
-            self._edition, self._reloaded = edition.number, pickle.loads(edition.pickled.data)
+        if pickled.version != self._version:
+            self._version, self._reloaded = pickled.version, pickle.loads(pickled.content.data)
         return self._reloaded
 
 
