@@ -1,5 +1,6 @@
 """A small file of the state directory, which the running daemon writes again if it is deleted or changed."""
 
+import os
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,23 @@ class KeptFile:
         with self._lock:
             self._content = content
             self._write(content)
+
+    def overwrite(self, content: bytes) -> None:
+        """Write in place, over no more bytes than `content` has. That needs no room, and is as quick as memory.
+
+        It outlasts a kill at once, and a power cut after `sync`. If this raises OSError, `keep` tries again.
+        """
+        with self._lock:
+            self._content = content
+            try:
+                with self.path.open("r+b") as file:
+                    file.write(content)
+            except OSError:
+                self._write(content)
+
+    def sync(self) -> None:
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            os.fsync(file.fileno())
 
     def keep(self) -> bool:
         """Write the file again if it is not as it was left, and say whether that was so."""

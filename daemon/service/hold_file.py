@@ -6,16 +6,18 @@ from pathlib import Path
 
 import structlog
 
-from motiond.models.files import replace_file
+from motiond.daemon.kept_file import KeptFile
 
 log = structlog.get_logger()
 
 
 class HoldFile:
     def __init__(self, directory: Path) -> None:
-        self._path = directory / "hold"
+        self.file = KeptFile(directory / "hold")
         self._disk = ThreadPoolExecutor(1, "hold")
-        self.held = self._path.exists()
+        self.held = self.file.path.exists()
+        if self.held:
+            self.file.read()
 
     async def save(self, held: bool) -> None:
         if held != self.held:
@@ -25,8 +27,8 @@ class HoldFile:
     def _write(self, held: bool) -> None:
         try:
             if held:
-                replace_file(self._path, b"")
+                self.file.write(b"")
             else:
-                self._path.unlink(missing_ok=True)
+                self.file.delete()
         except OSError as error:
             log.error("the HTTP hold cannot be stored, and a restart would undo this order", cause=str(error))

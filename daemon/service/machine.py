@@ -12,6 +12,7 @@ from motiond.daemon.config.cell import Cell, per_joint
 from motiond.daemon.jobs.planning import Plan
 from motiond.daemon.outcomes import Outcome, State
 from motiond.daemon.service.controls import Controls
+from motiond.daemon.service.heartbeat import Heartbeat
 from motiond.daemon.service.ledger import Ledger
 from motiond.daemon.service.outputs import Outputs
 from motiond.daemon.service.planner import Planner
@@ -57,7 +58,7 @@ class Machine:
         self._stopping: MotionError | None = None  # why the running job was told to stop
         self._last_stop: tuple[float, MotionError] | None = None
         self._gap: _Gap | None = None
-        self._last_beat: tuple[str, float] | None = None  # the PLC, and when
+        self._heartbeat = Heartbeat(cell.file.modbus.heartbeat_timeout)
         self.serving = self._contacted = self._closing = False
         self._submitted = asyncio.Event()
 
@@ -86,7 +87,11 @@ class Machine:
         if self.fault:
             message = f"a fault is latched: {self.fault}"
             return MotionError(self.fault.code, message, self.fault.controller_code)
-        return (None if self._running else self._standing_problem()) or self.controls.prohibition(for_plc)
+        problem = (None if self._running else self._standing_problem()) or self.controls.prohibition(for_plc)
+        if not (problem or for_plc) and self._heartbeat.is_lost(time.monotonic()):
+            message = "the PLC's heartbeat in register 0 has stopped, so its enable is stale; to run without it, reset"
+            return MotionError(ErrorCode.HEARTBEAT_LOST, message)
+        return problem
 
     def start_position(self) -> Floats:
         """The last commanded joints if the robot is there, and else the measured ones."""
@@ -100,7 +105,9 @@ class Machine:
 
     def submit(self, ticket: Ticket) -> None:
         self.ledger.open(ticket, self.fault)
-        refusal = self.obstacle(for_plc=ticket.view.sequence is not None)
+        if ticket.is_from_plc:
+            self._heartbeat.note_own_job(ticket.received)
+        refusal = self.obstacle(ticket.is_from_plc)
         if self._gap and isinstance(ticket.order, Order) and self._gap.digest == ticket.order.digest:
             self._gap = None
         if not isinstance(ticket.order, MotionError):
@@ -116,8 +123,8 @@ class Machine:
             self._end(ticket, Outcome.ABORTED, self._gap.reason)
             self.note_missing(self._gap.reason)
         else:
-            if self._last_beat and ticket.received - self._last_beat[1] <= self.cell.file.modbus.heartbeat_timeout:
-                ticket.note_beat(*self._last_beat)
+            if self._heartbeat.last and self._heartbeat.is_alive(ticket.received):
+                ticket.note_beat(*self._heartbeat.last)
             if not self.queue:
                 self._head_start_ends = time.monotonic() + HEAD_START
             self.queue.append(ticket)
@@ -138,12 +145,16 @@ class Machine:
         self._end_at_gap()
 
     def beat(self, master: str) -> None:
-        """A PLC's heartbeat changed. Every job that runs under its enable now depends on it."""
+        """A PLC's heartbeat changed."""
         if not self.controls.plc_governs:
             return
-        self._last_beat = master, time.monotonic()
+        now = time.monotonic()
+        if self.queue and self.queue[0].is_from_plc:
+            self._heartbeat.note_own_job(now)
+        binds_all = self._heartbeat.note_beat(master, now)
         for ticket in self.queue:
-            ticket.note_beat(*self._last_beat)
+            if binds_all or ticket.master:
+                ticket.note_beat(master, now)
         if self._running and self.queue[0].master == master:
             self.link.send(messages.Beat())
 
@@ -193,6 +204,8 @@ class Machine:
 
     async def reset(self) -> MotionError | None:
         """Reset the driver too, and return the cause if it still stands."""
+        if self.fault is None or self.fault.code is ErrorCode.HEARTBEAT_LOST:  # another fault would have hidden it
+            self._heartbeat.reset(time.monotonic())
         if self.link.hung or (not self.link.responsive and time.monotonic() > self._streamer_lost_at + RESPAWN_TIMEOUT):
             self.link.kill()
         patience = time.monotonic() + RESPAWN_WAIT
@@ -258,7 +271,7 @@ class Machine:
         await ticket.stored
         if ticket.ended.is_set():
             return
-        if obstacle := self.obstacle():
+        if obstacle := self.obstacle(ticket.is_from_plc):
             raise obstacle
         assert self.sample is not None and self.sample.joints is not None
         self._running, self._stopping, self.progress = plan, None, 0.0

@@ -75,9 +75,10 @@ class Service:
             ledger = Ledger(cell.robot, store, run_log, self._metrics)
             machine = Machine(cell, self._link, self._planner, ledger, outputs)
             stack.callback(lambda: [task.cancel() for task in self._tasks])
-            addresses = await self._listen(machine, stack)
+            hold = HoldFile(self._directory)
+            addresses = await self._listen(machine, hold, stack)
             published = stack.enter_context(publish_addresses(self._directory, addresses))
-            self._start(keep_state(store, [outputs.file, published]))
+            self._start(keep_state(store, [outputs.file, hold.file, published]))
             on_message = partial(self._on_message, machine)
             self._start(self._link.run(Setup(cell, self._directory), on_message, machine.on_streamer_lost))
             self._start(self._operate(machine, addresses))
@@ -97,10 +98,10 @@ class Service:
     def _start(self, work: Coroutine[Any, Any, Any]) -> None:
         self._tasks.append(asyncio.create_task(work))
 
-    async def _listen(self, machine: Machine, stack: AsyncExitStack) -> dict[str, Any]:
+    async def _listen(self, machine: Machine, hold: HoldFile, stack: AsyncExitStack) -> dict[str, Any]:
         file, board = self._cell.file, StatusBoard(machine)
         handshake = Handshake(machine, board)
-        api = Api(machine, board, self._metrics, HoldFile(self._directory))
+        api = Api(machine, board, self._metrics, hold)
         http = HttpServer(file.http, api, Page(machine, board, handshake, self._errors))
         stack.push_async_callback(http.close)
         addresses = {

@@ -1,8 +1,8 @@
 """The output bits: they switch as the robot passes a job's events, and a stop or a restart never switches one on."""
 
 import math
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.events import NO_EVENTS, EventTable
 from motiond.models.trajectory import Event
 
+WRITE_WAIT = 0.01  # s; a write takes a hundredth of this, and a disk that hangs must not hold up the outputs
+
 log = structlog.get_logger()
 
 
@@ -25,13 +27,14 @@ class Outputs:
         self._table, self.file = cell.file.outputs, KeptFile(directory / "outputs.json")
         self._kept = sum(1 << output.bit for output in self._table.values() if output.on_stop == "keep")
         self.missing = False  # at start-up, there was no file to say how the kept outputs stood
-        stored = self._stored()
+        stored, size = self._stored()
         self._word = self._kept & sum(1 << self._table[name].bit for name in stored if name in self._table)
         self._ahead = NO_EVENTS  # of the robot
-        self._disk = ThreadPoolExecutor(1, "outputs")
-        # What is off now must not come back with a later change of the cell file.
-        if self.missing or stored != set(self._kept_on()):
-            self._store(self._kept_on())
+        # The file keeps its length, so that a power cut cannot leave it half grown.
+        self._size = max(size, len(msgspec.json.encode(self._names(self._kept))))
+        self._writer, self._syncer = ThreadPoolExecutor(1, "outputs"), ThreadPoolExecutor(1, "outputs sync")
+        if self._kept or stored:  # what is off now must not come back with a later change of the cell file
+            self._store(self._word)
 
     def word(self, held: bool) -> int:
         return self._word & self._kept if held else self._word
@@ -54,7 +57,8 @@ class Outputs:
         self._ahead = NO_EVENTS
 
     def close(self) -> None:
-        self._disk.shutdown()
+        self._writer.shutdown()
+        self._syncer.shutdown()
         with suppress(OSError):
             self.file.keep()
 
@@ -63,29 +67,34 @@ class Outputs:
         for _, kind, bit in events.last_of_each_value():
             self._word = self._word | 1 << bit if kind == "on" else self._word & ~(1 << bit)
         if (before ^ self._word) & self._kept:
-            self._disk.submit(self._store, self._kept_on())
+            # Nobody sees the switch before it is in the file, or a kill and a restart would take it back.
+            wait([self._writer.submit(self._store, self._word)], WRITE_WAIT)
 
-    def _kept_on(self) -> list[str]:
-        return [name for name, output in self._table.items() if (self._word & self._kept) >> output.bit & 1]
+    def _names(self, word: int) -> list[str]:
+        return [name for name, output in self._table.items() if word >> output.bit & 1]
 
-    def _store(self, names: list[str]) -> None:
-        content = msgspec.json.encode(names)
+    def _store(self, word: int) -> None:
+        content = msgspec.json.encode(self._names(word & self._kept)).ljust(self._size)
+        _reporting_failure(lambda: self.file.overwrite(content))
+        self._syncer.submit(_reporting_failure, self.file.sync)
+
+    def _stored(self) -> tuple[set[str], int]:
+        """The names of the outputs that were on, and the file's size."""
         try:
-            self.file.write(content)
-        except OSError as error:
-            log.error("the outputs cannot be stored safely, and may be wrong after a restart", cause=str(error))
-            # The old file would switch an output back on, and writing over it needs no room on a full disk.
-            with suppress(OSError), self.file.path.open("r+b", buffering=0) as file:
-                file.write(content.ljust(self.file.path.stat().st_size))
-
-    def _stored(self) -> set[str]:
-        try:
-            return msgspec.json.decode(self.file.read(), type=set[str])
+            content = self.file.read()
+            return msgspec.json.decode(content, type=set[str]), len(content)
         except FileNotFoundError:
             self.missing = bool(self._kept)
-            return set()
+            return set(), 0
         except msgspec.DecodeError as error:
             raise MotionError(
                 ErrorCode.STORAGE_FAILED,
                 f"{self.file.path} is damaged ({error}); delete it to start with all outputs off",
             ) from None
+
+
+def _reporting_failure(write: Callable[[], None]) -> None:
+    try:
+        write()
+    except OSError as error:
+        log.error("the outputs cannot be stored safely, and may be wrong after a restart", cause=str(error))

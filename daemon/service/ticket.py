@@ -43,6 +43,10 @@ class Ticket:
             last_beat=time.monotonic(),
         )
 
+    @property
+    def is_from_plc(self) -> bool:
+        return self.view.sequence is not None
+
     def note_beat(self, master: str, at: float) -> None:
         """The job depends on the first PLC that it hears of, and no other can keep it alive."""
         if self.master in (None, master):

@@ -33,13 +33,17 @@ def test_nothing_is_lost_in_silence(start):
     second = command(daemon, "serve")
     assert second.returncode == 1 and "another motiond is using" in second.stderr
     job = daemon.run({"dwell": 0.02})
-    until(lambda: is_logged(job) and (state / "outputs.json").exists() and (state / "addresses.json").exists())
+    daemon.post("/hold")
+    (state / "hold").unlink()
+    until(
+        lambda: is_logged(job) and all((state / name).exists() for name in ("outputs.json", "addresses.json", "hold"))
+    )
     assert daemon.status()["lost_log_records"] == 0
     daemon.process.kill()
     daemon.process.wait()
 
     daemon.start()
-    assert daemon.status()["outputs"] == {"grip": True}
+    assert (daemon.status()["outputs"], daemon.status()["held_by"]) == ({"grip": True}, ["HTTP hold"])
     assert daemon.http("POST", "/jobs", grip) == (200, done)
     daemon.stop()
 

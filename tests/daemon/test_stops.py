@@ -2,6 +2,8 @@
 
 import errno
 import json
+import threading
+import time
 from argparse import Namespace
 from contextlib import closing
 from unittest.mock import Mock
@@ -177,6 +179,37 @@ def test_an_http_job_stops_with_the_heartbeat_of_the_plc_that_enables_it(daemon,
     assert daemon.run({"dwell": 0.01})["outcome"] == "done"  # a PLC need not beat between its own jobs
 
 
+def test_the_enable_of_a_plc_that_died_between_jobs_starts_nothing_until_a_reset(daemon):
+    plc = daemon.plc(command=False)
+    plc.write(Register.PLC_HEARTBEAT, [0])
+    plc.take_command()
+    until(lambda: plc.read(Register.PLC_HEARTBEAT, 1)[0] > 15)  # it has beaten for longer than the timeout
+    plc.beating = False
+    until(lambda: daemon.status()["error"])
+    since, result = daemon.plant.received, daemon.run(PLACE)
+    assert (result["outcome"], result["error"]["name"], daemon.plant.received) == ("refused", "HEARTBEAT_LOST", since)
+    plc.beating = True
+    until(lambda: not daemon.status()["error"])
+    plc.beating = False
+    until(lambda: daemon.status()["error"])
+    daemon.post("/reset")
+    assert daemon.run(OPEN)["outcome"] == "done"
+
+
+def test_a_plc_that_beats_only_for_its_own_jobs_does_not_fault_the_http_job_after_one(daemon):
+    plc = daemon.plc(command=False)
+    beat, number = plc.read(Register.PLC_HEARTBEAT, 1)[0], plc.status()[Register.TAKEN] + 1
+    plc.write(Register.PLC_HEARTBEAT, [beat := beat + 1, Control.ENABLE])
+    plc.write(Register.SEQUENCE, [0])
+    plc.start_job(number, JobKind.JOINTS, [1])
+    job = daemon.submit({"dwell": 0.8})
+    while plc.status()[Register.ENDED] != number:
+        plc.write(Register.PLC_HEARTBEAT, [beat := beat + 1])
+        time.sleep(0.02)
+    plc.write(Register.PLC_HEARTBEAT, [beat + 1])
+    assert outcomes(daemon, job, daemon.submit(OPEN)) == ["done", "done"]
+
+
 def test_a_restarted_plc_never_reads_done_for_a_job_that_did_not_run(daemon):
     plc = daemon.plc()
 
@@ -252,6 +285,19 @@ def test_an_output_switched_off_on_a_full_disk_stays_off_in_a_restart(daemon, tm
         with closing(Outputs(daemon.cell, tmp_path)) as restarted:
             assert restarted.word(held=False) == word
         monkeypatch.setattr("os.fsync", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+
+
+def test_a_switch_is_in_the_file_before_anyone_sees_it_however_long_a_sync_takes(daemon, tmp_path, monkeypatch):
+    with closing(Outputs(daemon.cell, tmp_path)) as outputs:
+        synced, found = threading.Event(), []
+        monkeypatch.setattr("os.fsync", lambda _: synced.wait(10))
+        monkeypatch.setattr("motiond.daemon.service.outputs.WRITE_WAIT", 2)  # for a loaded computer
+        for kind in ("on", "off", "on"):
+            outputs.begin([Event(0.0, kind, 0)])
+            outputs.finish()
+            found.append(json.loads((tmp_path / "outputs.json").read_text()))
+        synced.set()
+    assert found == [["grip"], [], ["grip"]]
 
 
 def test_stating_the_default_method_makes_no_other_job_of_an_id(daemon):
