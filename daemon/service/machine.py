@@ -326,7 +326,9 @@ class Machine:
         self._running = None
         if ended.outcome is Outcome.DONE and self._stopping:  # the abort crossed the end, and has cut off the outputs
             ended.outcome, ended.error = Outcome.ABORTED, self._stopping
-        if ended.commanded is not None:
+        if ended.outcome is Outcome.FAULTED and self.cell.driver.capabilities().follows_exactly:
+            self._commanded = None  # it never got there, and the little that it lacks can exceed a path's tolerance
+        elif ended.commanded is not None:
             self._commanded = ended.commanded
         if ended.outcome is Outcome.DONE:
             self.progress = 1.0

@@ -168,6 +168,19 @@ def test_a_joint_that_stops_just_short_is_not_done(daemon):
     assert daemon.run([1, 0, 0, 0, 0, 0])["error"]["name"] == "NOT_SETTLED"
 
 
+def test_a_job_after_a_fault_starts_from_the_true_joints_however_near_the_last_setpoint_is(daemon):
+    daemon.plant.jammed[0] = 1
+    job = daemon.submit({"joints": [0.008, 0, 0, 0, 0, 0.5], "dwell": 30})
+    until(lambda: np.degrees(daemon.plant.position[5]) > 0.4999)
+    daemon.plant.problem[0] = ErrorCode.EMERGENCY_STOP
+    assert daemon.wait(job)["outcome"] == "faulted"
+    daemon.plant.jammed[0] = daemon.plant.problem[0] = 0
+    until(lambda: daemon.http("POST", "/reset") and daemon.status()["state"] == "idle")
+    since = daemon.plant.received
+    assert daemon.run([0, 0, 0, 0, 0, 0])["outcome"] == "done"
+    assert np.abs(np.degrees(daemon.plant.setpoints(since)[1][:, 0])).max() < 1e-4
+
+
 def test_after_an_emergency_stop_only_a_reset_and_a_new_job_move_and_from_the_measured_joints(daemon):
     job = daemon.submit(FAR)
     daemon.wait_for_progress(30)
