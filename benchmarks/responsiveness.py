@@ -128,7 +128,7 @@ class Rig:
 
     def corners(self, count=POINTS):
         """The curve stops at nearly every pose, which makes the largest plans."""
-        *through, target = self.poses(count, 0.05)
+        *through, target = self.poses(count, 0.012 if self.robot.tracks else 0.05)  # a path may have 200 m
         return [{"joints": self.joints(1, 0)[0]}, {"pose": target, "through": through}]
 
     def switches(self):
@@ -276,7 +276,7 @@ def driver(folder, kind, model):
         cell.measure("10,000 vias", cell.run, cell.vias())
         cell.measure("hours of blended lines", cell.run, cell.hours())
         if cell.robot.tracks:
-            cell.measure("10,000 poses, whose plan is too large", cell.run, cell.corners())
+            cell.measure("10,000 poses", cell.run, cell.corners())
     return cell
 
 
