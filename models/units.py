@@ -39,7 +39,7 @@ def joints_to_user(robot: Robot, values: ArrayLike) -> Floats:
 def pose_from_user(values: ArrayLike) -> Floats:
     """`x y z rx ry rz` in mm and degrees, shape (..., 6), to matrices (..., 4, 4) with R = Rz Ry Rx."""
     numbers = np.asarray(values, dtype=np.float64)
-    angles = np.moveaxis(numbers[..., 3:], -1, 0) / DEGREES_PER_RAD
+    angles = numbers[..., 3:].T / DEGREES_PER_RAD  # moveaxis would take longer than all the rest
     (sx, sy, sz), (cx, cy, cz) = np.sin(angles), np.cos(angles)
     rotation = [
         [cz * cy, cz * sy * sx - sz * cx, cz * sy * cx + sz * sx],
@@ -47,7 +47,7 @@ def pose_from_user(values: ArrayLike) -> Floats:
         [-sy, cy * sx, cy * cx],
     ]
     pose = np.zeros((*numbers.shape[:-1], 4, 4))
-    pose[..., :3, :3] = np.moveaxis(np.array(rotation), (0, 1), (-2, -1))
+    pose[..., :3, :3] = np.array(rotation).swapaxes(0, 1).T
     pose[..., :3, 3] = numbers[..., :3] / MM_PER_M
     pose[..., 3, 3] = 1.0
     return pose

@@ -17,6 +17,8 @@ from motiond.planners.paths.pieces import stretched
 from motiond.planners.paths.timing import MAX_JOB_DURATION
 from motiond.planners.verifier.tool_path import Stretch
 
+LEAST_DWELL = 1e-6  # s; a shorter one would be lost in rounding
+
 _LOOK_STEP = 0.005  # s, to measure the tool's travel
 _MAX_LOOKS = 20_000
 _PAST_END = 1e-4  # m by which a switch may lie beyond a move, as its length is rounded

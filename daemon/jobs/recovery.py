@@ -19,7 +19,7 @@ from motiond.planners.verifier.ranges import ROUNDING, first_outside, outside
 def recovery_cell(cell: Cell, targets: Targets, moves: list[Move], start: Floats) -> Cell | None:
     """The cell with its ranges widened to `start`, if that is outside them and nothing moves but by jogs of joints."""
     robot = cell.robot
-    if np.abs(start - start.clip(robot.lower, robot.upper)).max() <= ROUNDING:
+    if np.maximum(robot.lower - start, start - robot.upper).max() <= ROUNDING:
         return None
     if any(move.has_target and move.along != "joints" for move in moves):
         if too_far := first_outside(robot, start[None], start[None], start[None]):

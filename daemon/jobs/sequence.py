@@ -10,7 +10,7 @@ from motiond.daemon.jobs.arm_planning import MovePlanner, Timing
 from motiond.daemon.jobs.job import Move
 from motiond.daemon.jobs.jog import jog_move, speed_shares
 from motiond.daemon.jobs.naming import naming
-from motiond.daemon.jobs.pieces import Piece, Span
+from motiond.daemon.jobs.pieces import LEAST_DWELL, Piece, Span
 from motiond.daemon.jobs.small_steps import GAIN, check_jog, check_joint_move, check_path
 from motiond.daemon.jobs.smoothing import CORNER_SHARE
 from motiond.daemon.jobs.targets import Targets, target_pose
@@ -31,7 +31,6 @@ from motiond.planners.verifier.ranges import amount
 
 _SAME_JOINTS = 1e-3  # rad or m: a line to joints must arrive this close to them
 _LEAST_BLEND = 1e-3  # mm; a smaller corner would be lost in rounding
-_LEAST_DWELL = 1e-6  # s; likewise
 _FULL_RUN = 0.95  # of the longest path; the rest is room for the last move
 _TYPICAL_LEVER = 0.5  # m from a joint to the tool
 _LOOKS = np.linspace(0.0, 1.0, 17)
@@ -82,7 +81,7 @@ class Sequence:
                 self._stop(f"its radius is under {_LEAST_BLEND:g} mm" if move.blend else None)
             elif number == len(moves):
                 self._stop("it is the last move")
-            if move.dwell >= _LEAST_DWELL:
+            if move.dwell >= LEAST_DWELL:
                 self._add(Piece.waiting(self._joints, move.dwell))
 
     def _jog(self, number: int, jog: Move) -> None:

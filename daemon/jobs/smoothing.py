@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from motiond.daemon.jobs.job import Job
 from motiond.daemon.jobs.pieces import Piece, Span, require_not_too_long
 from motiond.daemon.jobs.slowdowns import Cause, Slowdowns
 from motiond.daemon.jobs.targets import Targets
+from motiond.drivers.interface import Delivery
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.smoothing import Smoothing
@@ -21,7 +23,7 @@ from motiond.models.units import MM_PER_M
 from motiond.planners.paths.pieces import columns_of, stretched
 from motiond.planners.paths.running import passing_times
 from motiond.planners.paths.slowing import eased, slowed
-from motiond.planners.shaping import correction_for
+from motiond.planners.shaping import correction_for, with_gentle_ramps
 from motiond.planners.verifier.smoothed import Deviation, deviation, look_times
 
 CORNER_SHARE = 0.9  # of a blend's radius, for the plan; the filter begins a corner early and ends it late
@@ -51,14 +53,13 @@ class Smoothed:
 
     Attributes:
         plan_tolerance: [m] the part of the job's tolerance that the plan itself may use.
-        correction: of the setpoints of the pieces that were kept; None if none is curved.
     """
 
     def __init__(self, cell: Cell, smoothing: Smoothing, targets: Targets, job: Job, tolerance: float) -> None:
         self._cell, self._smoothing, self._targets, self._moves = cell, smoothing, targets, job.moves
         self._tolerance, self._checker = tolerance, targets.checker.widened(smoothing.servo_error)
         self.plan_tolerance = max(_PLAN_SHARE * tolerance, _FINEST_PLAN)
-        self.correction: Trajectory | None = None
+        self._correction: Trajectory | None = None  # of the pieces that were kept; None if none is curved
         self._budget = tolerance - self.plan_tolerance - smoothing.resolution
         self._at_vias = self._budget if job.path_tolerance else max(self._budget, _VIA)
         self._slowdowns = Slowdowns(job.moves, smoothing, tolerance)
@@ -72,7 +73,7 @@ class Smoothed:
         shaped = self._within_duration(fastest, share_duration) if share_duration else list(map(self._shaped, fastest))
         if any(each.correction for each in shaped):
             zero = self._zero
-            self.correction = Trajectory.join([each.correction or zero(each.piece.motion.duration) for each in shaped])
+            self._correction = Trajectory.join([each.correction or zero(each.piece.motion.duration) for each in shaped])
         return [each.piece for each in shaped], [note for each in shaped for note in each.notes]
 
     def verify(self, trajectory: Trajectory) -> None:
@@ -90,6 +91,14 @@ class Smoothed:
                 f"the plan is clear, but with driver.servo_error of {self._smoothing.servo_error * MM_PER_M:g} mm "
                 f"added to the zones, {error.message}; leave that much room",
             ) from None
+
+    def delivered(
+        self, delivery: Delivery, pacing: tuple[Trajectory, Floats]
+    ) -> tuple[Delivery, tuple[Trajectory, Floats]]:
+        """Both, with what the streamer needs to keep the curves."""
+        if self._correction is None:
+            return delivery, pacing
+        return replace(delivery, correction=self._correction), with_gentle_ramps(pacing, self._smoothing)
 
     def _within_duration(self, fastest: list[Piece], share: Callable[[list[Piece]], list[Piece]]) -> list[Shaped]:
         with suppress(MotionError):  # the duration itself may be slow enough
@@ -160,7 +169,9 @@ class Smoothed:
         way = motion.end - motion.start
         powers = np.arange(1, motion.coefficients.shape[2])
         terms = motion.coefficients[:, :, 1:] * np.diff(motion.knot_times)[:, None, None] ** powers
-        return bool(np.abs(terms - way[:, None] * (way @ terms)[:, None] / (way @ way + 1e-300)).max() < _STRAIGHT)
+        return bool(
+            np.abs(terms - way[:, None] * (way @ terms)[:, None] / (way @ way + 1e-300)).max(initial=0) < _STRAIGHT
+        )
 
     def _steady(self, piece: Piece) -> bool:
         return any(self._moves[span.number - 1].constant_speed for span in piece.spans)

@@ -1,12 +1,15 @@
 """Jobs for a robot that strays from its plan: the tolerance that it is told, and the speed and room that this takes."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from motiond.daemon.config.cell import Cell
 from motiond.daemon.jobs.job import Job
 from motiond.daemon.jobs.pieces import Piece
+from motiond.drivers.interface import Delivery
 from motiond.models.accuracy import Accuracy, Leeway
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
@@ -30,7 +33,7 @@ class Straying:
 
     Attributes:
         plan_tolerance: m that the plan may be off the job's lines and arcs.
-        tolerance: m that the real tool keeps; final once the job has been `slowed`.
+        tolerance: m that the real tool keeps; final after `keep`.
     """
 
     def __init__(self, cell: Cell, accuracy: Accuracy, job: Job, checker: CollisionChecker) -> None:
@@ -45,13 +48,22 @@ class Straying:
         # With no zones, nothing depends on the way that a joint move takes.
         self._bound = self._zones or bool(job.path_tolerance) or any(move.follows_tool_path for move in job.moves)
 
-    @property
-    def leeway(self) -> Leeway | None:
-        """What the streamer is to hold the measured robot to."""
-        return self._leeway if self._bound and self._accuracy.tolerance else None
+    def keep(
+        self, fastest: list[Piece], share_duration: Callable[[list[Piece]], list[Piece]] | None
+    ) -> tuple[list[Piece], list[str]]:
+        """Return the pieces to run, and a note if any had to be slowed."""
+        pieces, notes = self._slowed(fastest)
+        return self._slowed(share_duration(pieces))[0] if share_duration else pieces, notes
 
-    def slowed(self, pieces: list[Piece]) -> tuple[list[Piece], list[str]]:
-        """The pieces at speeds that keep the tolerance, and a note if any had to be slowed."""
+    def delivered(
+        self, delivery: Delivery, pacing: tuple[Trajectory, Floats]
+    ) -> tuple[Delivery, tuple[Trajectory, Floats]]:
+        """Both, with what the job is told and what the streamer is to hold the measured robot to."""
+        leeway = self._leeway if self._bound and self._accuracy.tolerance else None
+        return replace(delivery, path_tolerance=self.tolerance, leeway=leeway), pacing
+
+    def _slowed(self, pieces: list[Piece]) -> tuple[list[Piece], list[str]]:
+        """At speeds that keep the tolerance."""
         moving = [index for index, piece in enumerate(pieces) if piece.motion.duration and not piece.dwell]
         if not (self._bound and moving):
             return pieces, []

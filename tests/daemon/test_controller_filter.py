@@ -169,6 +169,10 @@ def test_a_zone_is_kept_at_the_distance_of_the_servo_error(plan):
     assert plan(close, driver={"servo_error": 0.2}).trajectory.duration > 0
 
 
+def test_a_move_to_where_the_robot_stands_waits_out_its_duration(plan):
+    assert plan(BESIDE_POST, duration=2).trajectory.duration == pytest.approx(2)
+
+
 def test_only_the_curve_is_slowed(plan):
     onward = {"pose": at(1400, 150, 950), "path": "line", "speed": 250}
     motion = plan(ROUND_POST | {"speed": 250, "blend": 5}, onward, path_tolerance=0.2, tables={"zones": {}}).trajectory
