@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from motiond.daemon.client import Client
 from motiond.daemon.config.cell import load_cell
@@ -56,7 +57,8 @@ def main(folder):
 
     for restarts, hung in enumerate(("service", "streamer"), 1):
         service = int(show("MainPID"))
-        streamer = int(Path(f"/proc/{service}/task/{service}/children").read_text())
+        children = psutil.Process(service).children()
+        (streamer,) = (child.pid for child in children if "motiond.daemon.streamer" in child.cmdline())
         os.kill(service if hung == "service" else streamer, signal.SIGSTOP)
         until(lambda: int(show("NRestarts")) == restarts, 90)  # noqa: B023
         if hung == "streamer":  # systemd would do this, but here it has no real control group to signal
