@@ -78,7 +78,7 @@ _YASKAWA_FAULTS = {
 
 
 def _awkward_motoros(rng):
-    filter_time = round(rng.integers(39, 62) * 0.004, 3)  # any within what the driver assumes of an unmeasured one
+    filter_time = int(rng.integers(39, 62)) / 250  # any within what the driver assumes of an unmeasured one
     return _awkward_arm(rng) | _some(rng, status_period=0.03) | {"filter_time": filter_time}
 
 

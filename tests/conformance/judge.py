@@ -97,7 +97,8 @@ class _Judge:
         if seen.outcome not in expected and seen.fault_at == np.inf:
             yield Violation("fault without cause", f"{seen.outcome}: {seen.error}")
         clearance = self.standard.obstacles.clearance(self.places[: self.controlled + 1])
-        if clearance.min() < min(clearance[0], 0) - 1e-9:
+        # A robot that starts inside a zone may leave it, along a path that has its tolerance.
+        if clearance.min() < (0.0 if clearance[0] >= 0 else clearance[0] - self.tolerance):
             yield Violation("zone entered", f"by {-1000 * clearance.min():.2f} mm")
         for index in range(min(len(self.arrivals) + 1, len(self.legs))):
             yield from self.path(index)
