@@ -75,7 +75,7 @@ class ErrorCode(IntEnum):
     CONTROLLER_BUSY = 509, "Stop the job that the controller is running."
     UNDERRUN = 510, "Lengthen the driver's lead or unload the network, then reset."
     CONTROLLER_RESTARTED = 511, "Check the controller's supply and its position counters, then reset."
-    MODEL_MISMATCH = 512, "Correct the robot model, signs or pulse ratios; `motiond check` can fit them."
+    MODEL_MISMATCH = 512, "Correct the filter_time, or the model, signs or pulse ratios, which `motiond check` can fit."
 
 
 class MotionError(Exception):
