@@ -110,10 +110,16 @@ class Pacer:
         self._path = (trajectory.knot_times, trajectory.coefficients, trajectory.end, limits)
         self._scratch = (np.empty((4, len(trajectory.end))), np.empty((3, len(trajectory.end))))
         self._times = np.empty(MAX_RAMP_TICKS)
-        self._recent = (-3 * rate * TICK, -2 * rate * TICK, -rate * TICK)
-        self._ramp: list[float] = [0.0]  # the times still to come, latest first
+        self._time = 0.0  # of the last tick
+        self._set_off(rate)
+
+    def _set_off(self, rate: float) -> None:
+        """Where the trajectory is at rest, any rate may begin with no ramp."""
+        time = self._time
+        self._recent = (time - 3 * rate * TICK, time - 2 * rate * TICK, time - rate * TICK)
+        self._ramp: list[float] = [time]  # the times still to come, latest first
         self._final_rate, self._steeper = rate, 0
-        self._anchor, self._steady_ticks = 0.0, 0
+        self._anchor, self._steady_ticks = time, 0
         self._deferred: float | None = None
 
     @property
@@ -135,9 +141,13 @@ class Pacer:
 
         The trajectory must be at rest at `wait_at`. Waiting there is then a dwell of whole ticks, and keeps the limits.
         """
+        if self.waiting and rate > 0 and (rate != self._final_rate or self._ramp):
+            self._set_off(rate)  # or the robot would leave at the rate that it came with
+            self._next(rate)  # the tick at the stop itself has been sent
         time = self._next(rate) if self._deferred is None else self._deferred
         self._deferred = time if time > wait_at else None
-        return min(time, wait_at)
+        self._time = min(time, wait_at)
+        return self._time
 
     def _next(self, rate: float) -> float:
         if rate == self._final_rate:

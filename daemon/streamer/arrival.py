@@ -28,6 +28,7 @@ class _Stop:
     waits: bool  # else the robot need only be seen there as it passes
     due: float = math.inf  # when the setpoints got there
     miss: float = math.inf  # of the latest sample, as a share of `settle_tolerance`
+    arrived: float = math.inf  # when the robot was known to be there
 
 
 class Arrivals:
@@ -40,13 +41,14 @@ class Arrivals:
     def __init__(
         self, trajectory: Trajectory, capabilities: Capabilities, watch: FeedbackWatch, timeout: float
     ) -> None:
-        """`timeout` [s] is for the robot to follow setpoints that have stopped."""
+        """`timeout` [s] is for the robot to follow setpoints that have stopped, its lag included."""
         self._trajectory, self._capabilities, self._watch, self._timeout = trajectory, capabilities, watch, timeout
         events = EventTable.of(trajectory.events)
         stops = np.unique(events.only("stop").times)
         self._later = deque(stops[(stops > _INSTANT) & (stops < trajectory.duration - _INSTANT)].tolist())
         self._later.append(trajectory.duration)
         self._open: deque[_Stop] = deque()  # those that the setpoints are near or past, and the robot is not
+        self._last: _Stop | None = None  # that the robot arrived at
         self._switches = events.only("on", "off").times
         self._recent: deque[tuple[float, float, Floats]] = deque(maxlen=int(capabilities.max_lag / TICK) + 2)
         self._moved_at, self._sampled_at = math.inf, -math.inf
@@ -67,8 +69,9 @@ class Arrivals:
 
     def rests(self, now: float) -> bool:
         """Whether the robot has caught up with setpoints that have stopped, or has run out of time to."""
-        late = now - self._moved_at - self._capabilities.lag
-        return late >= -TICK and (late > self._timeout or self._watch.miss(self._recent[-1][2]) <= 1)
+        waited = now - self._moved_at
+        due = waited >= self._capabilities.lag - TICK
+        return due and (waited > self._timeout or self._watch.miss(self._recent[-1][2]) <= 1)
 
     def note(self, now: float, time: float, setpoint: Floats) -> MotionError | None:
         """Take this tick's setpoint and the latest feedback. A stop that is overdue is an error."""
@@ -79,9 +82,10 @@ class Arrivals:
         for stop in self._open:
             if time >= stop.time:
                 stop.due = min(stop.due, now)
-        while self._open and self._has_arrived(self._open[0]):
-            self.reached = self._open.popleft().time + _INSTANT
-        bound = self._open[0].time - _INSTANT if self._open else math.inf
+        while self._open and self._open[0].time <= self._dwelt(now) and self._has_arrived(self._open[0]):
+            self._last = self._open.popleft()
+            self._last.arrived, self.reached = now, self._last.time + _INSTANT
+        bound = min(self._open[0].time - _INSTANT if self._open else math.inf, self._dwelt(now))
         if self._switch_between(self.reached, min(time, bound)):
             self.reached = max(self.reached, min(self._locate(now), bound))
         self._sampled_at = self._watch.latest.time if self._watch.latest else -math.inf
@@ -106,11 +110,20 @@ class Arrivals:
         nearby = self._trajectory.sample([stop - TICK, stop + TICK])[0]
         return bool((np.abs(nearby - joints) <= _WELL_WITHIN * np.array(self._watch.settle_tolerance)).all())
 
+    def _dwelt(self, now: float) -> float:
+        """The trajectory time that a dwell has run to, counted from the arrival; infinite once it is over."""
+        last = self._last
+        if last is None or (stood := now - last.arrived + _INSTANT) >= last.dwell:
+            return math.inf
+        return last.time + stood
+
     def _has_arrived(self, stop: _Stop) -> bool:
         latest = self._watch.latest
         if stop.due == math.inf or latest is None or latest.time == self._sampled_at:
             return False
         before, stop.miss = stop.miss, self._watch.miss(stop.joints)
+        if self._last and stop.time <= self._last.time + self._last.dwell + _INSTANT:
+            return stop.miss <= 1  # it has stood there since
         # Before the lag has passed, a robot that is at the target may be yet to leave on a stroke that returns to it.
         in_time = latest.time >= stop.due + self._capabilities.lag - 1.5 * TICK
         return in_time and (stop.miss <= _WELL_WITHIN or _CLOSING_IN * before <= stop.miss <= 1)

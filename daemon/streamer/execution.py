@@ -36,7 +36,8 @@ class Execution:
         self._trajectory = run.delivery.trajectory
         capabilities = cell.driver.capabilities()
         self._owns_clock = capabilities.owns_clock
-        self._settle_timeout = timeout = cell.driver.settle_timeout
+        # A streamed setpoint cannot be reached before the lag has passed, however short the timeout.
+        self._settle_timeout = timeout = cell.driver.settle_timeout + (0.0 if self._owns_clock else capabilities.lag)
         self._arrivals = None if self._owns_clock else Arrivals(self._trajectory, capabilities, watch, timeout)
         leeway = run.delivery.leeway
         self._path_watch = leeway and PathWatch(cell.robot, self._trajectory, leeway, capabilities.max_lag)

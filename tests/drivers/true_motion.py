@@ -26,6 +26,7 @@ class Result(NamedTuple):
     joints: np.ndarray  # the true ones, in order
     tool: np.ndarray  # mm
     stray: float  # mm from the planned path, at worst
+    ticks: np.ndarray  # for each: the share of the job that was sent, and the trajectory time that outputs go by
 
     @property
     def told(self):
@@ -33,9 +34,12 @@ class Result(NamedTuple):
 
 
 class Bench(contextlib.AbstractContextManager):
-    """The simulator, or with `options` the tracked driver on its emulator. `robot` has the truth."""
+    """The simulator, or with `options` the tracked driver on its emulator. `robot` has the truth.
 
-    def __init__(self, directory, options=None, driver=None, **tables):
+    `stand_in` are the settings of a simulator that takes the place of the cell's own driver.
+    """
+
+    def __init__(self, directory, options=None, driver=None, stand_in=None, **tables):
         self.now, self._rig = 0.0, None
         if options is None:
             tables = {"driver": {"kind": "sim"} | (driver or {})} | tables
@@ -44,7 +48,7 @@ class Bench(contextlib.AbstractContextManager):
             tables = cell_tables(self._rig, driver) | tables
         write_cell(directory / "cell.toml", tables)
         self.cell = cell = load_cell(directory / "cell.toml")
-        self.driver, self._watch = cell.driver.open(cell.robot, directory), FeedbackWatch(cell)
+        self.driver, self._watch = (stand_in or cell.driver).open(cell.robot, directory), FeedbackWatch(cell)
         self.robot = self._rig or Plant(directory, cell.robot.home)
         self._planner, self._commanded = JobPlanner(cell), None
         self.idle(0.8)
@@ -69,6 +73,7 @@ class Bench(contextlib.AbstractContextManager):
         plan, before = self.plan(*moves, **keys), np.array(self.robot.joints)
         self.robot.take_motion()
         job, tick = Execution(Run(1, plan.delivery, plan.pacing, 1.0, None), self.cell, self.driver, self._watch), 0
+        ticks = []
         while not (ended := job.ending(self.now)):
             if (rate := (rates or {}).get(tick, job.rate)) is None:
                 job.stop(Outcome.ABORTED, MotionError(ErrorCode.ABORTED, "by the test"))
@@ -80,6 +85,7 @@ class Bench(contextlib.AbstractContextManager):
             if report.problem:
                 job.halt(report.problem)
             job.record(self.now, 0.0, command, report)
+            ticks.append((job.progress, job.reached))
             tick += 1
         self._commanded = self._commanded if ended.commanded is None else ended.commanded
         joints, path = np.vstack([before, self.robot.take_motion()[1]]), plan.delivery.trajectory
@@ -88,7 +94,7 @@ class Bench(contextlib.AbstractContextManager):
         corners = 1000 * tip.fk(path.sample(np.arange(0, path.duration + TICK, TICK / 3))[0])[:, :3, 3]
         corners = corners[np.append(True, np.diff(corners, axis=0).any(axis=1))]
         stray = distance_to_polyline(tool[:: 1 + len(tool) // 300], corners).max() if len(corners) > 1 else 0.0
-        return Result(plan, ended, joints, tool, stray)
+        return Result(plan, ended, joints, tool, stray, np.array(ticks))
 
     def _pass(self, seconds):
         self.now += seconds
