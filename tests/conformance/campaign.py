@@ -43,7 +43,7 @@ def disturbances(rng, faults, duration):
 
 
 def closest_script(cell, seed, joints, word):
-    """A job and its duration. One that hugs an obstacle leaves the least gap that the daemon accepts."""
+    """A job and the answer to its dry run. One that hugs an obstacle leaves the least gap that the daemon accepts."""
     for gap in GAPS:
         rng = np.random.default_rng(seed)
         script = Script(rng, cell.tip, cell.workplace, cell.obstacles, joints, word, cell.controller.least_blend, gap)
@@ -51,7 +51,7 @@ def closest_script(cell, seed, joints, word):
         assert code in (200, 422), answer
         if code == 200 or not script.hugs or answer["error"]["name"] != "COLLISION":
             break
-    return script, answer.get("duration", 0.0)
+    return script, answer
 
 
 def run_cell(name, seed, jobs, folder, awkward=True, with_faults=True, evidence=None):
@@ -71,10 +71,10 @@ def _run_jobs(result, name, seed, jobs, folder, awkward, with_faults, evidence):
     with EmulatedCell(CONTROLLERS[name], folder, rng, seed % len(ARM_LIMITS), awkward) as cell:
         cell.make_ready()
         for number in range(1, 4 * jobs + 1):
-            script, duration = closest_script(cell, [seed, number], *cell.starting_point())
+            script, dry_run = closest_script(cell, [seed, number], *cell.starting_point())
             rng = np.random.default_rng([seed, number, 1])
-            orders = disturbances(rng, list(cell.faults) * with_faults, duration + 0.5)
-            seen = cell.run(script.job, orders)
+            orders = disturbances(rng, list(cell.faults) * with_faults, dry_run.get("duration", 0.0) + 0.5)
+            seen = cell.run(script.job, orders, dry_run.get("path_tolerance", 0.0))
             standard = cell.standard(seen.reading_error)
             found = judge(script.legs, seen, standard)
             counts.update([seen.outcome, *seen.disturbed, *{violation.rule for violation in found}])

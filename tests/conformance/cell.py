@@ -130,8 +130,11 @@ class EmulatedCell(ExitStack):
         servo_error = np.resize(self.controller.servo_error(self.emulator, self.options), self.tip.dof)
         return Standard(self.tip, self.obstacles, settle + reading_error, servo_error, self.controller.output_delay)
 
-    def run(self, job, disturbances):
-        """`disturbances` are (seconds of motion, action, argument), in order."""
+    def run(self, job, disturbances, foretold):
+        """`disturbances` are (seconds of motion, action, argument), in order.
+
+        `foretold` is the dry run's tolerance [mm], which counts if a crash takes the job's own.
+        """
         self.emulator.take_motion()
         began, start = time.monotonic(), self.joints
         reported = joints_from_user(self.tip, self.daemon.status()["joints"])
@@ -139,7 +142,7 @@ class EmulatedCell(ExitStack):
         self._seen, self._polled, self._mend, self._motion = seen, time.monotonic(), None, [([began], [start])]
         record = self._watch(self.daemon.post("/jobs", job)["id"], list(disturbances))
         seen.outcome, seen.error, seen.ended = record["outcome"], record["error"], time.monotonic()
-        seen.tolerance = (record["path_tolerance"] or 0.0) / 1000
+        seen.tolerance = (record["path_tolerance"] or foretold) / 1000
         if self._mend:
             time.sleep(max(seen.fault_at + STOP_AFTER_FAULT + 0.3 - time.monotonic(), 0))
             self._mend(self.emulator)
