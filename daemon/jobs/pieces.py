@@ -83,7 +83,7 @@ class Timeline:
 
     def __init__(self, cell: Cell, moves: list[Move], pieces: list[Piece]) -> None:
         self._cell, self._moves = cell, moves
-        self._motion = motion = Trajectory.join([piece.motion for piece in pieces])
+        self.trajectory = Trajectory.join([piece.motion for piece in pieces])
         self.stretches: dict[str | None, list[Stretch]] = {}
         self.spans: list[Span] = []
         events: list[Event] = []
@@ -103,8 +103,7 @@ class Timeline:
             delay += piece.motion.duration
             if not piece.dwell and (piece.motion.duration or (spans and self._sets_outputs(number))):
                 events.append(Event(delay, "stop", number if spans else number + 1))
-        events.sort(key=lambda event: event.time)
-        self.trajectory = Trajectory(motion.knot_times, motion.coefficients, motion.end, events)
+        self.trajectory.events = tuple(sorted(events, key=lambda event: event.time))
 
     def _sets_outputs(self, number: int) -> bool:
         return bool(self._moves[number - 1].outputs)
@@ -140,7 +139,7 @@ class Timeline:
         """Distances count along the move's own path, as if it had no blends."""
         tip = self._cell.tip(move.tool)
         times = np.linspace(span.begin, span.end, 2 + min(int((span.end - span.begin) / _LOOK_STEP), _MAX_LOOKS))
-        places = tip.fk(self._motion.sample(np.append(times, (span.joins, span.leaves)))[0])[:, :3, 3]
+        places = tip.fk(self.trajectory.sample(np.append(times, (span.joins, span.leaves)))[0])[:, :3, 3]
         travel = np.append(0.0, np.linalg.norm(np.diff(places[:-2], axis=0), axis=1).cumsum())
         start, end = np.interp((span.joins, span.leaves), times, travel)
         start -= 0.0 if before is None else np.linalg.norm(places[-2] - before[:3, 3])
