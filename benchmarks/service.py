@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from benchmarks.load import polling
 from benchmarks.responsiveness import memory_of
@@ -120,6 +121,8 @@ def main():
                 began, ended, theirs = punctuality(daemon, rng, seconds)
                 rate = (answers.value - polled) / (ended - began)
             resident = memory_of(daemon.process.pid) / 1e6
+            service = psutil.Process(daemon.process.pid)
+            summed = sum(process.memory_info().rss for process in (service, *service.children(recursive=True))) / 1e6
             compiled = daemon.metric("motiond_late_compilations_total")
         finally:
             daemon.stop()
@@ -137,6 +140,7 @@ def main():
         mine <= 1.5 * peers,
     )
     results.at_most("Memory of all processes, shared pages counted once, after all that", resident, 500, "MB")
+    results.add("The same as a sum of resident sets, which counts them in each process", f"{summed:.0f} MB")
     results.at_most("Compilations after ready", compiled, 0)
 
 
