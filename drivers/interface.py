@@ -6,6 +6,7 @@ and `Driver.tick` every 10 ms. Joints are in rad or m, in the robot's order; tim
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
@@ -61,6 +62,7 @@ class Command:
     velocity: Floats
     rate: float  # the wanted share of planned speed, 0 for hold or stop; only a clock's owner has to act on it
     last: bool  # the trajectory, or the ramp of a stop, ends here
+    unswitched: float = math.inf  # trajectory time of the next output to switch; the arm leaves no stop from there on
 
 
 @dataclass(frozen=True, slots=True)

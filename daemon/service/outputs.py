@@ -42,10 +42,13 @@ class Outputs:
     def begin(self, events: Sequence[Event]) -> None:
         self._ahead = EventTable.of(events).only("on", "off")
 
-    def tick(self, reached: float) -> None:
-        if self._ahead and self._ahead.times[0] <= reached:
-            due, self._ahead = self._ahead.split(reached)
-            self._switch(due)
+    def tick(self, reached: float) -> bool:
+        """Switch those that are due by this trajectory time, and say whether any was."""
+        if not self._ahead or self._ahead.times[0] > reached:
+            return False
+        due, self._ahead = self._ahead.split(reached)
+        self._switch(due)
+        return True
 
     def finish(self) -> None:
         """The job is done."""

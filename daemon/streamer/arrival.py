@@ -1,13 +1,13 @@
 """How far along its trajectory the robot has really come, judged by its measured joints."""
 
 import math
-from bisect import bisect_right
 from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
 
 from motiond.daemon.streamer.feedback import FeedbackWatch
+from motiond.daemon.streamer.switches import Switches
 from motiond.drivers.interface import Capabilities
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
@@ -28,31 +28,38 @@ class _Stop:
     waits: bool  # else the robot need only be seen there as it passes
     due: float = math.inf  # when the setpoints got there
     miss: float = math.inf  # of the latest sample, as a share of `settle_tolerance`
-    arrived: float = math.inf  # when the robot was known to be there
+    arrived: float = math.inf  # when the robot was known to be there, with its outputs switched
 
 
 class Arrivals:
-    """For a driver that streams. The setpoints wait at each stop until the robot has been measured there.
+    """For a driver that streams. The setpoints wait at each stop until the robot has been measured there,
+    and the service has switched the stop's outputs.
 
     Attributes:
         reached: the trajectory time that the robot has passed. It is kept up only as far as stops and outputs need.
     """
 
     def __init__(
-        self, trajectory: Trajectory, capabilities: Capabilities, watch: FeedbackWatch, timeout: float
+        self,
+        trajectory: Trajectory,
+        switches: Switches,
+        capabilities: Capabilities,
+        watch: FeedbackWatch,
+        timeout: float,
     ) -> None:
         """`timeout` [s] is for the robot to follow setpoints that have stopped, its lag included."""
         self._trajectory, self._capabilities, self._watch, self._timeout = trajectory, capabilities, watch, timeout
-        events = EventTable.of(trajectory.events)
-        stops = np.unique(events.only("stop").times)
+        stops = np.unique(EventTable.of(trajectory.events).only("stop").times)
         self._later = deque(stops[(stops > _INSTANT) & (stops < trajectory.duration - _INSTANT)].tolist())
         self._later.append(trajectory.duration)
         self._open: deque[_Stop] = deque()  # those that the setpoints are near or past, and the robot is not
         self._last: _Stop | None = None  # that the robot arrived at
-        self._switches = events.only("on", "off").times
+        self._switches = switches
         self._recent: deque[tuple[float, float, Floats]] = deque(maxlen=int(capabilities.max_lag / TICK) + 2)
         self._moved_at, self._sampled_at = math.inf, -math.inf
         self.reached = _INSTANT if len(stops) and stops[0] <= _INSTANT else -math.inf
+        if switches.next_time <= self.reached:
+            self._last = _Stop(0.0, trajectory.start, self._rest_after(0.0), waits=True)
         self._look_ahead(0.0)
 
     @property
@@ -65,7 +72,8 @@ class Arrivals:
         They run into a dwell by the driver's lead, which the robot will stand for anyway once they go on.
         """
         credit = self._capabilities.lead * rate
-        return next((stop.time + min(stop.dwell, credit) for stop in self._open if stop.waits), math.inf)
+        stop = self._switching or next((stop for stop in self._open if stop.waits), None)
+        return stop.time + min(stop.dwell, credit) if stop else math.inf
 
     def rests(self, now: float) -> bool:
         """Whether the robot has caught up with setpoints that have stopped, or has run out of time to."""
@@ -82,11 +90,13 @@ class Arrivals:
         for stop in self._open:
             if time >= stop.time:
                 stop.due = min(stop.due, now)
+        if switching := self._switching:
+            switching.arrived = now
         while self._open and self._open[0].time <= self._dwelt(now) and self._has_arrived(self._open[0]):
             self._last = self._open.popleft()
             self._last.arrived, self.reached = now, self._last.time + _INSTANT
         bound = min(self._open[0].time - _INSTANT if self._open else math.inf, self._dwelt(now))
-        if self._switch_between(self.reached, min(time, bound)):
+        if self._switches.any_between(self.reached, min(time, bound)):
             self.reached = max(self.reached, min(self._locate(now), bound))
         self._sampled_at = self._watch.latest.time if self._watch.latest else -math.inf
         if self._open and self._open[0].time < self._trajectory.duration and now > self._open[0].due + self._timeout:
@@ -94,6 +104,12 @@ class Arrivals:
             message = f"{distance} from a target, {self._timeout:g} s after the setpoints got there"
             return MotionError(ErrorCode.NOT_SETTLED, message)
         return None
+
+    @property
+    def _switching(self) -> _Stop | None:
+        """The stop at which the robot stands, while an output that is due there has not been switched."""
+        last = self._last
+        return last if last and last.waits and self._switches.next_time <= last.time + _INSTANT else None
 
     def _look_ahead(self, time: float) -> None:
         """Open the stops that the next setpoint could pass."""
@@ -105,7 +121,7 @@ class Arrivals:
 
     def _seen_in_passing(self, stop: float, joints: Floats) -> bool:
         """A robot that follows exactly comes to the stop unaided. An output must still switch while it is there."""
-        if not self._capabilities.follows_exactly or self._switch_between(stop - _INSTANT, stop + _INSTANT):
+        if not self._capabilities.follows_exactly or self._switches.any_between(stop - _INSTANT, stop + _INSTANT):
             return False
         nearby = self._trajectory.sample([stop - TICK, stop + TICK])[0]
         return bool((np.abs(nearby - joints) <= _WELL_WITHIN * np.array(self._watch.settle_tolerance)).all())
@@ -127,9 +143,6 @@ class Arrivals:
         # Before the lag has passed, a robot that is at the target may be yet to leave on a stroke that returns to it.
         in_time = latest.time >= stop.due + self._capabilities.lag - 1.5 * TICK
         return in_time and (stop.miss <= _WELL_WITHIN or _CLOSING_IN * before <= stop.miss <= 1)
-
-    def _switch_between(self, after: float, until: float) -> bool:
-        return bisect_right(self._switches, after) < bisect_right(self._switches, until)
 
     def _rest_after(self, time: float) -> float:
         knots, coefficients = self._trajectory.knot_times, self._trajectory.coefficients

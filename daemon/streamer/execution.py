@@ -13,6 +13,7 @@ from motiond.daemon.streamer.feedback import FeedbackWatch
 from motiond.daemon.streamer.messages import Ended, Run, Stop
 from motiond.daemon.streamer.path_watch import PathWatch
 from motiond.daemon.streamer.shaper import Shaper
+from motiond.daemon.streamer.switches import Switches
 from motiond.drivers.interface import Command, Driver, Report
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
@@ -38,7 +39,10 @@ class Execution:
         self._owns_clock = capabilities.owns_clock
         # A streamed setpoint cannot be reached before the lag has passed, however short the timeout.
         self._settle_timeout = timeout = cell.driver.settle_timeout + (0.0 if self._owns_clock else capabilities.lag)
-        self._arrivals = None if self._owns_clock else Arrivals(self._trajectory, capabilities, watch, timeout)
+        self._switches = switches = Switches(self._trajectory)
+        self._arrivals = (
+            None if self._owns_clock else Arrivals(self._trajectory, switches, capabilities, watch, timeout)
+        )
         leeway = run.delivery.leeway
         self._path_watch = leeway and PathWatch(cell.robot, self._trajectory, leeway, capabilities.max_lag)
         self._phase, self._deadline = _Phase.WAITING, 0.0
@@ -75,6 +79,10 @@ class Execution:
         if self._commanded is None:
             return -math.inf
         return self._arrivals.reached if self._arrivals else self._driver.reached
+
+    def note_switched(self, time: float) -> None:
+        """The service has switched the outputs up to this trajectory time."""
+        self._switches.done_until = time
 
     @property
     def stopping(self) -> bool:
@@ -118,7 +126,7 @@ class Execution:
         pace = pacer.rate if pacer else rate
         if self._shaper:
             return Command(*self._shaper.shape(self._time, pace, position, velocity * pace), rate, last)
-        return Command(position, velocity * pace, rate, last)
+        return Command(position, velocity * pace, rate, last, self._switches.next_time)
 
     def record(self, now: float, late: float, command: Command | None, report: Report) -> TickRecord | None:
         """Account for the tick, check the following error, and return what is to be logged."""

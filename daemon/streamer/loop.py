@@ -9,7 +9,7 @@ from motiond.daemon.outcomes import Outcome
 from motiond.daemon.streamer.channel import Channel
 from motiond.daemon.streamer.execution import Execution
 from motiond.daemon.streamer.feedback import FeedbackWatch
-from motiond.daemon.streamer.messages import Beat, Ended, Pace, PoseFix, Reset, Run, Sample, Stop
+from motiond.daemon.streamer.messages import Beat, Ended, Pace, PoseFix, Reset, Run, Sample, Stop, Switched
 from motiond.drivers.interface import Driver
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import TICK
@@ -66,6 +66,8 @@ class Streamer:
                     self._channel.send(Ended(message.number, Outcome.REFUSED, busy, None, None))
                 case Pace(rate) if self._job:
                     self._job.rate = rate
+                case Switched(until) if self._job:
+                    self._job.note_switched(until)
                 case Stop(outcome, error) if self._job:
                     self._job.stop(outcome, error)
                 case Reset() if self._job is None:

@@ -61,6 +61,13 @@ class Pace:
 
 
 @dataclass(slots=True)
+class Switched:
+    """The outputs have been switched up to this trajectory time, so the robot may leave a stop there."""
+
+    time: float
+
+
+@dataclass(slots=True)
 class Stop:
     """Ramp to rest on the path, and end the job so."""
 

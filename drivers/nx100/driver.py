@@ -65,7 +65,7 @@ class Nx100Driver(Driver):
         earlier, self._found = self._found, self._findings.report((job and job.failure) or self._problem, busy)
         if job:
             job.ticked_at = now
-            job.progress.advance(now)
+            job.progress.advance(now, command.unswitched if command else math.inf)
         unlinked = self._found.problem is not None and self._found.problem.code == ErrorCode.LINK_DOWN
         return dataclasses.replace(self._found, feedback=None if unlinked else earlier.feedback, detail=earlier.detail)
 

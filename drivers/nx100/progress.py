@@ -20,7 +20,6 @@ _PATIENCE = 0.25  # s that the arm may be late before the clock yields
 _HURRY = 1.3  # times the planned pace
 _HEAD_START = 0.5  # s by which the arm may be early besides
 _ASTRAY = 0.5  # degrees beyond the allowance, at which a position says nothing about progress
-_SWITCHING = 0.02  # s that the service is given to switch an output, before the arm may leave
 SAME_TIME = 1e-6  # s
 
 
@@ -33,7 +32,7 @@ class Progress:
         off_path: degrees between the last position and the course.
         ambiguous: a later pass of the course fitted the last position as well.
         stalled: the last position showed no progress.
-        rested: set when the last rest has lasted its time.
+        rested: set when the outputs of the last rest have switched, and it has lasted its time since.
     """
 
     def __init__(self, course: Course, locator: Locator) -> None:
@@ -46,8 +45,8 @@ class Progress:
         self._lock = threading.Lock()
         self._bounds: list[tuple[float, float]] = []
         self._rest: Rest | None = None
-        self._rest_began: float | None = None
-        self._braking = False
+        self._dwelt = 0.0  # s
+        self._switching = self._braking = False
         self._rate = self._pace = self._ceiling = self._fastest = self._seen = self._then = 0.0
 
     @property
@@ -83,9 +82,9 @@ class Progress:
             self._pace = self._rate / 2 if self.clock - fix.time > _PATIENCE * self._rate else self._rate
 
     def arrive(self, rest: Rest) -> None:
-        """The arm has been seen to stand there. The ticks count the dwell, from the one that reports the arrival."""
+        """The arm has been seen to stand there. The ticks report that, await its outputs, and count the dwell."""
         with self._lock:
-            self._rest, self._rest_began = rest, None
+            self._rest, self._dwelt, self._switching = rest, 0.0, True
             self.rested.clear()
 
     def brake(self) -> None:
@@ -96,11 +95,12 @@ class Progress:
         with self._lock:
             self.place = self.clock = self._seen = self._ceiling = self.duration
 
-    def advance(self, now: float) -> None:
+    def advance(self, now: float, unswitched: float) -> None:
+        """`unswitched` is the trajectory time of the first output that has not been switched yet."""
         with self._lock:
             passed, self._then = max(now - self._then, 0.0), max(now, self._then)
             if self._rest:
-                self._dwell(self._rest, now)
+                self._dwell(self._rest, passed, unswitched)
             elif self._braking:
                 self.clock = min(self._seen, self._ceiling)
             else:
@@ -108,15 +108,16 @@ class Progress:
                 wanted = max(self.clock + passed * self._pace, min(self._seen, self._fastest))
                 self.clock = max(self.clock, min(wanted, self._ceiling, self.duration - SAME_TIME))
 
-    def _dwell(self, rest: Rest, now: float) -> None:
-        if self._rest_began is None:
-            self._rest_began = now
-        over = now - self._rest_began - rest.seconds
+    def _dwell(self, rest: Rest, passed: float, unswitched: float) -> None:
+        if not self._switching:
+            self._dwelt += passed
+        over = self._dwelt - rest.seconds
         span = rest.departure - rest.arrival
         self.place = self._ceiling = rest.departure + (span * over / rest.seconds if over < 0 else 0.0)
         self.reached = self.place + SAME_TIME
         self.clock = self._seen = min(self.place, self.duration - SAME_TIME)
         self._fastest, self._pace = self.place + _HEAD_START * self._rate + self._spacing, self._rate
-        if over >= _SWITCHING:
+        self._switching = unswitched <= self.reached
+        if over >= 0 and not self._switching:
             self._rest = None
             self.rested.set()

@@ -51,6 +51,17 @@ def strokes_with_a_hold(daemon, emulator):
     assert abs(s_axis(emulator)) < 0.01
 
 
+def service_stalls_before_a_stop(daemon, emulator):
+    job_id = daemon.submit(to_s(1.5, outputs={"a": False}), to_s(0))
+    until(lambda: s_axis(emulator) > 0.05)
+    daemon.process.send_signal(signal.SIGSTOP)
+    time.sleep(1.2)
+    stands_at = s_axis(emulator)
+    daemon.process.send_signal(signal.SIGCONT)
+    assert stands_at == pytest.approx(1.5, abs=0.01)
+    assert (job := daemon.wait(job_id))["outcome"] == "done", job
+
+
 def stops_at_top_speed(daemon, emulator):
     emulator.take_motion()
     job_id = daemon.submit(to_s(170), prefer="time")
@@ -106,6 +117,7 @@ def host_falls_silent(daemon, emulator, freeze):
 def scenario(daemon, emulator, freeze):
     daemon.wait_for_state("idle")
     strokes_with_a_hold(daemon, emulator)
+    service_stalls_before_a_stop(daemon, emulator)
     stops_at_top_speed(daemon, emulator)
     jam_or_runaway(daemon, emulator, *(("jammed", 0, None) if freeze else ("speed_limit", 3.0, 1.0)))
     host_falls_silent(daemon, emulator, freeze)

@@ -20,7 +20,7 @@ from motiond.daemon.service.ticket import Ticket
 from motiond.daemon.streamer.channel import Channel
 from motiond.daemon.streamer.execution import REST_TICKS
 from motiond.daemon.streamer.loop import Streamer
-from motiond.daemon.streamer.messages import Ended, Pace, Run, Sample, Stop
+from motiond.daemon.streamer.messages import Ended, Pace, Run, Sample, Stop, Switched
 from motiond.daemon.workers.tasks import Attempt, Order
 from motiond.drivers.interface import Delivery
 from motiond.drivers.sim.plant import Plant
@@ -40,12 +40,14 @@ class Rig:
 
     def __init__(self, cell, directory):
         self.limits, self.plant = cell.robot.limits, Plant(directory, cell.robot.home)
-        self.sent, self.now = [], 0.0
+        self.sent, self.now, self.stalled = [], 0.0, False
         self._streamer = Streamer(cell, cell.driver.open(cell.robot, directory), self)
         self.tick(1)
 
     def send(self, message, droppable=False):
         self.sent.append(message)
+        if isinstance(message, Sample) and not self.stalled:
+            self._streamer._obey([Switched(message.reached)])
 
     def tick(self, count, *orders):
         self._streamer._obey(list(orders))
@@ -96,11 +98,11 @@ def test_a_long_hold_is_logged_thinly_and_still_replays_and_is_supervised(rig, m
 
 
 def strokes(cell, *angles):
-    """S goes to each angle [deg] and stops there, with no dwell."""
+    """S goes to each angle [deg] and stops there to switch an output, with no dwell."""
     places = [[np.radians(angle), 0, 0, 0, 0, 0] for angle in (0, *angles)]
     parts = [plan_move(cell.robot, pair, prefer="time") for pair in pairwise(places)]
     for number, part in enumerate(parts, 1):
-        part.events = (Event(part.duration, "stop", number),)
+        part.events = (Event(part.duration, "stop", number), Event(part.duration, "on", 0))
     return Trajectory.join(parts)
 
 
@@ -116,6 +118,21 @@ def test_the_setpoints_wait_at_a_stop_until_the_robot_is_there_and_keep_the_limi
     ticks = [sample.tick for sample in rig.sent if isinstance(sample, Sample) and sample.tick and sample.tick.cmd]
     assert max(limit_shares([tick.cmd for tick in ticks], rig.limits)) <= 1
     assert np.degrees(max(tick.act[0] for tick in ticks)) > 1.49
+
+
+@pytest.mark.parametrize("at_start", [False, True])
+def test_a_dwell_begins_when_the_service_has_switched_the_outputs_of_its_stop(cell, rig, at_start):
+    there = Trajectory.still(cell.robot.home) if at_start else strokes(cell, 1.5)
+    there.events = Event(there.duration, "stop", 1), Event(there.duration, "on", 0)
+    dwell = Trajectory([0.0, 0.3], there.end[None, :, None], there.end)
+    away = plan_move(cell.robot, [there.end, [-0.1, 0, 0, 0, 0, 0]])
+    rig.stalled = True
+    rig.tick(200, rig.run(1, Trajectory.join([there, dwell, away])))
+    rig.stalled = False
+    rig.tick(30)
+    assert rig.sent[-1].tick.cmd == pytest.approx(there.end, abs=1e-12)
+    rig.tick(3)
+    assert rig.sent[-1].tick.cmd[0] < there.end[0]
 
 
 def test_a_stop_that_the_robot_never_reaches_faults_the_job(cell, rig):

@@ -85,6 +85,7 @@ class Bench(contextlib.AbstractContextManager):
             if report.problem:
                 job.halt(report.problem)
             job.record(self.now, 0.0, command, report)
+            job.note_switched(job.reached)
             ticks.append((job.progress, job.reached))
             tick += 1
         self._commanded = self._commanded if ended.commanded is None else ended.commanded
