@@ -52,6 +52,7 @@ class Delivery:
     path_tolerance: float | None = None  # m that the real tool keeps to its path, if not the plan's own tolerance
     leeway: Leeway | None = None  # the job faults if its measured tools are farther from the trajectory
     correction: Trajectory | None = None  # for a controller's filter: added to setpoints, times the rate squared
+    start_room: Floats | None = None  # (n,): a robot that has sagged by no more than this may be taken to the start
 
 
 @dataclass(frozen=True, slots=True)

@@ -96,7 +96,10 @@ class Smoothed:
     def delivered(
         self, delivery: Delivery, pacing: tuple[Trajectory, Floats]
     ) -> tuple[Delivery, tuple[Trajectory, Floats]]:
-        """Both, with what the streamer needs to keep the curves."""
+        """Both, with what the streamer needs to keep the curves, and no room at the start that is not clear."""
+        room, start = delivery.start_room, delivery.trajectory.start
+        if room is not None and not self._checker.is_clear_along(np.array([start, start]), np.array([room, room])):
+            delivery = replace(delivery, start_room=None)
         if self._correction is None:
             return delivery, pacing
         return replace(delivery, correction=self._correction), with_gentle_ramps(pacing, self._smoothing)

@@ -16,6 +16,7 @@ from motiond.drivers.motoros.protocol import Control, MotionPort, Port, Status
 from motiond.drivers.motoros.settings import Settings
 from motiond.drivers.motoros.stream import Stream, bridge
 from motiond.drivers.yaskawa.link import RECONNECT_PAUSE, Findings, as_problem
+from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot import Robot
 from motiond.models.units import joints_from_user
@@ -26,7 +27,6 @@ _STATUS_WAIT = 0.3  # s that the status is given to show why motion was rejected
 _STILL_SAMPLES = 5
 _STILL = math.radians(0.005)  # a pulse or two, over those samples
 _LONGEST_CREEP = 0.5  # s; after that, what still moves the reading is vibration
-_MOST_SAG = 0.5  # degrees or mm; four times what a real arm has been seen to sag
 _HAS_POSITION = 2
 _LINK_FAULTS = (ErrorCode.LINK_DOWN, ErrorCode.PROTOCOL_ERROR, ErrorCode.INTERNAL)
 
@@ -34,6 +34,7 @@ _LINK_FAULTS = (ErrorCode.LINK_DOWN, ErrorCode.PROTOCOL_ERROR, ErrorCode.INTERNA
 @dataclass(slots=True)
 class _Job:
     start: list[float]
+    room: Floats  # for each axis, from how far the arm may be taken to the start
     commands: deque[Command] = field(default_factory=deque)
     latest: Command | None = None
     moving_until: float = math.inf  # when the arm will stand, if the setpoints stay as they are
@@ -46,7 +47,7 @@ class _Job:
 class MotoRosDriver(Driver):
     def __init__(self, settings: Settings, robot: Robot, directory: Path) -> None:
         self._settings, self._axes, self._dof = settings, settings.axis_map(robot), robot.dof
-        self._longest_bridge = joints_from_user(robot, np.add(settings.settle_tolerance, _MOST_SAG))[self._axes.order]
+        self._settle_tolerance = joints_from_user(robot, settings.settle_tolerance)
         self._stands_after = settings.capabilities().lag + settings.smoothing().longest / 2  # the last new setpoint
         self._findings = Findings()
         self._job: _Job | None = None
@@ -64,7 +65,8 @@ class MotoRosDriver(Driver):
             thread.start()
 
     def start(self, delivery: Delivery, rate: float) -> None:
-        self._job = _Job(self._axes.from_joints(delivery.trajectory.start).tolist())
+        room = self._settle_tolerance if delivery.start_room is None else delivery.start_room
+        self._job = _Job(self._axes.from_joints(delivery.trajectory.start).tolist(), room[self._axes.order])
         self._wake.set()
 
     @property
@@ -196,7 +198,7 @@ class MotoRosDriver(Driver):
         """Take an arm that sagged, crept or was pulled back since the job was planned to where the job starts."""
         wait_until(lambda: job.halted or self._still(), self._settings.settle_timeout)
         reading = self._readings[-1]
-        if (np.abs(np.subtract(reading, job.start)) > self._longest_bridge).any():
+        if (np.abs(np.subtract(reading, job.start)) > job.room).any():
             raise protocol.refusal(protocol.START_ELSEWHERE, protocol.INVALID)
         if not job.halted:
             bridge(port, reading, job.start, lambda: job.halted)

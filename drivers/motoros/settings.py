@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 
-from motiond.drivers.interface import Capabilities, Driver
+from motiond.drivers.interface import Capabilities, Delivery, Driver
 from motiond.drivers.yaskawa.settings import Probe, RemotePort, YaskawaSettings
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.schema import Positive
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from motiond.drivers.yaskawa.axes import Axes
+    from motiond.models.arrays import Floats
     from motiond.models.robot import Robot
+    from motiond.models.trajectory import Trajectory
 
 _FilterTime = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _FilterRange = Annotated[list[_FilterTime], msgspec.Meta(min_length=2, max_length=2)]
@@ -24,6 +26,7 @@ _MEASURED = 0.02  # share by which a measured filter time may be off
 _UNMEASURED = 0.25  # the same for `controller_lag` in its place: users report lags from 0.15 to 0.25 s
 _LEAST_SPREAD = 0.002  # s
 _RESOLUTION = 2e-5  # m: half a pulse of each axis, at the tool
+_MOST_SAG = 0.5  # degrees or mm; four times what a real arm has been seen to sag
 
 
 class Settings(YaskawaSettings, frozen=True, kw_only=True):
@@ -77,6 +80,12 @@ class Settings(YaskawaSettings, frozen=True, kw_only=True):
                 ErrorCode.INVALID_CELL, f"driver.filter_time is {self.filter_time}; give the shorter time first"
             )
         self.axis_map(robot)
+
+    def prepare(self, robot: Robot, limits: Floats, trajectory: Trajectory) -> Delivery:
+        from motiond.models.units import joints_from_user
+
+        room = joints_from_user(robot, self.settle_tolerance) + joints_from_user(robot, _MOST_SAG)
+        return Delivery(trajectory, start_room=room)
 
     def open(self, robot: Robot, directory: Path) -> Driver:
         from motiond.drivers.motoros.driver import MotoRosDriver

@@ -185,6 +185,12 @@ def test_a_slowed_plan_does_not_depend_on_the_last_bits_of_the_simulation(plan, 
     assert exact.notes and np.array_equal(plan(ROUND_POST).trajectory.coefficients, exact.trajectory.coefficients)
 
 
+def test_a_sagged_arm_is_taken_to_the_start_only_where_every_way_there_is_clear(plan):
+    away = {"pose": at(1100, -170, 990)}  # from 3 mm beside the post's margin, where 0.5° are 10 mm
+    assert plan(away).delivery.start_room is None
+    assert np.degrees(plan(away, tables={"zones": {}}).delivery.start_room).min() > 0.5
+
+
 def test_only_the_curve_is_slowed(plan):
     onward = {"pose": at(1400, 150, 950), "path": "line", "speed": 250}
     motion = plan(ROUND_POST | {"speed": 250, "blend": 5}, onward, path_tolerance=0.2, tables={"zones": {}}).trajectory

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from motiond.daemon.config.cell_file import StreamerTable
-from motiond.drivers.interface import Command
+from motiond.drivers.interface import Command, Delivery
 from motiond.drivers.motoros import driver, emulator, stream
 from motiond.drivers.motoros.emulator import Options
 from motiond.drivers.registry import driver_settings
@@ -204,6 +204,14 @@ def test_an_arm_that_sagged_and_stays_there_is_taken_gently_to_the_start(tmp_pat
         cell.run(move([1], prefer="time"))
         assert np.abs(np.diff(cell.emulator.take_motion()[1][:, 1] * cell.emulator.per_rad[1])).max() < 1.5
         assert np.degrees(cell.emulator.joints) == pytest.approx([1, 0, 0, 0, 0, 0], abs=0.002)
+
+
+def test_an_arm_that_sagged_is_not_moved_where_the_start_has_no_room(tmp_path):
+    with motoros(tmp_path) as cell:
+        cell.emulator.jog(np.radians([0, 0.2, 0, 0, 0, 0]))
+        cell.driver.start(Delivery(SHORT), 1.0)
+        assert cell.until(lambda report: report.problem).problem.code == ErrorCode.START_MOVED
+        assert not cell.emulator.points
 
 
 def test_after_a_broken_link_no_point_is_repeated_and_nothing_moves(tmp_path):
