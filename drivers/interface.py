@@ -139,7 +139,7 @@ class DriverSettings(Record, frozen=True, kw_only=True):
     settle_tolerance: PerJoint = 0.01  # degrees or mm: the robot is at a position when it is this close
     following_error: PerJoint = 2.0  # degrees or mm outside the setpoints of the last `max_lag` seconds
     feedback_timeout: Positive = 0.2  # s
-    settle_timeout: Positive = 2.0  # s from the last setpoint
+    settle_timeout: Positive = 2.0  # s from the last setpoint, besides the `lag` of a driver that streams
 
     @abstractmethod
     def capabilities(self) -> Capabilities: ...
