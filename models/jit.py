@@ -9,6 +9,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import Linkage
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 from motiond.models.kernel_cache import KernelCache
 
@@ -27,9 +30,31 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+class _OwnSubkernels(JITCodeLibrary):
+    """Code that calls its own copies of its subkernels.
+
+    Numba would link it to whichever copy came first in the process. Copies are optimised apart and round differently,
+    so the run that compiles a kernel would plan other bits than the runs that load it, and would not replay.
+    """
+
+    def _optimize_final_module(self) -> None:
+        super()._optimize_final_module()  # type: ignore[no-untyped-call]
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr and not function.is_declaration:
+                function.linkage = Linkage.internal
+
+
+class _KernelCompiler(Compiler):
+    def compile_extra(self, func: Callable[..., Any]) -> Any:
+        codegen = self.state.targetctx.codegen()
+        self.state.library = _OwnSubkernels(codegen, func.__qualname__)  # type: ignore[no-untyped-call]
+        self.state.library.enable_object_caching()
+        return super().compile_extra(func)  # type: ignore[no-untyped-call]
+
+
 def kernel(function: _Function) -> _Function:
     """Compile a function that Python calls."""
-    dispatcher: Any = numba.njit(**_OPTIONS)(function)
+    dispatcher: Any = numba.njit(pipeline_class=_KernelCompiler, **_OPTIONS)(function)
     dispatcher._cache = KernelCache(function, _source_key(Path(function.__code__.co_filename)))
     return cast(_Function, dispatcher)
 

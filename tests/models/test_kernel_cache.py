@@ -37,3 +37,24 @@ def test_damaged_kernels_and_no_others_are_compiled_again(tmp_path):
     swapped.write_bytes(whole.read_bytes())
     assert compiled() == ["empty", "cut", "changed", "swapped"]
     assert compiled() == []
+
+
+# This subkernel is too large to be inlined, and rounds differently each time that it is optimised again.
+SUMS = """
+import numpy as np
+from motiond.models.jit import kernel
+from motiond.planners.verifier.smoothed import _tool_distance
+@kernel
+def distances(rows, found):
+    for index in range(len(found)):
+        found[index] = _tool_distance(rows[index], rows[index, 0], rows[index, 1])
+distances(np.random.default_rng(0).random((200, 6, 6)), found := np.empty(200))
+print(found.tobytes().hex())
+"""
+
+
+def test_the_run_that_compiles_a_kernel_gets_the_same_bits_as_the_next(tmp_path):
+    (script := tmp_path / "sums.py").write_text(SUMS)
+    environment = os.environ | {"MOTIOND_CACHE_DIR": str(tmp_path)}
+    compiling, loading = (subprocess.check_output([sys.executable, script], env=environment) for _ in range(2))
+    assert compiling == loading
