@@ -37,7 +37,6 @@ _SLOWEST = 0.02  # of the planned speed
 _AIM = 0.97  # of the speed that would just do, so that a second round is seldom needed
 _BOLDEST = 1.7  # times slower in one round, unless more is sure to be needed
 _SLIGHT = 1.03  # a piece that is no more too fast is slowed as a whole
-_EXCESS_STEPS = 8192  # to which an excess of 1 is rounded up
 _STRAIGHT = 1e-9  # rad or m
 _STRETCH = 100_000  # ticks that are first checked against the zones together, which bounds the memory
 _BLOCK = 20  # ticks that are checked against the zones together, once some are known to be too close
@@ -141,8 +140,6 @@ class Smoothed:
             found = deviation(tip, piece.motion, correction, smoothing, self._allowed(piece, times))
             # Slower by a factor, the arm strays less by at least its square.
             excess = np.array([np.sqrt(found.off_path), np.sqrt(self._too_close(piece, found)), found.overspeed])
-            # The kernel's last bits differ in the process that compiled it, and must not change the plan.
-            excess = np.ceil(excess * _EXCESS_STEPS) / _EXCESS_STEPS
             if excess.max() <= 1:
                 notes = self._slowdowns.notes(tip, planned, piece, clock, planned_times, causes) if clock else []
                 return Shaped(piece, correction, tuple(notes))

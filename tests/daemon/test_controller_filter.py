@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 from motiond.daemon.config.cell import load_cell
-from motiond.daemon.jobs import smoothing
 from motiond.daemon.jobs.job import parse_job
 from motiond.daemon.jobs.planning import JobPlanner
 from motiond.daemon.process import write_cell
@@ -172,17 +171,6 @@ def test_a_zone_is_kept_at_the_distance_of_the_servo_error(plan):
 
 def test_a_move_to_where_the_robot_stands_waits_out_its_duration(plan):
     assert plan(BESIDE_POST, duration=2).trajectory.duration == pytest.approx(2)
-
-
-def test_a_slowed_plan_does_not_depend_on_the_last_bits_of_the_simulation(plan, monkeypatch):
-    exact, deviation = plan(ROUND_POST), smoothing.deviation
-
-    def nudged(*arguments):
-        found = deviation(*arguments)
-        return found._replace(off_path=found.off_path * (1 + 1e-13))
-
-    monkeypatch.setattr(smoothing, "deviation", nudged)
-    assert exact.notes and np.array_equal(plan(ROUND_POST).trajectory.coefficients, exact.trajectory.coefficients)
 
 
 def test_a_sagged_arm_is_taken_to_the_start_only_where_every_way_there_is_clear(plan):
