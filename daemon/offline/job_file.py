@@ -8,16 +8,13 @@ import numpy as np
 from motiond.daemon.config.work_tables import OutputTable
 from motiond.drivers import nx100
 from motiond.drivers.interface import Delivery
-from motiond.drivers.nx100.course import Step
+from motiond.drivers.nx100.course import LONGEST_PAUSE, SAME_TIME, Step
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot import Robot
 from motiond.models.trajectory import Event
 
 APPROACH_SPEED = 500  # VJ=5.00, from wherever the arm stands to the job's start
-
-_SAME_TIME = 1e-6  # s
-_LONGEST_TIMER = 20_000  # hundredths of a second
 
 
 class JobFile:
@@ -45,9 +42,9 @@ class JobFile:
 
     def _go_to(self, time: float) -> None:
         """Take the steps after which the arm has passed its place at that trajectory time."""
-        while self._ahead and self.steps[-1].time < time - _SAME_TIME and self._ahead[0].time <= time + _SAME_TIME:
+        while self._ahead and self.steps[-1].time < time - SAME_TIME and self._ahead[0].time <= time + SAME_TIME:
             self._take()
-        if not self._ahead or (self._rests and self.steps[-1].time >= time - _SAME_TIME):
+        if not self._ahead or (self._rests and self.steps[-1].time >= time - SAME_TIME):
             return
         # The controller switches as its command passes a point, and the arm trails the command.
         time += self._lag
@@ -65,7 +62,7 @@ class JobFile:
     def _take(self) -> None:
         step, last = self._ahead.popleft(), self.steps[-1]
         in_one_pause = step.pulses is None and last.pulses is None and len(self.steps) not in self.after
-        if in_one_pause and last.amount + step.amount <= _LONGEST_TIMER:
+        if in_one_pause and last.amount + step.amount <= LONGEST_PAUSE:
             self.steps[-1] = step._replace(amount=last.amount + step.amount)
         else:
             self.steps.append(step)

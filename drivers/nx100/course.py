@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from motiond.models.arrays import Floats
 
 FULL_SPEED = 10_000  # VJ=100.00
-_SHORTEST_WAIT, _LONGEST_PAUSE = 10, 20_000  # hundredths of a second in one TIMER
+SAME_TIME = 1e-6  # s
+_SHORTEST_WAIT, LONGEST_PAUSE = 10, 20_000  # hundredths of a second in one TIMER
 
 
 class Step(NamedTuple):
@@ -52,7 +53,7 @@ class Course:
             speed = max(min(round(part.work / max(seconds - late, 0.9 * seconds)), part.fastest), 1)
             late = min(late + part.work / speed - seconds, 0.1 * seconds)
             # Even VJ=0.01 is too fast for a creep; then the arm stops and waits.
-            spare = min(round((-late - self.stop_time) * 100), _LONGEST_PAUSE) if speed == 1 else 0
+            spare = min(round((-late - self.stop_time) * 100), LONGEST_PAUSE) if speed == 1 else 0
             waits = spare >= _SHORTEST_WAIT
             yield Step(part.time, part.pulses, speed, part.exact or waits)
             if waits:

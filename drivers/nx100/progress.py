@@ -12,7 +12,7 @@ The controller brakes with a ramp of its own, so then the clock follows the arm.
 import math
 import threading
 
-from motiond.drivers.nx100.course import Course
+from motiond.drivers.nx100.course import SAME_TIME, Course
 from motiond.drivers.nx100.leg import Rest
 from motiond.drivers.nx100.locating import Locator
 
@@ -20,7 +20,6 @@ _PATIENCE = 0.25  # s that the arm may be late before the clock yields
 _HURRY = 1.3  # times the planned pace
 _HEAD_START = 0.5  # s by which the arm may be early besides
 _ASTRAY = 0.5  # degrees beyond the allowance, at which a position says nothing about progress
-SAME_TIME = 1e-6  # s
 
 
 class Progress:

@@ -157,7 +157,8 @@ def _download(ftp: ftplib.FTP, name: str) -> bytes:
 # The variables and the lines of MDRING.JBI. Each slot has lines of its own, so the line number tells which one runs.
 _FIRST_SLOT, _SLOTS, _WRITER = 64, 32, 97
 _FIRST_LINE, _LINES_A_SLOT = 3, 9
-_END_LINE = _FIRST_LINE + _SLOTS * _LINES_A_SLOT + 2
+_DONE_LINE = _FIRST_LINE + _SLOTS * _LINES_A_SLOT + 1
+_END_LINE = _DONE_LINE + 2  # after the job has emptied the ring, so that a stray START runs no old move
 _SPARE_SLOTS = 4  # kept between the one that is written and the one that runs
 _BATCH = 3  # moves that share one write of the counter
 _LOW = 0.8  # s of released motion, below which the counter is written sooner
@@ -196,7 +197,7 @@ class RingRoute(Route):
         return waiting >= batch or writable
 
     def moves_before(self, line: int) -> int | None:
-        if not _FIRST_LINE <= line < _END_LINE - 1:
+        if not _FIRST_LINE <= line < _DONE_LINE:
             return None
         slot = (line - _FIRST_LINE) // _LINES_A_SLOT
         return max(self.released - (self.released - slot) % _SLOTS, 0)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motiond.drivers.interface import Delivery
-from motiond.drivers.nx100.course import Course
+from motiond.drivers.nx100.course import SAME_TIME, Course
 from motiond.drivers.nx100.settings import Settings
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
@@ -24,7 +24,6 @@ MAX_DURATION = 1800.0  # s
 _LONGEST_SEGMENT = 1.0  # s
 _BALANCING_ROUNDS = 4
 _AT_REST = 1e-7  # rad/s
-_SAME_TIME = 1e-6  # s
 _SETTING_OFF = math.radians(1)  # of travel, over which the allowance for the servos grows
 _JOINT_SHARE = 0.6  # of the following error, by which a joint may be off the plan
 _MARGIN = 0.98  # of the tolerance; the rest is for whole pulses
@@ -127,7 +126,7 @@ def _targets(trajectory: Trajectory) -> Floats:
     """The knots at which the arm must be seen to have arrived."""
     knots = trajectory.knot_times
     stops = np.array([event.time for event in trajectory.events if event.kind == "stop"])
-    return np.asarray(np.take(knots, np.searchsorted(knots, stops - _SAME_TIME), mode="clip"))
+    return np.asarray(np.take(knots, np.searchsorted(knots, stops - SAME_TIME), mode="clip"))
 
 
 class _Thinner:

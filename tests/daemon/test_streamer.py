@@ -135,9 +135,12 @@ def test_a_dwell_begins_when_the_service_has_switched_the_outputs_of_its_stop(ce
     assert rig.sent[-1].tick.cmd[0] < there.end[0]
 
 
-def test_a_stop_that_the_robot_never_reaches_faults_the_job(cell, rig):
+@pytest.mark.parametrize("kinds", [("stop",), ("stop", "on")])
+def test_a_stop_that_the_robot_never_reaches_faults_the_job(cell, rig, kinds):
+    path = strokes(cell, 1.5, 0)
+    path.events = [event for event in path.events if event.kind in kinds]
     rig.plant.jammed[0] = 1
-    rig.tick(400, rig.run(1, strokes(cell, 1.5, 0)))
+    rig.tick(400, rig.run(1, path))
     assert rig.ends == [(1, Outcome.FAULTED, ErrorCode.NOT_SETTLED)]
 
 

@@ -115,6 +115,16 @@ def test_a_job_that_an_old_status_hides_is_not_stopped(tmp_path):
     together(scenario, [("job",), ("ring",)])
 
 
+def test_a_start_at_the_pendant_does_not_replay_a_finished_ring(tmp_path):
+    with nx100(tmp_path, "ring") as cell:
+        cell.run(move([1], duration=0.6))
+        cell.emulator.take_motion()
+        cell.emulator.execute("START", "")
+        cell.until(lambda _: not cell.emulator.active)
+        assert len(cell.emulator.runs) == 2
+        assert not len(cell.emulator.take_motion()[0])
+
+
 def test_another_version_of_the_ring_job_is_refused(tmp_path):
     with nx100(tmp_path, "ring") as cell:
         cell.emulator.delete("MDRING")
