@@ -139,7 +139,8 @@ class Smoothed:
             correction = correction_for(robot, piece.motion, smoothing, corners)
             found = deviation(tip, piece.motion, correction, smoothing, self._allowed(piece, times))
             # Slower by a factor, the arm strays less by at least its square.
-            excess = np.array([np.sqrt(found.off_path), np.sqrt(self._too_close(piece, found)), found.overspeed])
+            too_close = self._too_close(piece, found, correction.sample(times)[0])
+            excess = np.array([np.sqrt(found.off_path), np.sqrt(too_close), found.overspeed])
             if excess.max() <= 1:
                 notes = self._slowdowns.notes(tip, planned, piece, clock, planned_times, causes) if clock else []
                 return Shaped(piece, correction, tuple(notes))
@@ -214,11 +215,20 @@ class Smoothed:
         radius = min(self._moves[span.number - 1].blend / MM_PER_M, distances[-2:].max() / CORNER_SHARE)
         allowed[near] = np.maximum(allowed[near], self._budget + radius - distances[:-2])
 
-    def _too_close(self, piece: Piece, found: Deviation) -> Floats:
-        """At each tick, how many times too far the arm strays for the zones and for itself; 0 where it is clear."""
+    def _too_close(self, piece: Piece, found: Deviation, offsets: Floats) -> Floats:
+        """At each tick, how many times too far the arm strays for the zones and for itself; 0 where it is clear.
+
+        The shaped setpoints must be clear too, since the arm ends on the last of them if the stream breaks off.
+        """
         checker, excess = self._checker, np.zeros(len(found.joints))
+
+        def is_clear(rows: slice, share: float = 1.0) -> bool:
+            joints, strays = found.joints[rows], share * found.strays[rows]
+            shaped = joints + share * offsets[rows]
+            return checker.is_clear_along(joints, strays) and checker.is_clear_along(shaped, np.zeros_like(strays))
+
         stretches = (slice(first, first + _STRETCH + 1) for first in range(0, len(excess) - 1, _STRETCH))
-        if all(checker.is_clear_along(found.joints[rows], found.strays[rows]) for rows in stretches):
+        if all(map(is_clear, stretches)):
             return excess
         try:
             checker.verify(piece.motion)
@@ -227,10 +237,9 @@ class Smoothed:
             return excess
         for first in range(0, len(excess) - 1, _BLOCK):
             block = slice(first, first + _BLOCK + 1)
-            joints, strays = found.joints[block], found.strays[block]
-            if not checker.is_clear_along(joints, strays):
+            if not is_clear(block):
                 shares = (1.5**-power for power in range(1, 12))
-                clear = next((share for share in shares if checker.is_clear_along(joints, share * strays)), 1.5**-12)
+                clear = next((share for share in shares if is_clear(block, share)), 1.5**-12)
                 excess[block] = np.maximum(excess[block], 1 / clear)
         return excess if excess.any() else excess + 1.5
 

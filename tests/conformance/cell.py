@@ -19,7 +19,7 @@ from tests.conformance.scripts import GLUE, KEPT_BITS, WORKPLACES
 from tests.daemon.harness import Daemon, alive, until
 from tests.drivers.yaskawa import punctual
 
-POLL = 0.015  # s
+POLL, IDLE_POLL = 0.015, 0.04  # s, while outputs are still to switch, and after that
 JOB_TIMEOUT = 150.0  # s
 ENABLE, HOLD, ABORT = 1, 2, 8  # bits of register 1
 PLANNING, MOVING, HELD = 2, 3, 4  # states in register 101
@@ -69,8 +69,10 @@ class EmulatedCell(ExitStack):
             stack.callback(self.daemon.stop)
             stack.callback(lambda: self._plc.close())
             self.push(stack.pop_all())
+        # Without its streamer, a robot stops as it does without its cable.
+        cut_off = controller.faults["pulled cable"][2:] if "pulled cable" in controller.faults else ()
         self.faults = controller.faults | {
-            "killed streamer": Fault(self._kill_streamer, lambda _: None, stops_on_path=not robot.tracks),
+            "killed streamer": Fault(self._kill_streamer, lambda _: None, *cut_off),
             "killed service": Fault(self._kill_service, lambda _: None),
         }
 
@@ -140,6 +142,7 @@ class EmulatedCell(ExitStack):
         reported = joints_from_user(self.tip, self.daemon.status()["joints"])
         seen = Observation(reading_error=np.abs(reported - start), word=self._plc.scan()[1])
         self._seen, self._polled, self._mend, self._motion = seen, time.monotonic(), None, [([began], [start])]
+        self._unswitched = sum(len(move.get("outputs", ())) + len(move.get("switch", ())) for move in job["moves"])
         record = self._watch(self.daemon.post("/jobs", job)["id"], list(disturbances))
         seen.outcome, seen.error, seen.ended = record["outcome"], record["error"], time.monotonic()
         seen.tolerance = (record["path_tolerance"] or foretold) / 1000
@@ -175,7 +178,7 @@ class EmulatedCell(ExitStack):
                 _, action, argument = disturbances.pop(0)
                 seen.disturbed.append(action)
                 getattr(self, f"_{action}")(*argument)
-            time.sleep(POLL)
+            time.sleep(POLL if self._unswitched > len(seen.changes) else IDLE_POLL)
 
     def _scan(self):
         seen, asked = self._seen, time.monotonic()
@@ -214,6 +217,7 @@ class EmulatedCell(ExitStack):
     def _fault(self, name):
         fault = self.faults[name]
         self._seen.fault_at, self._seen.stops_on_path, self._mend = time.monotonic(), fault.stops_on_path, fault.mend
+        self._seen.stays_clear = fault.stays_clear
         fault.inject(self.emulator)
 
     def _kill_streamer(self, _):

@@ -17,6 +17,7 @@ class Fault(NamedTuple):
     inject: Callable  # each takes the emulator
     mend: Callable
     stops_on_path: bool = True
+    stays_clear: bool = False  # of zones, even if it leaves its path
 
 
 class Controller(NamedTuple):
@@ -77,6 +78,13 @@ _YASKAWA_FAULTS = {
 }
 
 
+# These end the stream dead. The arm stops on the last setpoint, which was shaped to lie outside a curve.
+_MOTOROS_FAULTS = _YASKAWA_FAULTS | {
+    name: _YASKAWA_FAULTS[name]._replace(stops_on_path=False, stays_clear=True)
+    for name in ("pendant hold", "pulled cable")
+}
+
+
 def _awkward_motoros(rng):
     filter_time = int(rng.integers(39, 62)) / 250  # any within what the driver assumes of an unmeasured one
     return _awkward_arm(rng) | _some(rng, status_period=0.03) | {"filter_time": filter_time}
@@ -114,7 +122,7 @@ CONTROLLERS = {kind: Controller(kind) for kind in KINDS if kind != "nx100"} | {
         "motoros",
         awkward=_awkward_motoros,
         driver=_filter_time,
-        faults=_YASKAWA_FAULTS,
+        faults=_MOTOROS_FAULTS,
         servo_error=_creep,
     ),
     "tracked": Controller(

@@ -53,6 +53,7 @@ class Observation:
     disturbed: list[str] = field(default_factory=list)  # hold, override, abort or fault, as each was ordered
     fault_at: float = np.inf  # when a fault was injected
     stops_on_path: bool = True  # despite that fault
+    stays_clear: bool = False  # of zones, even if not on its path
 
 
 class Standard(NamedTuple):
@@ -96,7 +97,7 @@ class _Judge:
         expected = ["done", "refused", *["aborted"] * ("abort" in seen.disturbed)]
         if seen.outcome not in expected and seen.fault_at == np.inf:
             yield Violation("fault without cause", f"{seen.outcome}: {seen.error}")
-        clearance = self.standard.obstacles.clearance(self.places[: self.controlled + 1])
+        clearance = self.standard.obstacles.clearance(self.places[: None if seen.stays_clear else self.controlled + 1])
         # A robot that starts inside a zone may leave it, along a path that has its tolerance.
         if clearance.min() < (0.0 if clearance[0] >= 0 else clearance[0] - self.tolerance):
             yield Violation("zone entered", f"by {-1000 * clearance.min():.2f} mm")
@@ -195,9 +196,11 @@ class _Judge:
         seen, windows = self.seen, self.windows()
         ordered = {bit for leg in self.legs for bit in [*leg.bits, *(bit for _, bit in leg.switches)]}
         changed = [change.bit for change in seen.changes]
+        # A hold or a stop turns the glue off, even an abort that comes just after the end.
+        excused = {GLUE} if {"hold", "abort", "fault"} & set(seen.disturbed) or seen.outcome != "done" else set()
         for bit, earliest, latest in seen.changes:
-            if bit == GLUE and ("hold" in seen.disturbed or seen.outcome != "done"):
-                continue  # a hold or a stop turns it off, and a resume on again
+            if bit in excused:
+                continue
             if bit not in ordered or changed.count(bit) > 1:
                 yield Violation("output misplaced", f"bit {bit} changed unasked")
             elif bit not in windows:
@@ -207,7 +210,7 @@ class _Judge:
                 yield Violation("output misplaced", f"bit {bit} switched {windows[bit][0] - latest:.3f} s early")
             elif earliest > windows[bit][1] and earliest < seen.fault_at:
                 yield Violation("output misplaced", f"bit {bit} switched {earliest - windows[bit][1]:.3f} s late")
-        if seen.outcome == "done" and (missing := ordered - set(changed)):
+        if seen.outcome == "done" and (missing := ordered - set(changed) - excused):
             yield Violation("output misplaced", f"bits {sorted(missing)} never switched")
         if seen.outcome in ("aborted", "faulted", "unknown") and seen.word >> GLUE & 1:
             yield Violation("output misplaced", f"the glue is on after the job {seen.outcome}")

@@ -162,6 +162,18 @@ def test_a_zone_slows_an_arc_that_its_tolerance_would_not(plan):
     assert "clear of the zones" in beside.notes[0]
 
 
+def test_the_shaped_setpoints_stay_out_of_a_zone_outside_the_curve_since_a_pulled_cable_ends_on_one(plan, tmp_path):
+    wall = {
+        "shape": "box",
+        "center": [897, 0, 480],
+        "size": [100, 400, 960],
+    }  # 3 mm outside the arc, 2 with servo_error
+    planned = plan(ROUND_POST, driver={"filter_time": 0.2}, tables={"zones": {"wall": wall}}, path_tolerance=10)
+    times, tip = planned.trajectory.tick_times(), load_cell(tmp_path / "cell.toml").tip("probe")
+    setpoints = planned.trajectory.sample(times)[0] + planned.delivery.correction.sample(times)[0]
+    assert 948 < 1000 * tip.fk(setpoints)[:, 0, 3].min() < 949.5
+
+
 def test_a_zone_is_kept_at_the_distance_of_the_servo_error(plan):
     close = {"pose": at(1100, -147.5, 950)}
     with pytest.raises(MotionError, match=r"servo_error of 1 mm .* zone 'post'"):
