@@ -23,12 +23,11 @@ _MEMORY = 1 - 1 / 400  # of the costs, at each sample of a moving arm: about 10 
 _MOVING = 2e-3  # rad or m a second
 _REST = 0.15  # s
 _CONVINCING = 12.0  # of cost; a sample that a candidate misses by ten times the noise costs it about 3
-_CLEARLY, _LIKELY = (
-    1.5,
-    1.15,
-)  # times the best candidate's cost, so that errors which no filter explains convince of nothing
+# Times the best candidate's cost, so that errors which no filter explains convince of nothing.
+_CLEARLY, _LIKELY = 1.5, 1.15
 _BY_TIMING = 30.0  # of cost, where only the timing speaks against the assumed range
 _EXPLAINED = 0.5  # of cost off the path for each sample, up to which a candidate explains the motion
+_LASTING = 10  # samples
 _SHARP = 0.03  # share of the best time within which all plausible candidates lie, once it counts as measured
 _DELAY, _DOUBT, _COST, _OFF_PATH, _PEAK = range(5)
 
@@ -41,6 +40,7 @@ class FilterFit:
             noise: (n,) how finely each joint is read [rad or m].
         """
         self._noise, self._samples = noise, 0.0
+        self._beyond_doubt, self._explained_for = False, 0
         self._beyond_servos = 1.5 * (1 + smoothing.servo_error / smoothing.resolution)  # in units of the noise
         times = np.append(np.arange(0.001, 0.1, 0.001), 0.1 * _STEP ** np.arange(math.log(12) / math.log(_STEP)))
         self._times = np.union1d(times, [smoothing.shortest, smoothing.longest])
@@ -67,6 +67,7 @@ class FilterFit:
         self._samples = _MEMORY * self._samples + 1
         moved = (joints - self._reading) / self._noise
         _score(self._history, self._tick, now, moved, self._times, self._state, self._scratch)
+        self._weigh()
 
     @property
     def best(self) -> float:
@@ -83,15 +84,20 @@ class FilterFit:
     def outside(self) -> bool:
         """Whether another time fits the motion clearly better than any in the assumed range.
 
-        A servo's own error can look like a longer filter. So that time must explain the motion to the pulse, or the
-        assumed ones must miss it by more than the servos could.
+        A servo's own error can look like another filter for a moment. So the assumed times must miss the motion by more
+        than the servos could, or the other must go on explaining it to the pulse, for a while or until the arm rests.
         """
+        resting = self._read_at > self._moved_at
+        return self._beyond_doubt or self._explained_for >= (1 if resting else _LASTING)
+
+    def _weigh(self) -> None:
         cost, peak = self._state[self._assumed][:, [_COST, _PEAK]].min(axis=0)
-        if cost <= self._cost_beyond(_CLEARLY):
-            return False
         best = self._state[self._state[:, _COST].argmin()]
+        worse = cost > self._cost_beyond(_CLEARLY)
         evident = peak**2 > 1.5 * _UNSEEN or cost > best[_COST] + _BY_TIMING
-        return bool(peak > self._beyond_servos or (evident and best[_OFF_PATH] < _EXPLAINED * self._samples))
+        explained = worse and evident and best[_OFF_PATH] < _EXPLAINED * self._samples
+        self._beyond_doubt = bool(worse and peak > self._beyond_servos)
+        self._explained_for = self._explained_for + 1 if explained else 0
 
     def _cost_beyond(self, factor: float) -> float:
         least = float(self._state[:, _COST].min())
