@@ -9,8 +9,9 @@ from tests.daemon.harness import BRISK, Daemon
 
 # These spend long in waiting for a robot, so they start first and the files that only compute fill the end.
 SLOWEST = (
-    "modbus", "programs", "restart", "manual", "execution", "http", "hangs", "commands", "nx100", "tracked", "page",
-    "tracked_cell", "awkward_jobs", "motoros", "nx100_emulator", "motoros_emulator", "yaskawa", "train",
+    "modbus", "programs", "restart", "manual", "campaign", "execution", "http", "hangs", "commands", "nx100", "tracked",
+    "page", "stops", "controller_filter", "yaskawa", "train", "nx100_cell", "motoros_awkward", "tracked_cell",
+    "awkward_jobs", "motoros", "nx100_emulator", "motoros_emulator", "state_directory", "function_block",
 )  # fmt: skip
 
 

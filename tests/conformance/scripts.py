@@ -109,7 +109,8 @@ class Script:
         joint = 4 if self._tip.tracks else 0
         far = self._center.copy()
         far[joint] += self._rng.choice([-1, 1]) * min(2 * velocity[joint] ** 2 / acceleration[joint], 1.7)
-        far[5] += 0.35 * bool(self._tip.tracks)  # a turret on a pitched chassis would swing the tool into the floor
+        if self._tip.tracks:  # raised, since a turret on a pitched chassis would swing the tool into the floor
+            far[7] -= 0.6
         self.joint_move(far)
         self.joint_move(self._center)
 
@@ -150,10 +151,11 @@ class Script:
         rng = self._rng
         if rng.random() < 0.4:
             self.joint_move(self._center)
-            self._tool_path(self._moved_to(self._pose[:3, 3] - [rng.uniform(0.4, 0.6), 0, 0]), speed=300.0)
+            self._tool_path(self._moved_to(self._pose[:3, 3] - [rng.uniform(0.9, 1.1), 0, 0]), speed=500.0)
         else:
             there = self._center.copy()
-            there[:3] += [-rng.uniform(0.03, 0.3), 0, 0] if rng.random() < 0.6 else rng.uniform(-0.2, 0, 3)
+            back, turn = -rng.uniform(0.1, 0.3), rng.uniform(-0.6, 0.6)
+            there[:3] += rng.choice([[back, 0, 0], [0, 0, turn], [back, back * turn / 2, turn]])
             self.joint_move(there)
         self.joint_move(self._center)
 
