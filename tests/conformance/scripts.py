@@ -10,6 +10,7 @@ from tests.conformance.geometry import Obstacles, arc
 
 KEPT_BITS = 15  # outputs 0 to 14 stay over a stop; the last bit is the glue, which a stop turns off
 GLUE = 15
+_RAISED = -0.6 * np.eye(10)[7]  # the tracked robot's elbow
 BLEND_SHARE = 0.3  # of the shorter move, so that no target lies inside a neighbour's blend
 
 
@@ -69,7 +70,11 @@ class Script:
         shapes += [self.round_the_roller, self.skim_the_floor, self.curves] + [self.drive] * 2 * bool(tip.tracks)
         shape = shapes[rng.integers(len(shapes))]
         self.shape, self.hugs = shape.__name__, shape in (self.round_the_roller, self.skim_the_floor)
-        if (np.abs(joints - self._center) > 1.5 * self._reach + 0.02).any():
+        if tip.tracks and joints[0] > 0.02:  # a fault let the base roll on, perhaps past the roller
+            self.joint_move(joints + _RAISED)
+            self.joint_move(self._center + _RAISED)
+            self.joint_move(self._center)
+        elif (np.abs(joints - self._center) > 1.5 * self._reach + 0.02).any():
             self.joint_move(self._center)
         shape()
         self._decorate()
@@ -110,7 +115,7 @@ class Script:
         far = self._center.copy()
         far[joint] += self._rng.choice([-1, 1]) * min(2 * velocity[joint] ** 2 / acceleration[joint], 1.7)
         if self._tip.tracks:  # raised, since a turret on a pitched chassis would swing the tool into the floor
-            far[7] -= 0.6
+            far += _RAISED
         self.joint_move(far)
         self.joint_move(self._center)
 
