@@ -70,8 +70,10 @@ class Script:
         shapes += [self.round_the_roller, self.skim_the_floor, self.curves] + [self.drive] * 2 * bool(tip.tracks)
         shape = shapes[rng.integers(len(shapes))]
         self.shape, self.hugs = shape.__name__, shape in (self.round_the_roller, self.skim_the_floor)
-        if tip.tracks and joints[0] > 0.02:  # a fault let the base roll on, perhaps past the roller
-            self.joint_move(joints + _RAISED)
+        if tip.tracks and self._start[0] > obstacles.roller[0]:  # a fault let the base roll on, past the roller
+            beyond = joints + 0.15 * np.append([np.cos(joints[2]), np.sin(joints[2])], np.zeros(8))
+            self.joint_move(beyond)
+            self.joint_move(beyond + _RAISED)
             self.joint_move(self._center + _RAISED)
             self.joint_move(self._center)
         elif (np.abs(joints - self._center) > 1.5 * self._reach + 0.02).any():
