@@ -19,6 +19,8 @@ from motiond.models.files import replacing, sync_folder
 
 MAX_WAITING = 30_000  # records: five minutes of ticks
 MAX_WAITING_BYTES = 100_000_000  # of jobs, whose records may be megabytes each
+# Records, and s. A thread that never pauses makes the event loop queue for the interpreter after each system call.
+BURST, BURST_PAUSE = 25, 0.001
 FLUSH_PERIOD = 0.5  # s
 MAX_FILE_BYTES = 64_000_000
 MAX_FILE_AGE = 3600.0  # s
@@ -117,6 +119,7 @@ class RunLog:
         self._broken: Path | None = None
         self._queued_bytes = self._taken_bytes = 0  # a counter for each thread
         self._dropped = self._unwritten = 0
+        self._closing = False
         self._thread = threading.Thread(target=self._work, name="run log", daemon=True)
         self._thread.start()
 
@@ -154,6 +157,7 @@ class RunLog:
             self._queue.put("finish")
 
     def close(self) -> None:
+        self._closing = True
         self._queue.put("exit")
         self._thread.join(timeout=10)
 
@@ -170,8 +174,10 @@ class RunLog:
             try:
                 if isinstance(order, tuple):
                     self._taken_bytes += order[2]
-                    for record in order[1] if isinstance(order[1], Iterator) else [order[1]]:
+                    for count, record in enumerate(order[1] if isinstance(order[1], Iterator) else [order[1]], 1):
                         self._append(order[0], record)
+                        if count % BURST == 0 and not self._closing:
+                            time.sleep(BURST_PAUSE)
                 if self._file and order in ("finish", "exit"):
                     self._file.finish()
                     self._file = None
