@@ -26,9 +26,9 @@ class Section(NamedTuple):
 SECTIONS = {
     "service": Section("service", 4),
     "interfaces": Section("interfaces", 5),
-    "responsiveness": Section("responsiveness", 4),
+    "responsiveness": Section("responsiveness", 3),
     "faults": Section("faults", 6),
-    "conformance": Section("conformance", 45),
+    "conformance": Section("conformance", 40),
     "soak": Section("soak", 60, busy=False),
     "http-fuzz": Section("http_fuzz", 2),
     "ik-speed": Section("ik_peers --parts speed", 3),
