@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import time
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -17,9 +18,15 @@ NEAR = [2, 1, -1, 0, 3, 0]
 FAR = [170, 30, -20, 60, 40, -100]
 
 
+PORTS = iter(range(23_000, 24_000))
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """Below the range that the kernel hands out, or another test could be given it while the daemon is down."""
+    for port in PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
 
 
 def test_a_kill_and_a_sigterm_both_stop_on_the_path_and_no_restart_runs_a_job_again(start):
