@@ -136,7 +136,9 @@ class PathClock:
         if (gated := self._limit <= rest.departure + SAME_TIME) and span > 0:
             self._dwell_time = min(self._dwell_time, max(self._limit - rest.arrival, 0.0) / span * rest.seconds)
         over = self._dwell_time - rest.seconds
-        self.path_time = self._released_time = rest.departure + (span * over / rest.seconds if over < 0 else 0.0)
+        self.path_time = self._released_time = (
+            rest.arrival + span * self._dwell_time / rest.seconds if over < 0 else rest.departure
+        )
         self.reached = self.path_time + SAME_TIME
         self.time = self._measured_time = min(self.path_time, self.duration - SAME_TIME)
         self._catch_up_limit = self.path_time + _MAX_EARLINESS * self._rate + self._spacing

@@ -41,8 +41,9 @@ class PathProjector:
     def project(self, pulses: list[int], earliest: float, latest: float) -> Projection:
         """The first place between the two times that fits, so the arm is there or further."""
         times, here = self._times, pulses / self._scale
-        first = min(int(np.searchsorted(times, earliest, "right")), len(times) - 1) - 1
-        last = max(int(np.searchsorted(times, latest)), first + 1)
+        # A bound may lie outside the path by a rounding error.
+        first = int(np.searchsorted(times[1:-1], earliest, "right"))
+        last = max(int(np.searchsorted(times[:-1], latest)), first + 1)
         begins, spans = times[first:last], np.diff(times[first : last + 1])
         starts, chords, lengths = self._points[first:last], self._chords[first:last], self._lengths[first:last]
         projected = ((here - starts) * chords).sum(axis=1) / np.maximum(lengths**2, 1e-30)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from motiond.drivers.registry import backend, driver_settings
 from motiond.drivers.yaskawa.nx100.emulator import Options, emulate
 from motiond.drivers.yaskawa.nx100.jbi import job_text, motion_lines
+from motiond.drivers.yaskawa.nx100.projection import PathProjector
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Event, Trajectory
 from motiond.planners import plan_move
@@ -120,3 +121,12 @@ def test_reading_back_forgives_only_what_does_not_move_the_arm(prepare):
 def test_settings_are_refused_by_key(emulator, changes, words):
     with pytest.raises(MotionError, match=words):
         driver_settings(emulator.driver_table | changes, "cell").validate(ROBOT)
+
+
+@pytest.mark.parametrize(("end", "beyond"), [(0, -1e-17), (-1, 1e-15)])
+def test_an_arm_at_an_end_of_its_path_is_found_there_despite_rounding(emulator, prepare, end, beyond):
+    prepared = prepare(loop(10, 3))
+    path, axes = prepared.driver_data, driver_settings(emulator.driver_table, "test").axis_map(ROBOT)
+    time = path.times[end] + beyond
+    found = PathProjector(prepared, axes).project(path.pulses[end].tolist(), time, time)
+    assert found.path_time == pytest.approx(time) and found.off_path < 1e-9
