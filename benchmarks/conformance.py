@@ -1,7 +1,9 @@
 """The conformance campaign: random disturbed jobs on every driver, judged by the emulators' true motion."""
 
 import argparse
+import json
 import multiprocessing
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -22,21 +24,16 @@ DISTURBANCES = ("hold", "override", "abort", "fault")
 
 
 def one_cell(name, seed, jobs, args):
+    """A cell whose result was kept is not run again, so an interrupted campaign goes on where it stood."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder = args.keep / f"{name}-{seed}" if args.keep else Path(scratch)
-        folder.mkdir(parents=True, exist_ok=not args.keep)
-        return run_cell(
-            name,
-            seed,
-            jobs,
-            folder,
-            not args.plain,
-            not args.no_faults,
-            args.keep,
-            args.shape,
-            args.flows,
-            args.stop_share,
-        )
+        folder = (args.keep or Path(scratch)) / f"{name}-{seed}"
+        kept = folder / "result.json"
+        if not kept.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+            options = not args.plain, not args.no_faults, args.keep, args.shape, args.flows, args.stop_share
+            kept.write_text(json.dumps(run_cell(name, seed, jobs, folder, *options)))
+        return json.loads(kept.read_text())
 
 
 def main():
@@ -53,7 +50,9 @@ def main():
     parser.add_argument("--shape", help="only jobs of this shape of tests/conformance/scripts.py, such as free_moves")
     parser.add_argument("--flows", nargs="+", choices=set(FLOWS), default=FLOWS, help="how a job is sent")
     parser.add_argument("--stop-share", type=float, default=STOP_SHARE, help="of the jobs, to abort or fault")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="for the cells' logs and each violation's evidence")
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="for the cells' logs, results and evidence; a rerun goes on from it"
+    )
     args = parser.parse_args()
     batches = [min(args.batch, args.jobs - first) for first in range(0, args.jobs, args.batch)]
     subprocess.run(
@@ -68,7 +67,7 @@ def main():
         }
         for future in as_completed(cells):
             counts, violations = future.result()
-            totals[cells[future]] += counts
+            totals[cells[future]].update(counts)
             for violation in violations:
                 print(f"<!-- {violation} -->", flush=True)
 
@@ -79,7 +78,8 @@ def main():
     kinds = ["ran", "with free moves", "with a part"]
     table("Jobs, and what was done to them", [*kinds, *SIGNALS, *COUNTED, *OUTCOMES, *DISTURBANCES])
     table("Recoveries of the jobs that stopped", RECOVERIES)
-    table("Why jobs were refused", sorted({key for counts in totals.values() for key in counts if ":" in key}))
+    causes = sorted({key for counts in totals.values() for key in counts if ":" in key})
+    table("Why jobs were refused, and faults between jobs", causes)
     table("Jobs that broke a rule, and cells that got stuck", [*RULES, "stuck"])
     met = all(
         counts["ran"] == args.jobs and not any(counts[rule] for rule in (*RULES, "stuck")) for counts in totals.values()

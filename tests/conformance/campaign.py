@@ -136,6 +136,9 @@ def _run_jobs(result, name, seed, jobs, folder, awkward, with_faults, evidence, 
     with EmulatedCell(CONTROLLERS[name], folder, rng, seed % len(ARM_LIMITS), awkward, seed % 2 == 0) as cell:
         cell.make_ready()
         for number in range(1, 4 * jobs + 1):
+            if error := cell.daemon.status()["error"]:  # a slow judge can silence the emulator in this process
+                counts[f"between jobs: {error['name']}"] += 1
+                cell.make_ready()
             joints, word = cell.starting_point()
             script, dry_run = closest_script(cell, [seed, number], joints, word, shape)
             rng = np.random.default_rng([seed, number, 1])
