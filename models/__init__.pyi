@@ -1,6 +1,8 @@
 from .errors import ErrorCode as ErrorCode
 from .errors import MotionError as MotionError
+from .geometry.inertia_estimate import estimate_inertials as estimate_inertials
 from .limits import Limits as Limits
+from .robot.dynamics.payload import Payload as Payload
 from .robot.loading import load_robot as load_robot
 from .robot.model import Robot as Robot
 from .robot.tracks import Tracks as Tracks

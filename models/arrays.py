@@ -27,6 +27,13 @@ def joined(*tables: NDArray[np.void]) -> NDArray[np.void]:
     return np.concatenate([table.view(np.uint8) for table in tables]).view(tables[0].dtype)
 
 
+def subdivided(knots: Floats, parts: Floats) -> Floats:
+    """(m,) knots with each interval cut evenly into its (m - 1,) `parts`, rounded up and at least one."""
+    counts = np.append(0, np.ceil(parts).clip(1).cumsum())
+    finer: Floats = np.interp(np.arange(counts[-1] + 1), counts, knots)
+    return finer
+
+
 def as_floats(values: ArrayLike, name: str) -> Floats:
     """Return `values` as a C-ordered float array, the one layout that kernels are compiled for."""
     try:

@@ -44,6 +44,7 @@ class ErrorCode(IntEnum):
     WRONG_START = 212, "Take the robot to where the job must start, by a recovery, a jog or another job."
     OFF_PATH = 213, "Jog the robot back to where it stopped, or take it out by jogs or another job."
     NO_SAFE_MOVE = 214, "Resume, or jog the robot out. Mark an earlier move of the job as safe."
+    OVERLOAD = 215, "Lighten the load, or keep it nearer to the base. Check the masses and the torque limits."
 
     NOT_READY = 300, "Wait for state idle."
     NOT_ENABLED = 301, "Set the enable bit in register 1."

@@ -9,13 +9,17 @@ from motiond.models.arguments import check_choice, check_type, checked_count, ch
 from motiond.models.arrays import Floats, as_finite
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.limits import Limits, limit_table
+from motiond.models.robot.dynamics.loaded import LoadedRobot
+from motiond.models.robot.dynamics.payload import Payload, moments_of
 from motiond.models.robot.loading import load_robot
 from motiond.models.robot.model import Robot, check_robot
 from motiond.models.robot.tracks import BASE_JOINTS
 from motiond.models.shapes import Box
 from motiond.models.trajectory import JointState, Trajectory
 from motiond.models.units import MM_PER_M
+from motiond.planners.joint.by_dynamics import AlongWaypoints, DynamicPlanner, from_state
 from motiond.planners.joint.front import PREFERENCES, Front
+from motiond.planners.joint.fronts import loaded_front
 from motiond.planners.joint.ga_cubic.planner import plan_ga_cubic
 from motiond.planners.joint.imgjo.optimiser import Settings
 from motiond.planners.joint.imgjo.planner import plan_imgjo, search_front
@@ -25,16 +29,18 @@ from motiond.planners.mobile.driving import moves_base, plan_drive
 from motiond.planners.mobile.planner import TrackedPlanner
 from motiond.planners.mobile.routes.placements import placements
 from motiond.planners.mobile.routes.planner import find_tracked_route
+from motiond.planners.routes.by_dynamics import route_motion
 from motiond.planners.routes.front import route_front
-from motiond.planners.routes.planner import find_route
 from motiond.planners.routes.request import EFFORTS, RouteRequest
 from motiond.planners.routes.search.goals import goals_like, pose_goals
+from motiond.planners.timing.torque import require_holdable
 from motiond.planners.verifier import verify
 from motiond.planners.verifier.collision import CollisionChecker
 
 METHODS = ("imgjo", "ga-cubic")
 MAX_POPULATION, MAX_GENERATIONS = 1000, 10_000
-_FRONT_GENERATIONS = 300
+ENERGIES = ("acceleration", "joules")
+_FRONT_GENERATIONS, _JOULE_GENERATIONS = 300, 10
 
 _tracked_planner = lru_cache(maxsize=8)(TrackedPlanner)
 
@@ -51,6 +57,7 @@ def plan_move(
     bounded: bool = True,
     start_velocity: ArrayLike | None = None,
     start_acceleration: ArrayLike | None = None,
+    payload: Payload | None = None,
 ) -> Trajectory:
     """Plan a motion that ends at rest, passes each waypoint at a knot, and keeps the limits at all times.
 
@@ -58,11 +65,12 @@ def plan_move(
         waypoints: (m, n) joints [rad or m]: the start, any via points, the goal.
         limits: default: the robot's.
         method: "imgjo" or "ga-cubic".
-        prefer: "balanced", "time", "smooth" or "energy".
+        prefer: "balanced", "time", "smooth" or "energy". Energy is in joules where the dynamics are known.
         seed: the same input and seed give the same trajectory, bit for bit.
         duration: the time [s] that the motion must take; `prefer` then decides only its shape.
         bounded: False lets joints swing past their waypoints as the published curves do, up to the joint limits.
         start_velocity, start_acceleration: (n,) [rad or m per s and s²] at the first waypoint; default: at rest.
+        payload: what the tip carries, for torque limits and for joules.
     """
     check_choice("method", method, METHODS)
     check_choice("preference", prefer, PREFERENCES)
@@ -70,20 +78,31 @@ def plan_move(
     if duration is not None:
         duration = checked_number("duration", duration, 0, MAX_DURATION)
     request = Request(robot, waypoints, limits, bounded)
+    loaded = _loaded(robot, limits, payload, prefer == "energy")
+    require_holdable(loaded, request.points[-1:], "at the target")
+    require_holdable(loaded, request.points[:1], "at the start")
     if start_velocity is not None or start_acceleration is not None:
         start = start_state(request, start_velocity, start_acceleration)
         if start.moving:
             _check_can_take_over(request, start, method)
+            if loaded:
+                return from_state(loaded, request, start, prefer, seed, duration)
             return plan_from_state(request, start, prefer, seed, duration)
     if len(request.points) == 1:
         return Trajectory.still(request.points[0].copy(), duration or 0.0)
+    planner = plan_ga_cubic if method == "ga-cubic" else plan_imgjo
     if moves_base(robot, request.points):
         if method == "ga-cubic":
             raise MotionError(ErrorCode.UNSUPPORTED, "tracks cannot follow a spline in px, py and yaw; use imgjo")
-        return plan_drive(request, prefer, seed, duration)
-    if method == "ga-cubic":
-        return plan_ga_cubic(request, prefer, seed, duration)
-    return plan_imgjo(request, prefer, seed, duration)
+        planner = plan_drive
+    if loaded is None:
+        return planner(request, prefer, seed, duration)
+
+    def kinematic(prefer: str, duration: float | None) -> Trajectory:
+        return planner(request, prefer, seed, duration)
+
+    dynamic = AlongWaypoints(loaded, kinematic, request) if planner is plan_imgjo else DynamicPlanner(loaded, kinematic)
+    return dynamic.plan(prefer, duration)
 
 
 def plan_route(
@@ -96,6 +115,8 @@ def plan_route(
     duration: float | None = None,
     seed: int = 0,
     effort: str = "thorough",
+    *,
+    payload: Payload | None = None,
 ) -> Trajectory:
     """Find a way around the checker's zones, from rest to rest. The verifier has passed the motion that comes back.
 
@@ -123,14 +144,18 @@ def plan_route(
         rates, evolves = limit_table(limits, robot.limits), EFFORTS[effort].evolves
         goals = pose_goals(checker, robot, goal, start, seed=seed, limits=rates, evolves=evolves)
     request = Request(robot, [start, goals[0]], limits, bounded=False)
-    route = RouteRequest(checker, start, goals.copy(), request.limits, prefer, duration, seed, effort)
+    loaded = _loaded(robot, limits, payload, prefer == "energy")
+    route = RouteRequest(checker, start, goals.copy(), request.limits, prefer, duration, seed, effort, loaded=loaded)
     route.goals[0] = request.points[-1]
     if robot.tracks:
         if goal.shape == (4, 4):
             route = route._replace(goals=placements(route, robot, goal, "pose"))
-        return find_tracked_route(route).motion
-    motion, reached = find_route(route)
-    verify(robot, motion, limits, start, goals[reached])
+        motion = route_motion(route, find_tracked_route)
+        if loaded:
+            verify(robot, motion, limits, start, payload=payload)
+        return motion
+    motion = route_motion(route)
+    verify(robot, motion, limits, start, goals[np.abs(goals - motion.end).max(axis=1).argmin()], payload=payload)
     return motion
 
 
@@ -145,17 +170,21 @@ def plan_front(
     longest: float | None = None,
     bounded: bool = True,
     checker: CollisionChecker | None = None,
+    energy: str = "acceleration",
+    payload: Payload | None = None,
 ) -> Front:
     """Find up to `population` motions that trade time against jerk and energy, by IMGJO.
 
     Args:
-        generations: default: 300. IMGJO moves a route's via points only if they are given.
+        generations: default: 300. For routes it is 10 in joules, and otherwise IMGJO runs only if they are given.
         longest: the duration [s] at which the front ends; default: twice the fastest.
         checker: the motions are routes around its zones, which it has verified. `waypoints` are the start and the goal.
+        energy: "acceleration" for the paper's RMS acceleration, or "joules".
 
     The other arguments are those of `plan_move`.
     """
-    without_imgjo = generations is None and checker is not None
+    check_choice("energy", energy, ENERGIES)
+    in_joules = energy == "joules"
     settings = Settings(
         checked_count("population", population, 2, MAX_POPULATION),
         checked_count("generations", _FRONT_GENERATIONS if generations is None else generations, 1, MAX_GENERATIONS),
@@ -164,6 +193,8 @@ def plan_front(
     if longest is not None:
         longest = checked_number("longest", longest, 0, MAX_DURATION)
     request = Request(robot, waypoints, limits, bounded)
+    loaded = robot.loaded(payload, limits) if in_joules else _loaded(robot, limits, payload, saves_energy=False)
+    require_holdable(loaded, request.points[-1:], "at the target")
     if checker is not None:
         _check_can_route(request, checker)
     if len(request.points) == 1:
@@ -174,11 +205,15 @@ def plan_front(
             "a front interpolates px, py and yaw independently, which tracks cannot follow; "
             "use plan_move, or keep the base still",
         )
-    if checker is None or checker.is_clear_between(*request.points):
+    if checker is None or (not in_joules and checker.is_clear_between(*request.points)):
+        if loaded:
+            return loaded_front(request, loaded, settings, seed, longest, in_joules)
         return search_front(request, settings, seed, longest)
     held = BASE_JOINTS if robot.tracks else ()
     route = RouteRequest(checker, request.points[0], request.points[1:], request.limits, seed=seed, locked=held)
-    return route_front(route, settings._replace(generations=0) if without_imgjo else settings, longest)
+    if generations is None:
+        settings = settings._replace(generations=_JOULE_GENERATIONS if in_joules else 0)
+    return route_front(route._replace(loaded=loaded), settings, longest, in_joules)
 
 
 def warm_up_imgjo() -> None:
@@ -203,6 +238,14 @@ def warm_up_routes() -> None:
     checker = CollisionChecker(robot, {"post": post})
     plan_route(robot, ends[0], robot.fk(ends[1]), checker)
     goals_like(checker, robot, ends[1], ends[0], target="position", evolves=True)
+
+
+def _loaded(robot: Robot, limits: Limits | None, payload: Payload | None, saves_energy: bool) -> LoadedRobot | None:
+    """None where dynamics have no say. A payload on a robot whose dynamics are unknown is refused if it would."""
+    if (limits and limits.torque is not None) or (saves_energy and (payload is not None or robot.dynamics.known)):
+        return robot.loaded(payload, limits)
+    moments_of(payload)
+    return None
 
 
 def _check_can_take_over(request: Request, start: JointState, method: str) -> None:

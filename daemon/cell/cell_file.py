@@ -41,6 +41,7 @@ Effort = Literal["thorough", "quick", "best"]
 Seed = Annotated[int, Meta(ge=0, lt=2**32)]
 _Count = Annotated[int, Meta(ge=1, le=1000)]
 _Connections = Annotated[int, Meta(ge=1, le=400)]  # two servers must stay within the usual 1024 descriptors
+_Coefficient = Annotated[float, Meta(ge=0, le=1e9)]
 _Position = Annotated[float, Meta(ge=-1e6, le=1e6)]
 
 
@@ -71,6 +72,21 @@ class LimitsTable(Record, frozen=True):
     jerk: PerJoint | None = None
     lower: list[_Position] | None = None
     upper: list[_Position] | None = None
+    torque: PerJoint | Literal["model"] | None = None
+
+
+class DynamicsTable(Record, frozen=True):
+    mass: Annotated[float, Meta(ge=0.1, le=1e5)] | None = None  # kg, of the whole robot
+    gravity: tuple[_Position, _Position, _Position] | None = None  # only its direction counts
+    coulomb_friction: _Coefficient | list[_Coefficient] | None = None
+    viscous_friction: _Coefficient | list[_Coefficient] | None = None
+    rotor_inertia: _Coefficient | list[_Coefficient] | None = None
+    k: _Coefficient | list[_Coefficient] | None = None
+    regeneration: Annotated[float, Meta(ge=0, le=100)] = 0.0  # %
+
+    def __post_init__(self) -> None:
+        if self.gravity and max(map(abs, self.gravity)) < 1e-6:
+            raise ValueError("gravity has no direction; give the way down in the base frame, as in [0, 0, -1]")
 
 
 class PlanningTable(Record, frozen=True):
@@ -145,6 +161,7 @@ class CellFile(Record, frozen=True):
     driver: dict[str, Any]  # checked against the settings of its kind when the cell is loaded
     format: int = CELL_FORMAT
     limits: LimitsTable = LimitsTable()
+    dynamics: DynamicsTable = DynamicsTable()
     base: Tracks | None = None
     planning: PlanningTable = PlanningTable()
     modbus: ModbusTable = ModbusTable()

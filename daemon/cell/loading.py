@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 
 from motiond.daemon.cell.body import require_self_collision_check, with_shapes
 from motiond.daemon.cell.cell_file import CellFile, LimitsTable, RobotTable, read_cell_file
+from motiond.daemon.cell.dynamics import CellLoads, one_per_joint, with_dynamics
 from motiond.daemon.cell.frames import Frames, load_frames
 from motiond.daemon.cell.work_tables import look_up
 from motiond.drivers.interface import DriverSettings
@@ -16,9 +17,9 @@ from motiond.drivers.registry import driver_settings
 from motiond.models.arrays import Floats
 from motiond.models.dh_table import describe_dh
 from motiond.models.errors import ErrorCode, MotionError, prefixed
-from motiond.models.geometry.body import link_places
 from motiond.models.robot.loading import BUILT_IN, load_robot, model_path
 from motiond.models.robot.model import Robot
+from motiond.models.robot.places import link_bodies
 from motiond.models.robot.urdf import UrdfFile
 from motiond.models.robot.urdf_document import Arguments
 from motiond.models.shapes import Held, tool_capsules
@@ -62,6 +63,10 @@ class Cell:
         )
         return checker.lifting({name for name, zone in file.zones.items() if zone.unless or zone.output})
 
+    @cached_property
+    def loads(self) -> CellLoads:
+        return CellLoads(self.robot, self.file)
+
     def tool(self, name: str | None) -> Tool:
         """None is the robot's own tip."""
         if name not in self._tools:
@@ -77,7 +82,8 @@ class Cell:
 def load_cell(path: Path, validate: bool = True) -> Cell:
     """Without `validate`, the driver's settings may be incomplete, as they are before `motiond check` fits them."""
     file = read_cell_file(path)
-    robot = _with_limits(_load_robot(file, path), file.limits, str(path))
+    model = _load_robot(file, path)
+    robot = _with_limits(model, file.limits, str(path))
     driver = driver_settings(file.driver, str(path), robot)
     if driver.kind != "sim" and None in (file.limits.acceleration, file.limits.jerk):
         raise MotionError(
@@ -91,6 +97,7 @@ def load_cell(path: Path, validate: bool = True) -> Cell:
         driver.validate(robot)
     with prefixed(str(path)):
         robot, unchecked = with_shapes(robot, file, simulated=driver.kind == "sim" or not validate)
+        robot = with_dynamics(robot, model.limits[0], file)
     if validate and driver.kind != "sim":
         require_self_collision_check(robot, file, path)
     policy = read_policy(path.parent / file.planning.policy) if file.planning.policy else None
@@ -98,8 +105,9 @@ def load_cell(path: Path, validate: bool = True) -> Cell:
     _check_frames_and_points(cell)
     _ = cell.collisions  # a bad zone stops the start-up
     with prefixed(str(path)):
+        _ = cell.loads
         for name in file.parts:  # and so does a bad part
-            if name in link_places(robot):
+            if name in link_bodies(robot.description):
                 raise MotionError(ErrorCode.INVALID_CELL, f"{name!r} names both a part and a link; rename the part")
             cell.collisions.carrying(frozenset([Held(name)]))
     return cell
@@ -140,12 +148,7 @@ def simulated_cell(
 
 def per_joint(robot: Robot, values: float | list[float], name: str) -> Floats:
     """One value or one a joint, in degrees or mm, as (n,) in rad or m."""
-    if isinstance(values, list) and len(values) != robot.dof:
-        raise MotionError(
-            ErrorCode.INVALID_CELL,
-            f"{name} has {len(values)} values; give {robot.dof}, for {', '.join(robot.joint_names)}",
-        )
-    return joints_from_user(robot, values)
+    return joints_from_user(robot, one_per_joint(robot, values, name))
 
 
 def _check_frames_and_points(cell: Cell) -> None:
@@ -186,7 +189,7 @@ def _with_limits(robot: Robot, table: LimitsTable, source: str) -> Robot:
     given = {
         key: per_joint(robot, values, f"{source}: limits.{key}")
         for key, values in asdict(table).items()
-        if values is not None
+        if values is not None and key != "torque"
     }
     changes = {
         name: {key: float(values[joint]) for key, values in given.items()}

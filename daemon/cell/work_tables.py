@@ -20,6 +20,9 @@ _Named = TypeVar("_Named")
 _Number = Annotated[float, Meta(ge=-1e6, le=1e6)]
 _Pose = tuple[_Number, _Number, _Number, _Number, _Number, _Number]
 _Place = str | tuple[_Number, _Number, _Number]  # the name of a point, or x y z
+_Mass = Annotated[float, Meta(ge=0, le=1e5)]  # kg
+_Offset = Annotated[float, Meta(ge=-2e4, le=2e4)]
+_Center = tuple[_Offset, _Offset, _Offset]
 _RegisterValue = Annotated[int, Meta(ge=1, le=65535)]
 
 Name = Annotated[str, Meta(min_length=1, max_length=64)]
@@ -31,11 +34,14 @@ class ToolTable(Record, frozen=True):
     pose: _Pose  # of its centre point, from the robot's tip
     number: _RegisterValue | None = None
     capsules: Capsules | None = None
+    mass: _Mass = 0.0
+    center: _Center | None = None  # of mass, from the robot's tip
 
 
 class PartTable(Record, frozen=True):
     capsules: Capsules  # from the centre point of the tool that carries it
-    mass: Annotated[float, Meta(ge=0, le=1e5)] = 0.0  # kg
+    mass: _Mass = 0.0
+    center: _Center | None = None  # of mass, from that point too
 
     def __post_init__(self) -> None:
         if not self.capsules:

@@ -98,6 +98,8 @@ def _lower_move(move: Move, number: int, load: Load, cell: Cell) -> AnyMove:
         "switches": tuple(Switch(switch.at / MM_PER_M, _outputs(switch.outputs, cell)) for switch in move.switch),
         "parked": move.base == "parked",
         "waits": bool(move.wait),
+        "loaded": cell.loads.loaded(move.tool, load.carried),
+        "loaded_after": cell.loads.loaded(move.tool, load.carried_after),
         **load._asdict(),
     }
     if move.locked:

@@ -23,7 +23,14 @@ from motiond.daemon.jobs.job import Job
 from motiond.daemon.jobs.joining import Ending, Handover, LeadMove, own_notes, own_numbers, reason_to_stop, with_lead
 from motiond.daemon.jobs.library import Library, load_library
 from motiond.daemon.jobs.lowering import lower
-from motiond.daemon.jobs.preparing import as_prepared, prepare_motion, thinning_notes, verify_clear
+from motiond.daemon.jobs.preparing import (
+    as_prepared,
+    loads_as_prepared,
+    prepare_motion,
+    thinning_notes,
+    verified_demand,
+    verify_clear,
+)
 from motiond.daemon.jobs.start_check import check_start
 from motiond.daemon.jobs.target_check import verify_job_targets
 from motiond.daemon.jobs.turns import Turn, refusal_of_all, turned, turns_of
@@ -32,6 +39,7 @@ from motiond.daemon.system.malloc_trim import trim_after_freeing
 from motiond.drivers.interface import PreparedMotion
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.robot.dynamics.loaded import Demand, Loads
 from motiond.models.shapes import NOTHING, Carried
 from motiond.models.trajectory import JointState, Trajectory
 from motiond.planners.cartesian.feed_rate import KEPT_SPEED_SHARE
@@ -78,6 +86,8 @@ class Plan:
     safe: dict[int, float] = field(default_factory=dict)  # when each safe move arrives, as prepared, by its number
     is_recoverable: bool = False  # it is more than jogs, dwells and switches
     retracing: Retracing | None = None  # of a recovery
+    demand: Demand | None = None  # of the job's own moves, as prepared; None if the dynamics are unknown
+    loads: Loads | None = None  # by the prepared trajectory's time; they stay with the planner
 
     @property
     def begins(self) -> float:
@@ -183,9 +193,21 @@ class JobPlanner:
             lowered = lower(job, self._cell, carried)._replace(takeover=takeover)
             if widened := robot_for_jogging_back(self._cell.robot, lowered.moves, start.position):
                 return JobPlanner(replace(self._cell, robot=widened), self.library)._plan(job, lowered, start)
-            return self._around_needless_zones(job, lowered, start)
+            return self._no_dearer_than_for_time(job, lowered, start)
         except MotionError as error:
             raise hinted_by_number(error, job.moves) from None
+
+    def _no_dearer_than_for_time(self, job: Job, lowered: LoweredJob, start: JointState) -> Plan:
+        """Each move saves joules on its own, but blends and a controller's slowing may undo that."""
+        plan = self._around_needless_zones(job, lowered, start)
+        if lowered.timing.prefer == "energy" and plan.demand:
+            with suppress(MotionError):
+                timely = self._around_needless_zones(
+                    job, lowered._replace(timing=lowered.timing._replace(prefer="time")), start
+                )
+                if timely.demand and timely.demand.joules < plan.demand.joules:
+                    return timely
+        return plan
 
     def _around_needless_zones(self, job: Job, lowered: LoweredJob, start: JointState) -> Plan:
         """A free move is not to wait at a door that the job has no need of, if there is a way around."""
@@ -249,7 +271,9 @@ class JobPlanner:
         planned = timeline.trajectory
         trim_after_freeing(planned.coefficients.nbytes)  # the legs that it was joined from
         verify_job_targets(job, self._cell, timeline, sequenced.plan_tolerance)
-        plan = self.prepared(job, lowered, planned, holds_of(timeline.times), sequenced.tracking, start)
+        plan = self.prepared(
+            job, lowered, planned, holds_of(timeline.times), sequenced.loads, sequenced.tracking, start
+        )
 
         notes = unit_notes(job.moves) + sequenced.notes + thinning_notes(job, planned, plan.prepared)
         notes += gate_notes(job.moves, plan.gates, self._cell) + load_notes(job.moves, lowered.moves)
@@ -270,6 +294,7 @@ class JobPlanner:
         lowered: LoweredJob,
         planned: Trajectory,
         holds: Sequence[Hold],
+        loads: Loads | None,
         tracking: PredictedTracking,
         start: JointState,
     ) -> Plan:
@@ -281,24 +306,30 @@ class JobPlanner:
 
         def prepare(trajectory: Trajectory) -> tuple[PreparedMotion, RampLimits]:
             prepared = prepare_motion(job, cell, trajectory, tracking, lowered.caution.thinning_share, carried)
-            return prepared, self._sequencer.ramp_limits(prepared.trajectory, tracking)
+            return prepared, self._sequencer.ramp_limits(
+                prepared.trajectory, tracking, loads_as_prepared(loads, planned, prepared)
+            )
 
-        prepared, ramp_limits, gates = place_gates(job, cell, lowered.checker, holds, planned, tracking, prepare)
+        prepared, ramp_limits, gates = place_gates(job, cell, lowered.checker, holds, loads, planned, tracking, prepare)
         verify(cell.robot, prepared.trajectory, start=start, goal=planned.end)
+        loads = loads_as_prepared(loads, planned, prepared)
+        demand = loads and verified_demand(loads, prepared.trajectory)
         verify_clear(lowered.checker, as_prepared(holds, planned, prepared), prepared, tracking)
 
         tolerance = tracking.tolerance + (prepared.path_tolerance or 0.0)
         tools = frozenset(shape.name for shape in lowered.checker.scene.capsules if shape.kind == "tool")
         seed, ends = lowered.timing.seed, prepared.trajectory.knot_times[-1:]
         changes = load_changes(lowered.moves, prepared.trajectory)
-        return Plan(planned, prepared, ramp_limits, seed, [], [], tolerance, tools, gates, ends, carried, changes)
+        plan = Plan(planned, prepared, ramp_limits, seed, [], [], tolerance, tools, gates, ends, carried, changes)
+        return replace(plan, demand=demand, loads=loads) if loads else plan
 
 
 def _without_lead(plan: Plan, lead: Sequence[LeadMove]) -> Plan:
     """As the job's client knows it: with each move's own number, and no word of the jobs before."""
-    own = own_numbers(lead)
+    own, begins = own_numbers(lead), float(plan.move_ends[len(lead) - 1])
     return replace(
         plan,
+        demand=plan.loads and plan.loads.demand(plan.prepared.trajectory, begins),
         notes=own_notes(plan.notes, lead),
         gates=tuple(gate._replace(move=own(gate.move)) for gate in plan.gates),
         move_ends=plan.move_ends[len(lead) :],

@@ -10,6 +10,7 @@ from motiond.daemon.jobs.job import Job
 from motiond.drivers.interface import PreparedMotion
 from motiond.drivers.registry import backend
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.robot.dynamics.loaded import Demand, Loads
 from motiond.models.shapes import Carried
 from motiond.models.trajectory import TICK, Trajectory
 from motiond.planners.cartesian.feed_rate import KEPT_SPEED_SHARE
@@ -17,6 +18,7 @@ from motiond.planners.sequence.slowing.interface import PredictedTracking
 from motiond.planners.verifier.collision import CollisionChecker
 from motiond.planners.verifier.collision.holds import Hold, verify_holds, verify_holds_along
 from motiond.planners.verifier.collision.passes import Corridor
+from motiond.planners.verifier.torques import verify_torques
 
 
 def prepare_motion(
@@ -43,6 +45,16 @@ def prepare_motion(
 def as_prepared(holds: Sequence[Hold], planned: Trajectory, prepared: PreparedMotion) -> list[Hold]:
     """In the time of a trajectory that its driver may have slowed evenly."""
     return [hold.scaled(prepared.trajectory.duration / planned.duration) for hold in holds]
+
+
+def loads_as_prepared(loads: Loads | None, planned: Trajectory, prepared: PreparedMotion) -> Loads | None:
+    return loads.scaled(prepared.trajectory.duration / planned.duration) if loads and planned.duration else loads
+
+
+def verified_demand(loads: Loads, trajectory: Trajectory) -> Demand:
+    """Raise if it passes a torque limit. Where there are limits, the peaks are those that were held to them."""
+    demand = loads.demand(trajectory)
+    return demand if loads.torque_limits is None else demand._replace(peak_torques=verify_torques(loads, trajectory))
 
 
 def corridor_of(prepared: PreparedMotion) -> Corridor | None:

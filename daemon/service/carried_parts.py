@@ -43,7 +43,11 @@ class CarriedParts:
         self.on_change: Callable[[Carried], None] = lambda carried: None
         limits = cell.robot.limits
         self._owns_clock = cell.driver.capabilities().owns_clock
-        self._run_on = math.inf if self._owns_clock else SERVICE_TIMEOUT + 2 * braking_time(limits[0], limits)
+        self._run_on = (
+            math.inf
+            if self._owns_clock or cell.file.limits.torque
+            else SERVICE_TIMEOUT + 2 * braking_time(limits[0], limits)
+        )
         self._ahead: list[LoadChange] = []  # of the robot
         self._commanded = -math.inf  # the time of the last setpoint
         self._cut_off, self._offered = False, NOTHING

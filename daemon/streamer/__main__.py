@@ -53,6 +53,7 @@ def main() -> None:
         from motiond.models.controller import contour_error
         from motiond.models.errors import ErrorCode, MotionError
         from motiond.models.geometry import segment
+        from motiond.models.robot.dynamics.newton_euler import torques_address
         from motiond.planners.compensation import filter_fit
         from motiond.planners.timing import speed_override
 
@@ -63,6 +64,8 @@ def main() -> None:
         if channel.closed:
             return
     cell, directory = messages[0].cell, messages[0].directory
+    if cell.file.limits.torque:
+        compiled_apart(torques_address)
     if cell.driver.smoothing():
         compiled_apart(filter_fit.warm_up)
     if cell.driver.accuracy(cell.robot):

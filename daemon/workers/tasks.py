@@ -163,4 +163,4 @@ def _for_handover(plan: Plan) -> Plan:
     notes = plan.notes
     if len(notes) > MAX_NOTES:
         notes = [*notes[: MAX_NOTES - 1], f"and {len(notes) - MAX_NOTES + 1} more notes, which `motiond plan` lists"]
-    return dataclasses.replace(plan, trajectory=plan.prepared.trajectory, notes=notes, times=())
+    return dataclasses.replace(plan, trajectory=plan.prepared.trajectory, notes=notes, times=(), loads=None)

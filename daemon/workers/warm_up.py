@@ -13,6 +13,7 @@ from motiond.models.arrays import Floats
 from motiond.models.controller import contour_error
 from motiond.models.errors import MotionError
 from motiond.models.geometry import segment
+from motiond.models.robot.dynamics.newton_euler import torques_address
 from motiond.models.robot.freedom import freedom_of
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import JointState
@@ -46,6 +47,8 @@ def warm_up(cell: Cell, planner: JobPlanner) -> None:
         for zone in cell.collisions.scene.passable:
             cell.collisions.zone_alone(zone.name).warm_up()
         _warm_up_paths(robot, start, goal)
+        if robot.dynamics.known:
+            torques_address()
         if robot.dof < 6:  # a tool that stands off the last axis can give such an arm configurations
             for name in cell.file.tools:
                 configuration_names(cell.tip(name), start[None])

@@ -1,18 +1,18 @@
 """Whether every link has a shape, and what is done about one that has none. No link goes unchecked without a word."""
 
-import math
 from collections.abc import Container, Iterable, Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.geometry.body import LinkPlace, PlacedPiece, link_pieces, link_places
+from motiond.models.geometry.body import PlacedPiece, link_pieces, swept_pieces
 from motiond.models.geometry.builtin_capsules import builtin_body
 from motiond.models.geometry.struts import strut_hinges
 from motiond.models.robot.description import Description
 from motiond.models.robot.links import Link, Mount
 from motiond.models.robot.model import Robot
+from motiond.models.robot.places import LinkPlace, body_lengths, link_bodies, link_places
 from motiond.models.schema import unknown_name
 from motiond.models.shapes import CollisionTable
 
@@ -29,18 +29,18 @@ def shaped_description(
     Args:
         simulated: nothing real will move, so a description that came without any of its meshes may go unchecked.
     """
-    require_known("collision.capsules", "link", table.capsules, _bodies(robot.description))
+    require_known("collision.capsules", "link", table.capsules, link_bodies(robot.description))
     description = _without_shapes(robot.description, table.capsules)
     shapeless = _shapeless_warnings(description, table) if table.self_collision or has_zones else []
     if not any(link.collisions or "<collision>" in "".join(link.unreadable) for link in description.links):
         return description, shapeless
-    places = link_places(robot)
+    places = link_places(robot.description, robot.chain)
     struts = {name for name, place in places.items() if strut_hinges(robot, place)[0]}
     limbs = _other_limbs(places) - struts
     names = [link.name for link in description.links if link.name in limbs and link.collisions]
     description, warnings = _fitted(_without_shapes(description, limbs), places, table, has_zones, simulated)
     roaming = [link for link in description.links if places[link.name].mounts and link.name not in struts]
-    names += [link.name for link in roaming if places[link.name].swept(link_pieces(link)) is None]
+    names += [link.name for link in roaming if swept_pieces(places[link.name], link_pieces(link)) is None]
     if names:
         warnings.append(
             f"joints beside the chain could put {_some(names)} anywhere, so they are not checked; use a zone"
@@ -52,7 +52,7 @@ def _other_limbs(places: Mapping[str, LinkPlace]) -> set[str]:
     """All links of a second arm on the base. The sweep of even its first ones would leave the robot no room."""
     origin = [PlacedPiece(np.zeros((2, 3)), 0.0)]
     beside = {name: place for name, place in places.items() if place.mounts and place.body == 0}
-    shoulders = {place.mounts[0] for place in beside.values() if place.swept(origin) is None}
+    shoulders = {place.mounts[0] for place in beside.values() if swept_pieces(place, origin) is None}
     return {name for name, place in beside.items() if place.mounts[0] in shoulders}
 
 
@@ -93,7 +93,7 @@ def _shapeless_warnings(description: Description, table: CollisionTable) -> list
     """For what has no shape in the description or the table: the robot, a moving body, or a part that is drawn."""
     if not has_shapes(description, table):
         return [f"{description.name} has no collision shapes, so self-collision is not checked"]
-    bodies, names = _bodies(description), bare_links(description, table)
+    bodies, names = link_bodies(description), bare_links(description, table)
     described = _shaped_bodies(description)
     if described - {0}:  # else the user's capsules stand for whole bodies
         names += [
@@ -123,7 +123,7 @@ def own_capsules(description: Description) -> CollisionTable | None:
 
 def has_shapes(description: Description, table: CollisionTable) -> bool:
     """Whether any moving link has a shape."""
-    bodies = _bodies(description)
+    bodies = link_bodies(description)
     shaped = _shaped_bodies(description) | {bodies[name] for name, capsules in table.capsules.items() if capsules}
     return bool(shaped - {0} or own_capsules(description))
 
@@ -132,14 +132,12 @@ def bare_links(description: Description, table: CollisionTable) -> list[str]:
     """The first link of each moving body that has no shape, is not listed in the table, and is more than a frame."""
     if own_capsules(description):
         return []
-    bodies, shaped = _bodies(description), _shaped_bodies(description)
+    bodies, shaped = link_bodies(description), _shaped_bodies(description)
     covered = shaped | {bodies[name] for name in table.capsules}
     if shaped - {0}:
-        lengths = dict.fromkeys(bodies.values(), 0.0)
-        for joint in description.joints:
-            lengths[bodies[joint.link] - (joint.kind != "fixed")] += math.hypot(*joint.xyz)
+        lengths = body_lengths(description)
         visible = {bodies[link.name] for link in description.links if link.visible}
-        covered |= {body for body, length in lengths.items() if length <= _STUB and body not in visible}
+        covered |= {body for body, length in enumerate(lengths) if length <= _STUB and body not in visible}
     return [joint.link for body, joint in enumerate(description.moving_joints, 1) if body not in covered]
 
 
@@ -161,19 +159,8 @@ def require_known(key: str, what: str, names: Iterable[str], *tables: Iterable[s
             raise MotionError(ErrorCode.INVALID_CELL, f"{key}: {problem}")
 
 
-def _bodies(description: Description) -> dict[str, int]:
-    bodies, body = {description.base: 0}, 0
-    for joint in description.joints:
-        body += joint.kind != "fixed"
-        bodies[joint.link] = body
-    for link in description.links:
-        if link.mount:
-            bodies[link.name] = bodies[link.mount.on]
-    return bodies
-
-
 def _shaped_bodies(description: Description) -> set[int]:
-    bodies = _bodies(description)
+    bodies = link_bodies(description)
     return {bodies[link.name] for link in description.links if link.collisions}
 
 

@@ -9,15 +9,7 @@ import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.geometry.body import (
-    Hull,
-    LinkPlace,
-    PlacedPiece,
-    capsule_around,
-    link_pieces,
-    link_places,
-    relative_pose,
-)
+from motiond.models.geometry.body import Hull, PlacedPiece, capsule_around, capsule_pieces, link_pieces, swept_pieces
 from motiond.models.geometry.completeness import (
     is_obstacle,
     own_capsules,
@@ -30,6 +22,7 @@ from motiond.models.robot.chain import z_onto
 from motiond.models.robot.description import Description
 from motiond.models.robot.links import Mount
 from motiond.models.robot.model import Robot
+from motiond.models.robot.places import LinkPlace, link_places, relative_pose
 from motiond.models.shapes import MAX_CAPSULES, Box, Capsule, CollisionTable, Plane, Zone
 from motiond.models.units import MM_PER_M, pose_from_user
 from motiond.models.wrong_units import FEW_METRES
@@ -144,7 +137,7 @@ class Scene(NamedTuple):
 
 def robot_scene(robot: Robot, table: CollisionTable, tools: Mapping[str, Sequence[Capsule]], for_zones: bool) -> Scene:
     """The robot alone. If zones are to follow, refuse one with a part that could enter them unseen."""
-    links = link_places(robot)
+    links = link_places(robot.description, robot.chain)
     require_known("collision.allow", "link or tool", (name for pair in table.allow for name in pair), links, tools)
     description = shaped_description(robot, table, for_zones)[0]
     own = own_capsules(description) or CollisionTable()
@@ -177,7 +170,9 @@ def robot_scene(robot: Robot, table: CollisionTable, tools: Mapping[str, Sequenc
 def part_shapes(robot: Robot, name: str, capsules: Sequence[Capsule], tool: Floats) -> list[Shape]:
     """Of a part whose capsules count from a tool's centre point, which is at the (4, 4) pose `tool` from the tip."""
     pieces = [piece.moved(tool) for piece in _stated_pieces(name, "part", capsules)]
-    return _placed_shapes(name, "part", link_places(robot)[robot.description.tip], pieces, False)
+    return _placed_shapes(
+        name, "part", link_places(robot.description, robot.chain)[robot.description.tip], pieces, False
+    )
 
 
 def enclosing_capsule(pieces: Sequence[Shape]) -> Shape:
@@ -189,7 +184,7 @@ def enclosing_capsule(pieces: Sequence[Shape]) -> Shape:
 
 
 def _stated_pieces(name: str, kind: str, capsules: Sequence[Capsule]) -> list[PlacedPiece]:
-    pieces = [PlacedPiece(np.divide([each.start, each.end], MM_PER_M), each.radius / MM_PER_M) for each in capsules]
+    pieces = capsule_pieces(capsules)
     for capsule, piece in zip(capsules, pieces, strict=True):
         if not (np.isfinite(piece.ends).all() and 0 <= piece.radius < np.inf):
             raise _not_finite(kind, name)
@@ -199,7 +194,7 @@ def _stated_pieces(name: str, kind: str, capsules: Sequence[Capsule]) -> list[Pl
 
 
 def _placed_shapes(name: str, kind: str, place: LinkPlace, pieces: list[PlacedPiece], described: bool) -> list[Shape]:
-    if (placed := place.swept(pieces)) is None and not described:
+    if (placed := swept_pieces(place, pieces)) is None and not described:
         raise _invalid(f"collision.capsules: too many joints beside the chain move {name!r}; guard it with a zone")
     return [_shape(name, kind, place.body, piece)._replace(described=described) for piece in placed or ()]
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from motiond.models.arrays import Floats
-from motiond.models.geometry.body import LinkPlace, mount_pose
 from motiond.models.robot.chain import z_onto
 from motiond.models.robot.links import Mount, Travel
 from motiond.models.robot.model import Robot
+from motiond.models.robot.places import LinkPlace, mount_pose
 
 
 class Hinge(NamedTuple):

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.robot.dynamics_settings import DynamicsSettings
 from motiond.models.robot.links import ZERO, Link, Vector3
 from motiond.models.robot.tracks import BASE_JOINTS, Tracks
 from motiond.models.schema import Record
@@ -105,6 +106,7 @@ class Description(Record, frozen=True, omit_defaults=True):
         side_joints: those beside the chain that its mimic joints follow, such as the drive of a parallel link.
         may_touch: pairs of links that are not checked against each other, as an SRDF file gives them.
         source: the absolute path of the file, from which its meshes are found.
+        dynamics: gravity and the drives' losses, which no file states.
     """
 
     name: str
@@ -116,6 +118,7 @@ class Description(Record, frozen=True, omit_defaults=True):
     side_joints: tuple[Joint, ...] = ()
     source: str | None = None
     may_touch: tuple[tuple[str, str], ...] = ()
+    dynamics: DynamicsSettings = DynamicsSettings()
 
     def __post_init__(self) -> None:
         joints = self.moving_joints
@@ -200,12 +203,9 @@ class Description(Record, frozen=True, omit_defaults=True):
         return replace(self, tracks=Tracks()) if self.tracks is None and self._begins_with_base_joints() else self
 
     def for_replay(self) -> "Description":
-        """Without the inertials, the efforts and the source, which no plan depends on."""
-        efforts = {joint.name: {"effort": None} for joint in (*self.joints, *self.side_joints)}
-        links = self.links if any(link.collisions or link.mount for link in self.links) else ()
-        return replace(
-            self.with_joints(efforts), links=tuple(replace(link, inertial=None) for link in links), source=None
-        )
+        """Without the source, and without links that are only names. No plan depends on those."""
+        matter = any(link.collisions or link.mount or link.inertial for link in self.links)
+        return replace(self, links=self.links if matter else (), source=None)
 
     def _begins_with_base_joints(self) -> bool:
         return tuple(joint.name for joint in self.moving_joints[:3]) == BASE_JOINTS

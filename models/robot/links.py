@@ -19,11 +19,13 @@ class Inertial(Record, frozen=True, omit_defaults=True):
     Attributes:
         inertia: ixx, ixy, ixz, iyy, iyz, izz [kg m²] about the centre of mass, in the axes of `origin`.
         origin: the centre of mass, in the link's frame.
+        estimate: what it was estimated from, if it is not the maker's.
     """
 
     mass: float
     inertia: tuple[float, float, float, float, float, float]
     origin: Origin = Origin()
+    estimate: str | None = None
 
 
 class BoxGeometry(Record, frozen=True, tag="box"):
@@ -86,6 +88,7 @@ class Travel(Record, frozen=True, omit_defaults=True):
         leader: the independent joint that drives it, which may be itself.
         first, last: its values at the two ends of the leader's range.
         multiplier, offset: give its value from the leader's.
+        endless_leader: a leader without end stops. The joint may then be at any angle, and is its own `leader`.
     """
 
     leader: str
@@ -95,6 +98,7 @@ class Travel(Record, frozen=True, omit_defaults=True):
     last: float
     multiplier: float = 1.0
     offset: float = 0.0
+    endless_leader: str | None = None
 
 
 class Mount(Record, frozen=True, omit_defaults=True):

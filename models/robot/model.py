@@ -1,4 +1,4 @@
-"""A serial robot: its joints, limits, forward kinematics and Jacobian."""
+"""A serial robot: its joints, limits, kinematics and dynamics."""
 
 import copy
 
@@ -6,15 +6,23 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
-from motiond.models.arguments import check_type
+from motiond.models.arguments import check_type, checked_number, wrong_argument
 from motiond.models.arrays import Floats, as_finite, as_floats
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.limits import Limits
 from motiond.models.robot.chain import build_chain
 from motiond.models.robot.coupling import entries
 from motiond.models.robot.description import Description
+from motiond.models.robot.dynamics.loaded import LoadedRobot
+from motiond.models.robot.dynamics.model import Dynamics
+from motiond.models.robot.dynamics.newton_euler import fill_torques
+from motiond.models.robot.dynamics.payload import Payload, moments_of
 from motiond.models.robot.kinematics import fill_jacobians, fill_poses
+from motiond.models.trajectory import Trajectory
 
 MAX_SKEW = 1e-5  # how far a pose's R'R may be from the identity: enough for single precision or six decimals
+_MAX_GRAVITY = 100.0  # m/s²; more is surely mm/s²
+_MAX_COEFFICIENT = 1e12
 
 
 class Robot:
@@ -57,6 +65,14 @@ class Robot:
         if self.description.tool is not None:
             self.chain = self.chain.with_tip_offset(np.array([*self.description.tool, (0.0, 0.0, 0.0, 1.0)]))
         self.chain_record = self.chain.as_record()
+        self._dynamics: Dynamics | None = None
+
+    @property
+    def dynamics(self) -> Dynamics:
+        """What torques and joules rest on, and what planners need to compute them."""
+        if self._dynamics is None:
+            self._dynamics = Dynamics(self.description, self.chain)
+        return self._dynamics
 
     def with_tool(self, tool_in_flange: ArrayLike) -> "Robot":
         """This robot with its tip at a tool's centre point, in place of any tool it has. All else is shared.
@@ -69,6 +85,36 @@ class Robot:
         robot.description = replace(self.description, tool=tuple(map(tuple, offset[:3].tolist())))
         robot._mount_tool()
         return robot
+
+    def with_dynamics(
+        self,
+        *,
+        gravity: ArrayLike | None = None,
+        coulomb_friction: ArrayLike | None = None,
+        viscous_friction: ArrayLike | None = None,
+        rotor_inertia: ArrayLike | None = None,
+        k: ArrayLike | None = None,
+        regeneration: float | None = None,
+    ) -> "Robot":
+        """This robot with those `DynamicsSettings` changed that are given. One number may stand for all joints."""
+        given = dict(coulomb_friction=coulomb_friction, viscous_friction=viscous_friction, rotor_inertia=rotor_inertia)
+        changes: dict[str, object] = {
+            name: self._per_joint(name, values) for name, values in (given | {"k": k}).items() if values is not None
+        }
+        if gravity is not None:
+            vector = as_finite(gravity, "gravity")
+            if vector.shape != (3,) or np.abs(vector).max() > _MAX_GRAVITY:
+                raise wrong_argument("gravity", gravity, "give x, y and z in m/s², as in (0, 0, -9.81)")
+            changes["gravity"] = tuple(vector.tolist())
+        if regeneration is not None:
+            changes["regeneration"] = checked_number("regeneration", regeneration, 0, 1)
+        return Robot(replace(self.description, dynamics=replace(self.description.dynamics, **changes)))
+
+    def _per_joint(self, name: str, values: ArrayLike) -> tuple[float, ...]:
+        numbers = as_finite(values, name)
+        if numbers.shape not in ((), (self.dof,)) or not 0 <= numbers.min() <= numbers.max() <= _MAX_COEFFICIENT:
+            raise wrong_argument(name, values, f"give 1 or {self.dof} numbers from 0 to {_MAX_COEFFICIENT:g}")
+        return tuple(np.broadcast_to(numbers, self.dof).tolist())
 
     def fk(self, q: ArrayLike) -> Floats:
         """Return the tip's pose in the base frame: (4, 4) for joints (n,), or (m, 4, 4) for (m, n)."""
@@ -91,6 +137,39 @@ class Robot:
         jacobians = np.empty((*joints.shape[:-1], 6, self.dof))
         fill_jacobians(self.chain_record, joints.reshape(-1, self.dof), jacobians.reshape(-1, 6, self.dof))
         return jacobians
+
+    def torques(self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, payload: Payload | None = None) -> Floats:
+        """Return what the drives must give [N m, or N for a slide]: (n,) for one state, or (m, n) for m.
+
+        Args:
+            q, qd, qdd: positions, velocities and accelerations. `qd` and `qdd` may be one number, such as 0.
+            payload: a load in the tip's frame.
+        """
+        joints, model = self._joints(q), self.dynamics.model
+        states = joints, _shaped_like(joints, qd, "qd"), _shaped_like(joints, qdd, "qdd")
+        torques = np.empty(joints.shape)
+        positions, speeds, gains, out = (array.reshape(-1, self.dof) for array in (*states, torques))
+        if not fill_torques(*model, moments_of(payload), positions, speeds, gains, out):
+            for name, values in zip(("q", "qd", "qdd"), states, strict=True):
+                as_finite(values, name)
+            raise MotionError(ErrorCode.NOT_FINITE, "the torques overflow; give q, qd and qdd in rad or m, and seconds")
+        return torques
+
+    def energy(self, move: Trajectory, payload: Payload | None = None) -> float:
+        """Return the joules of a move: the integral of max(0, torque * speed) + k * torque², summed over the joints."""
+        check_type("move", move, Trajectory, "a Trajectory, such as plan_move returns")
+        if len(move.end) != self.dof:
+            problem = f"the move has {len(move.end)} joints; plan it for {self.name}, which has {self.dof}"
+            raise MotionError(ErrorCode.INVALID_REQUEST, problem)
+        return LoadedRobot(self.dynamics, payload).demand(move).joules
+
+    def loaded(self, payload: Payload | None, limits: Limits | None = None) -> LoadedRobot:
+        """For a public function's `payload` and `limits` arguments."""
+        loaded = LoadedRobot(self.dynamics, payload, limits.torques(self.dof) if limits else None)
+        if limits and limits.lifts_acceleration and self.dynamics.source != "description":
+            problem = f"{self.dynamics.reason}, and an estimate lifts no limit; give a finite acceleration"
+            raise MotionError(ErrorCode.NOT_FINITE, problem)
+        return loaded
 
     def _last_bodies(self, q: ArrayLike, count: int, shape: tuple[int, ...]) -> Floats:
         joints = self._joints(q)
@@ -116,6 +195,14 @@ class Robot:
 
 def check_robot(robot: Robot) -> None:
     check_type("robot", robot, Robot, "what load_robot returns")
+
+
+def _shaped_like(joints: Floats, values: ArrayLike, name: str) -> Floats:
+    array = as_floats(values, name)
+    if array.shape not in (joints.shape, joints.shape[-1:], ()):
+        problem = f"got {name} of shape {array.shape}; pass {joints.shape}, as for q, or one number"
+        raise MotionError(ErrorCode.INVALID_REQUEST, problem)
+    return array if array.shape == joints.shape else np.broadcast_to(array, joints.shape).copy()
 
 
 def _rigid_transform(values: ArrayLike, name: str) -> Floats:

@@ -32,6 +32,7 @@ from motiond.models.robot.links import (
 )
 
 PIECE = "piece"  # our own element in a <mesh>. A change of its meaning takes another name.
+ESTIMATE = "estimated_from"  # our own attribute of an <inertial>
 MAX_SIZE = 1000.0  # m: of any length in a shape
 
 
@@ -148,7 +149,7 @@ def _travel(element: Element, joints: Mapping[str, Element]) -> Travel:
             offset + multiplier * mimic.offset,
         )
     if leader.get("type") == "continuous" and not prismatic:
-        travel = Travel(element.attrib["name"], False, axis, -math.pi, math.pi)
+        travel = Travel(element.attrib["name"], False, axis, -math.pi, math.pi, multiplier, offset, leader.get("name"))
     else:
         lower, upper = (_number(leader, "limit", key) for key in ("lower", "upper"))
         if leader.get("type") not in ("revolute", "prismatic") or (lower is None and upper is None):
@@ -181,7 +182,7 @@ def _inertial(inertial: Element) -> Inertial:
     ixx, ixy, ixz, iyy, iyz, izz = (
         _finite(inertial, "inertia", key, 1)[0] for key in ("ixx", "ixy", "ixz", "iyy", "iyz", "izz")
     )
-    return Inertial(mass, (ixx, ixy, ixz, iyy, iyz, izz), _origin(inertial))
+    return Inertial(mass, (ixx, ixy, ixz, iyy, iyz, izz), _origin(inertial), inertial.get(ESTIMATE, "")[:80] or None)
 
 
 def _geometry(collision: Element) -> Geometry:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from motiond.models.arrays import subdivided
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import Trajectory
 from motiond.planners.cartesian.curve import STATION_WEIGHTS, ToolCurve
 from motiond.planners.cartesian.feed_rate import passing_times
-from motiond.planners.polynomials.piecewise import columns_of, subdivided
+from motiond.planners.polynomials.piecewise import columns_of
 from motiond.planners.verifier.following import verify_following_path
 from motiond.planners.verifier.tool_path import PathSection
 

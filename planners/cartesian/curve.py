@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, subdivided
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import MM_PER_M
 from motiond.planners.cartesian import quaternions
-from motiond.planners.polynomials.piecewise import spline, subdivided
+from motiond.planners.polynomials.piecewise import spline
 
 TURN_LENGTH = 0.1  # m of station that one rad of tool rotation counts for
 STATION_WEIGHTS = np.repeat([1.0, 2 * TURN_LENGTH], [3, 4])  # of the columns; a quaternion has half the angle

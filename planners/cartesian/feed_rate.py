@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from motiond.models.arrays import Floats
+from motiond.models.robot.dynamics.loaded import Loads
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import Trajectory
 from motiond.planners.cartesian.sections import BlendedPath
@@ -15,6 +17,7 @@ from motiond.planners.timing.constraints import PathSpeedLimit, joint_limits, st
 from motiond.planners.timing.grid import PathState
 from motiond.planners.timing.path_timing import time_path
 from motiond.planners.timing.s_curve import braking_time
+from motiond.planners.timing.torque import steady_speeds, torque_limits, usable_limits
 
 KEPT_SPEED_SHARE = 0.98  # of its set speed: a tool that is no slower keeps it
 
@@ -63,18 +66,42 @@ class _ToolSamples(NamedTuple):
 
 
 def time_sections(
-    tips: Sequence[Robot], blended: BlendedPath, limits: Floats, start: PathState | None = None
+    tips: Sequence[Robot],
+    blended: BlendedPath,
+    limits: Floats,
+    start: PathState | None = None,
+    loads: Loads | None = None,
 ) -> TimedPath:
-    """Time a path of joints that ends at rest, under (3, columns) limits and each section's speeds and tip."""
+    """Time a path of joints that ends at rest, under (3, columns) limits and each section's speeds and tip.
+
+    Args:
+        loads: by station, if they have torque limits.
+    """
     path = blended.path
     owners = np.searchsorted(blended.borders(), path.knot_times)
     tool = _tool_samples(tips, owners, path)
     speeds, station_speeds = np.array([(section.speed, section.max_station_speed) for section in blended.sections]).T
     ceilings = np.minimum(speeds[owners] / tool.rates, station_speeds[owners])
     if start:
-        ceilings = np.maximum(ceilings, _coming_down(path, start, limits, float(ceilings[0])))
-    motion = time_path(path, [*joint_limits(limits), PathSpeedLimit(path.knot_times, ceilings)], start)
-    return TimedPath(motion, _section_times(blended, motion), _slowdowns(blended, motion, tool, limits))
+        usable = usable_limits(loads.robots[0] if loads else None, limits, path.start[None, : tips[0].dof])
+        ceilings = np.maximum(ceilings, _coming_down(path, start, usable, float(ceilings[0])))
+    constraints = [*joint_limits(limits), *torque_limits(loads), PathSpeedLimit(path.knot_times, ceilings)]
+    motion = time_path(path, constraints, start)
+    slowdowns = _slowdowns(blended, motion, tool, _steady_speeds(path, limits, loads))
+    return TimedPath(motion, _section_times(blended, motion), slowdowns)
+
+
+def _steady_speeds(path: Trajectory, limits: Floats, loads: Loads | None) -> Floats:
+    """(m, columns) the steady path speed that each column allows at each knot."""
+    states = path.sample(path.knot_times)
+    speeds = steady_speed_limits(*states[1:], limits)
+    if loads:
+        borders = pairwise([0, *path.knot_times.searchsorted(loads.changes).tolist(), len(speeds)])
+        for robot, (first, stop) in zip(loads.robots, borders, strict=True):
+            own = slice(first, stop), slice(len(robot.dynamics.joint_names))
+            by_torque = steady_speeds(robot, *(np.ascontiguousarray(each[own]) for each in states[:3]))
+            speeds[own] = np.minimum(speeds[own], by_torque)
+    return speeds
 
 
 def _coming_down(path: Trajectory, start: PathState, limits: Floats, wanted: float) -> Floats:
@@ -122,11 +149,10 @@ def _section_times(blended: BlendedPath, motion: Trajectory) -> list[SectionTime
     ]
 
 
-def _slowdowns(blended: BlendedPath, motion: Trajectory, tool: _ToolSamples, limits: Floats) -> list[Slowdown]:
+def _slowdowns(blended: BlendedPath, motion: Trajectory, tool: _ToolSamples, ceilings: Floats) -> list[Slowdown]:
     """A move slows down where the limits forbid its speed, or where its speed dips between two higher ones."""
     knots = blended.path.knot_times
     owners = np.searchsorted(blended.borders(), knots)
-    ceilings = steady_speed_limits(*blended.path.sample(knots)[1:], limits)
     possible = ceilings.min(axis=1) * tool.rates
     actual = np.interp(knots, motion.coefficients[:, -1, 0], motion.coefficients[:, -1, 1]) * tool.rates
     judged = (tool.rates > _MIN_TOOL_RATE) & _has_set_speed(blended, owners)

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, subdivided
 from motiond.models.robot.freedom import Freedom
 from motiond.models.robot.model import Robot
 from motiond.planners.cartesian.curve import ToolCurve
 from motiond.planners.ik.missing_axes import steered_kind
 from motiond.planners.ik.projection import carry, project
-from motiond.planners.polynomials.piecewise import subdivided
 
 _SPACINGS = (0.02, 0.001)  # m between stations; the second is for a curve that passes close to a singularity
 _CARRY_SPACING = 0.004

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, subdivided
 from motiond.models.kernels.jit import kernel, subkernel
 from motiond.models.kernels.stack import stack_array, stack_floats
 from motiond.models.robot.chain import Chain
@@ -18,7 +18,6 @@ from motiond.models.robot.kinematics import geometric_jacobian, pose_error
 from motiond.models.robot.model import Robot
 from motiond.models.robot.tracks import PX, PY, YAW
 from motiond.planners.cartesian.curve import TURN_LENGTH, ToolCurve, curves_through
-from motiond.planners.polynomials.piecewise import subdivided
 
 _FEEDBACK_GAIN = 200.0  # 1/m: how quickly an error of the tool dies away along the path
 _CENTRING_GAIN = 2.0  # 1/m: how quickly the null space takes a joint to the middle of its range

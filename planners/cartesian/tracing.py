@@ -8,13 +8,13 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, subdivided
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import Trajectory
 from motiond.planners.cartesian.curve import TURN_LENGTH, ToolCurve
 from motiond.planners.polynomials.hull import hull
-from motiond.planners.polynomials.piecewise import spline, subdivided
+from motiond.planners.polynomials.piecewise import spline
 from motiond.planners.verifier.joint_ranges import ROUNDING
 
 # From a curve, the joints at its start and (m,) stations: a row, joints first, for each station that it gets to.

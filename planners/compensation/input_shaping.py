@@ -96,11 +96,12 @@ def shaped(correction: SplicedTrajectory, time: float, rate: float, rate_change:
 
 def with_gentle_ramps(ramp_limits: RampLimits, smoothing: Smoothing) -> RampLimits:
     """Add the trajectory's own time as a column, whose jerk limit then bounds how abruptly the rate may change."""
-    motion, limits = ramp_limits
+    motion, limits, torques = ramp_limits
     segments, joints, terms = motion.coefficients.shape
     knots = np.append(motion.knot_times, motion.duration + _RUN_OUT)
     coefficients = np.zeros((segments + 1, joints + 1, max(terms, 2)))  # filled in place, as it may be huge
     coefficients[:-1, :-1, :terms], coefficients[-1, :-1, 0] = motion.coefficients, motion.end
     coefficients[:, -1, 0], coefficients[:, -1, 1] = knots[:-1], 1.0
     timed = Trajectory(knots, coefficients, np.append(motion.end, knots[-1]))
-    return RampLimits(timed, np.column_stack([limits, [1.0, math.sqrt(smoothing.ramp_jerk), smoothing.ramp_jerk]]))
+    table = np.column_stack([limits, [1.0, math.sqrt(smoothing.ramp_jerk), smoothing.ramp_jerk]])
+    return RampLimits(timed, table, torques)

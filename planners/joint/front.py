@@ -39,7 +39,7 @@ class Front:
 
     Attributes:
         objectives: (k, 3), fastest first: the duration [s], and the sums over the joints of RMS jerk
-            and of RMS acceleration, in rad or m per s³ and s².
+            and of RMS acceleration, in rad or m per s³ and s². The last may be joules instead.
         trajectories: the k trajectories; each is built when it is asked for.
     """
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, subdivided
 from motiond.models.errors import MotionError
 from motiond.models.kernels.jit import kernel
 from motiond.models.trajectory import JointState, Trajectory
@@ -18,7 +18,7 @@ from motiond.planners.joint.imgjo.via_spline import ViaSpline
 from motiond.planners.joint.request import SAME_POINT, Request
 from motiond.planners.polynomials import quintic
 from motiond.planners.polynomials.hull import hull
-from motiond.planners.polynomials.piecewise import columns_of, hermite, subdivided
+from motiond.planners.polynomials.piecewise import columns_of, hermite
 from motiond.planners.timing.constraints import PathSpeedLimit
 from motiond.planners.timing.grid import PathState
 from motiond.planners.timing.path_timing import time_path

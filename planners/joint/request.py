@@ -1,5 +1,6 @@
 """What every joint planner starts from: checked waypoints, limits, and the corridor that the joints must stay in."""
 
+import copy
 import math
 
 import numpy as np
@@ -39,6 +40,11 @@ class Request:
         self.limits = limit_table(limits, robot.limits)
         self.inverse_limits = inverse_limits_of(self.limits)
         self.points = _without_repeats(_checked(robot, waypoints)).copy()  # a front builds its members later
+
+    def with_limits(self, limits: Floats) -> "Request":
+        other = copy.copy(self)
+        other.limits, other.inverse_limits = limits, inverse_limits_of(limits)
+        return other
 
     @property
     def constraints(self) -> list[Constraint]:

@@ -93,13 +93,6 @@ def _scale_segments(lengths: Floats, unit: Floats, duration: float, knots: Float
     knots[len(lengths)] = duration
 
 
-def subdivided(knots: Floats, parts: Floats) -> Floats:
-    """(m,) knots with each interval cut evenly into its (m - 1,) `parts`, rounded up and at least one."""
-    counts = np.append(0, np.ceil(parts).clip(1).cumsum())
-    finer: Floats = np.interp(np.arange(counts[-1] + 1), counts, knots)
-    return finer
-
-
 def knot_values(trajectory: Trajectory) -> Floats:
     """(knots, columns) its values at its knots."""
     return np.vstack([trajectory.coefficients[:, :, 0], trajectory.end])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from motiond.models.arrays import Floats
+from motiond.models.robot.dynamics.loaded import LoadedRobot
 from motiond.models.trajectory import Trajectory
 from motiond.planners.joint.imgjo.planner import plan_straight
 from motiond.planners.joint.imgjo.straight_353 import Straight353
@@ -14,6 +15,7 @@ from motiond.planners.routes.search.paths import Path
 from motiond.planners.routes.search.spaces import joint_bounds
 from motiond.planners.routes.smoothing.contacts import Sampling
 from motiond.planners.routes.smoothing.interior_point import FIRST_SHARE
+from motiond.planners.routes.smoothing.joules import SplineJoules
 from motiond.planners.routes.smoothing.optimiser import FASTEST, Optimiser
 from motiond.planners.routes.smoothing.program import Aim
 from motiond.planners.routes.smoothing.spline import Spline
@@ -28,6 +30,8 @@ COSTS = {
     "smooth": (0.01, 0.02, 0.2),
     "energy": (0.01, 0.3, 0.005),
 }
+_BENDING_COSTS = (0.003, 0.001, 0.001)  # they keep a joint that costs few joules from wandering
+_FEWEST_BENDING_ROUNDS = 3
 _STEP, _FINE_STEP = 0.03, 0.006  # m between samples; the finer once the verifier has found what lay between them
 _KEPT_SHARE = 0.3  # of the margin beyond the request's room
 
@@ -39,7 +43,8 @@ class Draft:
     sampling: how its splines are checked.
     """
 
-    def __init__(self, request: RouteRequest, path: Path) -> None:
+    def __init__(self, request: RouteRequest, path: Path, always_smooth: bool = False) -> None:
+        """A straight path gets a spline only if it is to `always_smooth`."""
         self._request, self.path, self._effort = request, path, EFFORTS[request.effort]
         self._inverse_limits = inverse_limits_of(request.limits)
         self._edges = [(a, b) for a, b in pairwise(path.points) if (a != b).any()]
@@ -47,7 +52,7 @@ class Draft:
         share = _KEPT_SHARE + (1 - _KEPT_SHARE) * min(request.room / path.space.margin, 0.9)
         self.sampling = Sampling(_STEP, share)
         self._spline: Spline | None = None
-        if len(self._edges) - len(self._way_out) > 1:
+        if len(self._edges) - len(self._way_out) > (0 if always_smooth else 1):
             self._smooth()
         straight = self._way_out if self._spline else self._edges
         self.fastest = sum(map(self._fastest_along, straight)) + (self._spline.shortest if self._spline else 0.0)
@@ -69,6 +74,16 @@ class Draft:
     def softened(self, spline: Spline, aim: Aim, sampling: Sampling | None = None) -> Spline | None:
         """A gentler shape from one of its own, for a duration that leaves time to spare."""
         return self._optimiser.improve(spline, aim, sampling or self.sampling, self._effort.rounds // 2)
+
+    def bent(self, spline: Spline, robot: LoadedRobot, duration: float) -> Spline | None:
+        """The shape near one of its own that takes the fewest joules in `duration` [s]."""
+        rounds = max(self._effort.rounds, _FEWEST_BENDING_ROUNDS)
+        return self._optimiser.improve(spline, _saving(spline, robot, duration), self.sampling, rounds)
+
+    def repaired(self, spline: Spline, robot: LoadedRobot, duration: float) -> Spline | None:
+        """A `bent` shape, put right under a finer check."""
+        fine = self.sampling._replace(step=_FINE_STEP)
+        return self._optimiser.improve(spline, _saving(spline, robot, duration), fine, rounds=0)
 
     def _smooth(self) -> None:
         """A narrow passage may need more spans than the effort gives."""
@@ -107,6 +122,10 @@ class Draft:
             plan_straight(*edge, request.limits, request.prefer, request.seed, stretch * self._fastest_along(edge))
             for edge in edges
         ]
+
+
+def _saving(spline: Spline, robot: LoadedRobot, duration: float) -> Aim:
+    return Aim(duration, _BENDING_COSTS, SplineJoules(robot, spline.basis).model)
 
 
 def straight_move(request: RouteRequest, goal: Floats) -> Trajectory:

@@ -1,43 +1,56 @@
 """From a request to a front of verified routes."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
-import numpy as np
-
 from motiond.models.errors import MotionError
+from motiond.models.robot.dynamics.loaded import LoadedRobot
 from motiond.models.trajectory import Trajectory
-from motiond.planners.joint.front import FRONT_SPAN, Front, objectives_of
-from motiond.planners.joint.imgjo.optimiser import Archive, Settings
-from motiond.planners.joint.imgjo.spreading import spread_evenly
-from motiond.planners.joint.request import MAX_DURATION, check_fits
-from motiond.planners.polynomials.piecewise import stretched
-from motiond.planners.routes.planner import RouteRequest, fastest_draft, find_route, other_draft
+from motiond.planners.joint.front import Front
+from motiond.planners.joint.fronts import THRIFTY_SPANS, front_of
+from motiond.planners.joint.imgjo.optimiser import Settings
+from motiond.planners.routes.by_dynamics import route_motion
+from motiond.planners.routes.draft import Draft
+from motiond.planners.routes.planner import RouteRequest, fastest_draft, other_draft
+from motiond.planners.routes.smoothing.joules import SplineJoules
 from motiond.planners.routes.smoothing.spline import Spline
-from motiond.planners.routes.via_points.objectives import jerk_and_energy
+from motiond.planners.routes.via_points.objectives import Costs, jerk_and_energy, jerk_and_joules
 from motiond.planners.routes.via_points.shapes import first_shapes, moved_by_imgjo, verified
+from motiond.planners.timing.torque import within_torque
 
 RESTARTS, _RESTART_SMOOTHINGS = 12, 4
 _MAX_WORK = 50_000_000  # of `Space.work`, past which no further search begins
 
 
-def route_front(request: RouteRequest, settings: Settings, longest: float | None) -> Front:
+def route_front(request: RouteRequest, settings: Settings, longest: float | None, in_joules: bool = False) -> Front:
     """`plan_front` around obstacles. Its fastest member is no slower than the route that prefers time.
 
     IMGJO runs if the `settings` have generations. For the same time, restarts gain more.
     """
-    request = request._replace(prefer="time", duration=None)
-    shapes, splines = [find_route(request).motion], list[Spline]()
+    request, metered = request._replace(prefer="time", duration=None), request.loaded if in_joules else None
+    fastest, splines = route_motion(request), list[Spline]()
     with suppress(MotionError):  # that route may have needed a wider margin, or luck
-        if (draft := fastest_draft(request)).spline:
-            splines += first_shapes(draft, draft.spline)
+        if (draft := fastest_draft(request, always_smooth=in_joules)).spline:
+            splines, costs = shapes_and_costs(draft, draft.spline, metered, fastest.duration)
             if settings.generations:
-                splines = moved_by_imgjo(request, draft, splines, settings, jerk_and_energy)
-        for batch in itertools.islice(restarts(request), RESTARTS):
+                splines = moved_by_imgjo(request, draft, splines, settings, costs)
+        for batch in itertools.islice(restarts(request), RESTARTS if len(draft.path.points) > 2 else 0):
             splines += batch
-    return front_of(shapes + verified(request, splines), settings.population, longest)
+    shapes = [fastest, *_within_torque(request.loaded, verified(request, splines))]
+    return front_of(shapes, settings.population, longest, metered)
+
+
+def shapes_and_costs(
+    draft: Draft, spline: Spline, robot: LoadedRobot | None, fastest: float
+) -> tuple[list[Spline], Costs]:
+    """What IMGJO starts from, and what it minimises. With a `robot`, that is joules."""
+    shapes = first_shapes(draft, spline)
+    if robot is None:
+        return shapes, jerk_and_energy
+    bent = (draft.bent(spline, robot, max(span * fastest, spline.shortest)) for span in THRIFTY_SPANS)
+    return [*shapes, *filter(None, bent)], partial(jerk_and_joules, SplineJoules(robot, spline.basis))
 
 
 def restarts(request: RouteRequest) -> Iterator[list[Spline]]:
@@ -50,15 +63,7 @@ def restarts(request: RouteRequest) -> Iterator[list[Spline]]:
             return
 
 
-def front_of(shapes: Sequence[Trajectory], count: int, longest: float | None) -> Front:
-    """Up to `count` members, each one of the `shapes` at its own duration or a longer one."""
-    fastest = min(shape.duration for shape in shapes)
-    check_fits(fastest, longest, "route that was found")
-    end = longest or min(FRONT_SPAN * fastest, MAX_DURATION)
-    objectives = np.array([objectives_of(shape) for shape in shapes])
-    objectives, members = spread_evenly(Archive(objectives, np.empty((len(shapes), 0)), objectives[:, 0]), end, count)
-    return Front(objectives, partial(_member, [shapes[member] for member in members], objectives[:, 0].tolist()))
-
-
-def _member(shapes: list[Trajectory], durations: list[float], member: int) -> Trajectory:
-    return stretched(shapes[member], durations[member])
+def _within_torque(robot: LoadedRobot | None, motions: list[Trajectory]) -> Iterator[Trajectory]:
+    for motion in motions:
+        with suppress(MotionError):  # it passes a place where the arm cannot hold its load
+            yield within_torque(robot, motion)

@@ -47,9 +47,10 @@ def find_route(request: RouteRequest, verify: Callable[[Trajectory], object] | N
     raise refusals[-1].reworded(f"no route that was found leaves enough room; on the last, {refusals[-1]}")
 
 
-def fastest_draft(request: RouteRequest) -> Draft:
+def fastest_draft(request: RouteRequest, always_smooth: bool = False) -> Draft:
     """That of `find_route`'s first attempt."""
-    return _fastest_draft(request, _search(request, request.goals, MARGIN, request.seed), MARGIN, request.seed)
+    draft = _fastest_draft(request, _search(request, request.goals, MARGIN, request.seed), MARGIN, request.seed)
+    return Draft(request, draft.path, always_smooth) if always_smooth and not draft.spline else draft
 
 
 def other_draft(request: RouteRequest, number: int) -> Draft:

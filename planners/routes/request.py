@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from motiond.models.arrays import Floats
+from motiond.models.robot.dynamics.loaded import LoadedRobot
 from motiond.models.robot.model import Robot
 from motiond.planners.joint.front import SPANS
 from motiond.planners.joint.request import MAX_DURATION, check_fits
@@ -29,6 +30,7 @@ class RouteRequest(NamedTuple):
         locked: names of joints that stay as they are at the start, as they must be in the goals.
         room: [m] to keep from everything, where the ends and the way leave that much.
         keep: a tip of the robot, whose configuration at the start the whole route keeps.
+        loaded: for torque limits and joules, which only `route_motion` heeds.
 
     The rest are the arguments of `plan_route`.
     """
@@ -44,6 +46,7 @@ class RouteRequest(NamedTuple):
     locked: Collection[str] = ()
     room: float = 0.0
     keep: Robot | None = None
+    loaded: LoadedRobot | None = None
 
 
 def route_duration(request: RouteRequest, fastest: float) -> float:

@@ -1,8 +1,9 @@
-"""When each part is carried. It changes hands where its move's outputs switch."""
+"""When each part is carried, and what the robot then weighs. A part changes hands where its move's outputs switch."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from motiond.models.robot.dynamics.loaded import LoadedRobot, Loads
 from motiond.models.shapes import Held, in_order
 from motiond.planners.sequence.legs import Leg, MoveTimes
 from motiond.planners.verifier.collision.holds import Hold
@@ -23,3 +24,18 @@ def holds_of(times: Sequence[MoveTimes]) -> list[Hold]:
 
 def holds_in(leg: Leg) -> list[Hold]:
     return holds_of(leg.times or Leg.of_one(leg.move, leg.motion).times)
+
+
+def loads_of(legs: Iterable[Leg]) -> Loads | None:
+    """By the time of the legs end to end. None if the dynamics are unknown."""
+    return Loads.ending_at(_load_ends(legs))
+
+
+def _load_ends(legs: Iterable[Leg]) -> Iterator[tuple[float, LoadedRobot | None]]:
+    """A dwell comes after its move's outputs."""
+    delay = 0.0
+    for leg in legs:
+        yield from ((delay + each.end, each.move.loaded) for each in leg.times)
+        delay += leg.motion.duration
+        if not leg.times:
+            yield delay, leg.move.loaded_after if leg.is_dwell else leg.move.loaded

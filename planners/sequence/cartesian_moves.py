@@ -88,7 +88,9 @@ def plan_spline(move: Spline, start: Floats, context: Context) -> UnblendablePar
         poses = np.array([*move.through, _target_pose(move, move.through[-1], start, robot)])
         entry = context.base.spline_entry(move, poses, start, context.targets)
         entry, entry_notes = kept_on_the_way(move, move.entry, start, entry, context.targets)
-        approach = joint_motion(robot, Waypoints(JointState.at_rest(start), [start, entry]), context.timing)
+        approach = joint_motion(
+            robot, Waypoints(JointState.at_rest(start), [start, entry]), context.timing, move.loaded
+        )
         legs = [Leg(move, approach, notes=entry_notes)]
         poses[0] = tip.fk(entry)
         curves = curves_through(PoseFitter(move, entry, context).spline(poses, move.kind, _kinds(move)[-1]))

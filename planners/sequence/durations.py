@@ -36,4 +36,5 @@ def _slower(leg: Leg, factor: float, robot: Robot, timing: JointTiming) -> Leg:
     if leg.waypoints is None:
         return leg.stretched(duration)
     with prefixed(leg.move.name):
-        return Leg.of_one(leg.move, joint_motion(robot, leg.waypoints, timing._replace(duration=duration)), leg.notes)
+        motion = joint_motion(robot, leg.waypoints, timing._replace(duration=duration), leg.move.loaded)
+    return Leg.of_one(leg.move, motion, leg.notes)

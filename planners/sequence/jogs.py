@@ -29,7 +29,7 @@ def _jog_joints(jog: JointJog, start: Floats, context: Context) -> Leg:
     move = JointMove(JointTarget(start + jog.steps), number=jog.number, tool=jog.tool, locked=jog.locked)
     with prefixed(jog.name):
         waypoints = Waypoints(JointState.at_rest(start), context.base.waypoints(move, start, context.targets))
-        motion = joint_motion(context.robot, waypoints, context.timing)
+        motion = joint_motion(context.robot, waypoints, context.timing, jog.loaded)
         if not motion.duration:
             return Leg.standing(jog, start)
         check_jog(context.robot, jog.size, motion, "tracks cannot slide sideways, so jog yaw to head that way first")

@@ -1,6 +1,8 @@
 """Planning a joint move: its waypoints by IK, and its motion by `plan_move`."""
 
 from motiond.models.errors import prefixed
+from motiond.models.limits import Limits
+from motiond.models.robot.dynamics.loaded import LoadedRobot
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import JointState, Trajectory
 from motiond.planners import plan_move
@@ -19,7 +21,7 @@ def plan_joint_move(move: JointMove, start: JointState, context: Context) -> Joi
             joints[-1], notes = kept_on_the_way(move, move.target, start.position, joints[-1], context.targets)
             notes += singular_end_notes(move, move.target, start.position, joints[-1])
         waypoints = Waypoints(start, joints)
-        motion = joint_motion(context.robot, waypoints, context.timing)
+        motion = joint_motion(context.robot, waypoints, context.timing, move.loaded)
         notes += check_joint_move(move, motion, start)
     return joint_part(Leg.of_one(move, motion, notes, waypoints), start, context)
 
@@ -36,12 +38,14 @@ def joint_part(leg: Leg, start: JointState, context: Context) -> JointPart | Unb
     return JointPart([move], motion.end, leg)
 
 
-def joint_motion(robot: Robot, waypoints: Waypoints, timing: JointTiming) -> Trajectory:
+def joint_motion(robot: Robot, waypoints: Waypoints, timing: JointTiming, loaded: LoadedRobot | None) -> Trajectory:
     """From the start's state, through the waypoints, to rest."""
     start, moving = waypoints.start, waypoints.start.moving
     return plan_move(
         robot,
         waypoints.joints,
+        limits=Limits(torque=loaded.torque_limits) if loaded and loaded.torque_limits is not None else None,
+        payload=loaded.payload if loaded else None,
         method=timing.method,
         prefer=timing.prefer,
         seed=timing.seed,

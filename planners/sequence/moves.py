@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 from msgspec import Struct
 
 from motiond.models.arrays import Floats
+from motiond.models.robot.dynamics.loaded import LoadedRobot
 from motiond.models.robot.model import Robot
 from motiond.models.shapes import NOTHING, Carried
 
@@ -85,6 +86,7 @@ class BaseMove(_Record, frozen=True, kw_only=True):
         waits: it begins only on a signal, which the plan marks with an event.
         carried, carried_after: the parts on its way, and from where its outputs switch.
         puts_down: the parts that it brings to where they are let go, and that may touch there.
+        loaded, loaded_after: the robot with its tools and those parts; None if its dynamics are unknown.
     """
 
     noun: ClassVar[str]  # for messages
@@ -101,6 +103,8 @@ class BaseMove(_Record, frozen=True, kw_only=True):
     carried: Carried = NOTHING
     carried_after: Carried = NOTHING
     puts_down: Carried = NOTHING
+    loaded: LoadedRobot | None = None
+    loaded_after: LoadedRobot | None = None
 
     @property
     def name(self) -> str:

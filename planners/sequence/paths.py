@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from motiond.models.errors import MotionError
+import numpy as np
+
+from motiond.models.errors import MotionError, prefixed
 from motiond.models.trajectory import JointState
 from motiond.planners.sequence.cartesian_moves import (
     plan_lines_and_arcs,
@@ -31,6 +33,7 @@ from motiond.planners.sequence.moves import (
 )
 from motiond.planners.sequence.part_paths import path_of
 from motiond.planners.sequence.parts import JointPart, Part, UnblendablePart
+from motiond.planners.timing.torque import require_holdable
 
 
 def plan_paths(
@@ -51,11 +54,20 @@ def plan_paths(
         while parts:
             part = parts.pop(0)
             require_target_joints(part.moves[-1], part.end, context.robot)
+            _require_holdable_at_end(part)
             moves = moves[len(part.moves) :]
             yield part._replace(path=path_of(part, context)) if is_lead and isinstance(part, JointPart) else part
         if not moves:
             return
         start = JointState.at_rest(part.end)
+
+
+def _require_holdable_at_end(part: Part) -> None:
+    move = part.moves[-1]
+    if move.loaded and move.loaded.torque_limits is not None:
+        with prefixed(move.name):
+            for loaded in dict.fromkeys([move.loaded, move.loaded_after]):
+                require_holdable(loaded, np.array([part.end]), "at the target")
 
 
 def _next_parts(moves: Sequence[AnyMove], start: JointState, context: Context) -> list[Part]:

@@ -21,9 +21,11 @@ import numpy as np
 from motiond.models.controller.accuracy import Accuracy
 from motiond.models.controller.smoothing import Smoothing
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.robot.dynamics.loaded import Loads
 from motiond.models.trajectory import JointState, Trajectory
 from motiond.planners.compensation.history import History
 from motiond.planners.compensation.input_shaping import with_gentle_ramps
+from motiond.planners.sequence.carrying import loads_of
 from motiond.planners.sequence.choice.search import Choice, choose_solutions
 from motiond.planners.sequence.context import Caution, Context, JointTiming
 from motiond.planners.sequence.durations import share_duration
@@ -44,6 +46,7 @@ from motiond.planners.sequence.targets import IkSolvers, Targets
 from motiond.planners.sequence.timeline import Timeline, join_legs
 from motiond.planners.sequence.visits import Visits
 from motiond.planners.sequence.waits import with_pauses
+from motiond.planners.timing.ramp_torques import RampTorques
 from motiond.planners.timing.speed_override import RampLimits
 from motiond.planners.verifier.collision import CollisionChecker
 
@@ -68,6 +71,7 @@ class SequencedJob(NamedTuple):
     efforts: list[IkEffort]
     notes: list[str]  # where it differs from what was asked for
     open_end: OpenEnd | None  # where the next job can blend on
+    loads: Loads | None  # None if the dynamics are unknown
 
 
 class Sequencer:
@@ -111,7 +115,9 @@ class Sequencer:
         notes = context.notes + [note for leg in legs for note in leg.notes] + slowed.notes
         efforts, filter_time = list(context.targets.efforts), self._smoothing.longest if self._smoothing else 0.0
         end = None if job.timing.duration else open_end(slowed.legs, start, context, filter_time)
-        return SequencedJob(timeline, slowing.plan_tolerance, slowed.tracking, efforts, notes, end)
+        return SequencedJob(
+            timeline, slowing.plan_tolerance, slowed.tracking, efforts, notes, end, loads_of(slowed.legs)
+        )
 
     def choices(self, job: LoweredJob, start: JointState) -> Iterator[Choice]:
         """Other solutions for a job that was refused: first any that are clear, then any with room for the controller.
@@ -128,9 +134,9 @@ class Sequencer:
         if room and (choice := choose_solutions(job.moves, start, context, job.checker.widened(room))):
             yield choice
 
-    def ramp_limits(self, trajectory: Trajectory, tracking: PredictedTracking) -> RampLimits:
+    def ramp_limits(self, trajectory: Trajectory, tracking: PredictedTracking, loads: Loads | None) -> RampLimits:
         """What the ramps of holds and stops must keep to, for a job as its controller will run it."""
-        limits = self._base.ramp_limits(trajectory)
+        limits = self._base.ramp_limits(trajectory)._replace(torques=RampTorques.of(loads))
         return with_gentle_ramps(limits, self._smoothing) if self._smoothing and tracking.correction else limits
 
     def _context(self, job: LoweredJob, timing: JointTiming, slowing: Slowing) -> Context:

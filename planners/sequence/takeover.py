@@ -27,6 +27,7 @@ from motiond.planners.sequence.parts import UnblendablePart
 from motiond.planners.sequence.stops import Group
 from motiond.planners.sequence.timed_paths import time_leg
 from motiond.planners.timing.s_curve import braking_time
+from motiond.planners.timing.torque import usable_limits
 
 MAX_LEAD = 32  # moves
 _BRAKING_MARGIN = 1.5  # for the curves that a robot brakes in
@@ -66,7 +67,9 @@ class Takeover(NamedTuple):
             raise MotionError(ErrorCode.UNSUPPORTED, "a move that starts in motion cannot drive the base")
         tip, notes = moves[0].tool.tip, []
         if self.anchor is None:
-            merged = turned_onto(path, start, context.robot.limits)
+            merged = turned_onto(
+                path, start, usable_limits(moves[0].loaded, context.robot.limits, start.position[None])
+            )
             turn = merged.path.sections[0].begin * MM_PER_M
             notes.append(f"move 1 takes over in motion, and is on its path after {turn:.3g} mm")
         else:
@@ -119,7 +122,7 @@ def open_end(legs: Sequence[Leg], start: JointState, context: Context, filter_ti
     if context.base.drives(leg.motion.start, leg.motion.end):
         return None
     speeds = np.abs(leg.motion.sample(np.linspace(0.0, leg.motion.duration, _SAMPLES))[1]).max(axis=0)
-    braking = braking_time(speeds, context.robot.limits)
+    braking = braking_time(speeds, usable_limits(leg.move.loaded, context.robot.limits, leg.motion.end[None]))
     best = 0.0  # a joint move alone is timed otherwise than one that blends
     if len(leg.times) > 1 or not isinstance(leg.move, JointMove):
         best = _enters_blend(leg) - _BRAKING_MARGIN * braking - 2 * filter_time

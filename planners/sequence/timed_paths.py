@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError, prefixed
+from motiond.models.robot.dynamics.loaded import Loads
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import MM_PER_M
 from motiond.planners.cartesian.curve import position_text
@@ -49,9 +50,8 @@ def time_with_notes(
     """The timed path, and a note for each move that slows down. One that must keep its speed is refused instead."""
     first, names, notes = moves[0], context.robot.joint_names, []
     with prefixed(first.name):
-        timed = time_sections(
-            [move.tool.tip for move in moves], path, context.base.tracer(first).limits(path.path), start
-        )
+        limits = context.base.tracer(first).limits(path.path)
+        timed = time_sections([move.tool.tip for move in moves], path, limits, start, _loads_along(moves, path))
     for slowdown in timed.slowdowns:
         move = moves[slowdown.number - first.number]
         assert isinstance(move, CartesianMove)  # no other has a set speed
@@ -65,3 +65,10 @@ def time_with_notes(
             raise MotionError(ErrorCode.PATH_TOLERANCE, f"{move.name}: {problem}", joint=joint)
         notes.append(f"{move.name} slows down: {problem}")
     return timed, notes
+
+
+def _loads_along(moves: Sequence[AnyMove], path: BlendedPath) -> Loads | None:
+    """By station, if they have torque limits."""
+    if (first := moves[0].loaded) is None or first.torque_limits is None:
+        return None
+    return Loads.ending_at(zip([*path.borders(), math.inf], (move.loaded for move in moves), strict=True))

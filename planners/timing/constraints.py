@@ -14,6 +14,7 @@ import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.limits import MAX_ACCELERATION
 from motiond.models.trajectory import Trajectory
 from motiond.planners.polynomials.hull import segment_peaks
 from motiond.planners.polynomials.piecewise import columns_of
@@ -22,7 +23,7 @@ from motiond.planners.timing.grid import PathGrid
 HEADROOM = 1e-6  # share of each limit left unused, so that rounding in 100 Hz differences cannot break it
 
 _LEAST_LIMIT = 1e-9
-_MOST_LIMITS = np.array([[np.inf], [1e4], [np.inf]])  # no robot accelerates harder, and rounding would rule the plan
+_MOST_LIMITS = np.array([[np.inf], [MAX_ACCELERATION], [np.inf]])
 
 
 class FirstOrderRows(NamedTuple):
@@ -53,6 +54,23 @@ class ThirdOrderRows(NamedTuple):
     b: Floats
     c: Floats
     inverse_limits: Floats
+
+
+class PowerRows(NamedTuple):
+    """A cost for each second: `time_price`, and for each row losses torque² + max(work, regeneration work).
+
+    Here torque = a s̈ + b ṡ² + c + viscous ṡ, and work = torque levers ṡ. `kink` rounds the maximum, in torque levers.
+    """
+
+    a: Floats
+    b: Floats
+    c: Floats
+    viscous: Floats
+    levers: Floats
+    losses: Floats
+    regeneration: float
+    kink: float
+    time_price: float
 
 
 Rows = FirstOrderRows | SecondOrderRows | ThirdOrderRows

@@ -25,7 +25,7 @@ from motiond.models.kernels.vector import (
     store,
     total,
 )
-from motiond.planners.timing.constraints import SecondOrderRows, ThirdOrderRows
+from motiond.planners.timing.constraints import PowerRows, SecondOrderRows, ThirdOrderRows
 from motiond.planners.timing.grid import PLACES
 from motiond.planners.timing.speed_spline import DU, FIRST_FREE, SpeedSpline, U, X
 
@@ -52,6 +52,7 @@ class Problem(NamedTuple):
     second: SecondOrderRows
     third: ThirdOrderRows
     tightening: Floats
+    power: PowerRows
 
 
 class Schedule(NamedTuple):
@@ -102,7 +103,7 @@ def _barrier(share: Vector, duals: Floats, barriers: tuple[float, float]) -> tup
 def minimise(
     problem: Problem, weights: tuple[float, float], schedule: Schedule, controls: Floats, duals: Floats, system: Floats
 ) -> None:
-    """Minimise the integral over time of 1 + a price on jerk² + a price on acceleration², within the rows.
+    """Minimise the integral over time of the problem's power and of prices on jerk² and acceleration², within the rows.
 
     Args:
         weights: of jerk and of acceleration; both 0 for the least time. Otherwise the prices are set anew at each step,
@@ -139,7 +140,7 @@ def _assemble(
     system: Floats,
 ) -> tuple[float, float, float, float]:
     """Fill Newton's equations. Return the duration, the integrals of jerk² and acceleration², and the worst share."""
-    spline, inverse_caps, second, third, tightening = problem
+    spline, inverse_caps, second, third, tightening, power = problem
     jerk_price, acceleration_price = prices
     second_rows, sums, zero = len(second.inverse_limits), stack_vectors(12), broadcast(0.0)
     for row in range(4):
@@ -188,6 +189,23 @@ def _assemble(
                 hxx, hxu = hxx + curvature * by_x * by_x, hxu + curvature * by_x * by_u
                 huu, accelerations = huu + curvature * by_u * by_u, accelerations + second.weights[row] * value * value
 
+            losses = zero
+            for row in range(len(power.losses)):
+                by_u, by_x = load(power.a[place], row, cell), load(power.b[place], row, cell)
+                viscous, lever = speed * load(power.viscous[place], row, cell), load(power.levers[place], row, cell)
+                torque = by_x * x + by_u * u + viscous + load(power.c[place], row, cell)
+                by_x += 0.5 * viscous * inverse_x
+                work, loss = torque * lever, 2.0 * power.losses[row]
+                # The curvature is that of a parabola above the kink, since Newton's own step would overshoot it.
+                curvature = 0.5 * (1.0 - power.regeneration) / sqrt(work * work + power.kink * power.kink)
+                slope = loss * torque + speed * lever * (0.5 * (1.0 + power.regeneration) + curvature * work)
+                curvature *= speed * lever * lever
+                net_x = by_x - 0.5 * torque * inverse_x  # a higher speed also leaves less time for the losses
+                gx, gu, losses = gx + slope * by_x, gu + slope * by_u, losses + 0.5 * loss * torque * torque
+                hxx += curvature * by_x * by_x + loss * net_x * net_x
+                hxu += (curvature * by_x + loss * net_x) * by_u
+                huu += (curvature + loss) * by_u * by_u
+
             scale = load(inverse_caps, place, cell)
             if place < PLACES - 1:
                 scale *= load(tightening, 0, cell)
@@ -200,8 +218,9 @@ def _assemble(
                 sums[4] += time * curvature * scale * scale
                 sums[4 + _RIGHT_SIDE] -= time * slope * scale
 
-            gx -= 0.5 * (1.0 + jerk_price * jerks + acceleration_price * accelerations) * inverse_x
-            hxx += 0.75 * inverse_x * inverse_x
+            cost = power.time_price + losses + jerk_price * jerks + acceleration_price * accelerations
+            gx -= 0.5 * cost * inverse_x
+            hxx += (0.75 * power.time_price + 0.25 * losses) * inverse_x * inverse_x
             _add(sums, basis, cell, time, (gx, gu, gd), (hxx, hxu, hxd, huu, hud, hdd))
             duration += time
             jerk_cost += time * jerks

@@ -1,6 +1,6 @@
 """Time a path, as fast as a list of constraints allows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -22,12 +22,18 @@ _ROUNDING = 1 + HEADROOM / 4  # an excess that the headroom covers, in jerk too
 _SHORTEST_CELL = 2e-4  # s; in less, rounding would show as jerk
 
 
-def time_path(path: Trajectory, constraints: Sequence[Constraint], start: PathState | None = None) -> Trajectory:
+def time_path(
+    path: Trajectory,
+    constraints: Sequence[Constraint],
+    start: PathState | None = None,
+    aim: Callable[[TimingSolver], Floats] | None = None,
+) -> Trajectory:
     """Return the motion along `path` that ends at rest, with the path parameter s as one more column.
 
     Args:
         path: n columns over s, with a continuous second derivative.
         start: the path speed, above 0, and the path acceleration at s = 0; default: at rest.
+        aim: gives the profile; default: the fastest.
 
     Raises:
         MotionError: INVALID_REQUEST if no motion was found that keeps the constraints, as from too fast a `start`.
@@ -38,7 +44,7 @@ def time_path(path: Trajectory, constraints: Sequence[Constraint], start: PathSt
         solver.tighten(order, np.full(len(knots) - 1, 1 / share))
     geometry = path.sample(knots)[:3]
     for extra in _EXTRA_TIGHTENING:
-        motion = _motion(knots, geometry, solver.time_law(solver.fastest(PRECISE)))
+        motion = _motion(knots, geometry, solver.time_law(aim(solver) if aim else solver.fastest(PRECISE)))
         excesses = np.array([constraint.excess(motion) for constraint in constraints])
         if excesses.max() <= (_SMALL_EXCESS if start is None else _ROUNDING):
             break

@@ -12,7 +12,14 @@ import numpy as np
 from motiond.models.arrays import Floats
 from motiond.models.kernels.jit import kernel
 from motiond.models.kernels.vector import WIDTH
-from motiond.planners.timing.constraints import Constraint, FirstOrderRows, Rows, SecondOrderRows, ThirdOrderRows
+from motiond.planners.timing.constraints import (
+    Constraint,
+    FirstOrderRows,
+    PowerRows,
+    Rows,
+    SecondOrderRows,
+    ThirdOrderRows,
+)
 from motiond.planners.timing.grid import PLACES, PathGrid, PathState
 from motiond.planners.timing.interior_point import Problem, Schedule, minimise
 from motiond.planners.timing.speed_spline import FIRST_FREE, speed_spline, time_law
@@ -23,6 +30,7 @@ _Rows = TypeVar("_Rows", FirstOrderRows, SecondOrderRows, ThirdOrderRows)
 QUICK = Schedule(steps=9, barrier=0.03, shrink=0.65, extra_steps=20, worst_share=1.1)
 # For a motion that must keep a set speed.
 PRECISE = Schedule(steps=9, barrier=0.03, shrink=0.6, extra_steps=100, worst_share=1.005, worst_change=0.02)
+_THRIFTY = Schedule(steps=12, barrier=0.02, shrink=0.65, extra_steps=30, worst_share=1.005, worst_change=0.02)
 _GENTLE = Schedule(steps=3, barrier=0.006, shrink=0.6)
 
 _FIRST_SHARE = 0.6  # of the greatest steady ṡ², in the first guess
@@ -32,6 +40,7 @@ _NO_TABLE, _NO_VALUES = np.empty((PLACES, 0, 0)), np.empty(0)
 _NO_FIRST = FirstOrderRows(_NO_TABLE, _NO_VALUES)
 _NO_SECOND = SecondOrderRows(_NO_TABLE, _NO_TABLE, _NO_TABLE, _NO_VALUES, _NO_VALUES)
 _NO_THIRD = ThirdOrderRows(_NO_TABLE, _NO_TABLE, _NO_TABLE, _NO_VALUES)
+_ONLY_TIME = PowerRows(_NO_TABLE, _NO_TABLE, _NO_TABLE, _NO_TABLE, _NO_TABLE, _NO_VALUES, 0.0, 1.0, 1.0)
 
 
 class TimingSolver:
@@ -39,10 +48,11 @@ class TimingSolver:
 
     def __init__(self, grid: PathGrid, constraints: Sequence[Constraint], start: PathState | None = None) -> None:
         """`start` is the state at s = 0, with a speed above 0; None is at rest."""
+        self.grid = grid
         rows, cells = [constraint.rows(grid) for constraint in constraints], grid.derivatives.shape[3]
         first, second, third = _stacked(rows, _NO_FIRST), _stacked(rows, _NO_SECOND), _stacked(rows, _NO_THIRD)
         spline = speed_spline(grid.lengths, from_rest=start is None)
-        self._problem = Problem(spline, np.zeros((PLACES, cells)), second, third, np.zeros((3, cells)))
+        self._problem = Problem(spline, np.zeros((PLACES, cells)), second, third, np.zeros((3, cells)), _ONLY_TIME)
         self._guess = np.zeros((1, cells + 2))
         if start is not None:
             rise = start.acceleration * grid.lengths[0]
@@ -50,11 +60,15 @@ class TimingSolver:
         _prepare(self._problem, first, self._guess[0])
 
     def fastest(self, schedule: Schedule) -> Floats:
-        return self._solve(self._guess.copy(), (0.0, 0.0), schedule)
+        return self._solve(self._problem, self._guess.copy(), (0.0, 0.0), schedule)
 
     def gentlest(self, fastest: Floats, stretch: float, jerk_weight: float) -> Floats:
         """The profile from rest that takes `stretch` times as long, with the least jerk (1) or acceleration (0)."""
-        return self._solve(fastest / stretch**2, (jerk_weight, 1.0 - jerk_weight), _GENTLE)
+        return self._solve(self._problem, fastest / stretch**2, (jerk_weight, 1.0 - jerk_weight), _GENTLE)
+
+    def thriftiest(self, guess: Floats, power: PowerRows) -> Floats:
+        """The profile with the least integral of `power`."""
+        return self._solve(self._problem._replace(power=power), guess.copy(), (0.0, 0.0), _THRIFTY)
 
     def tighten(self, order: int, factors: Floats) -> None:
         """From here on, multiply what the rows of this order bound in each cell by (k,) `factors`."""
@@ -64,8 +78,9 @@ class TimingSolver:
         """See `speed_spline.time_law`."""
         return time_law(self._problem.spline, profile[0])
 
-    def _solve(self, profile: Floats, weights: tuple[float, float], schedule: Schedule) -> Floats:
-        problem, cells = self._problem, profile.shape[1] - 2
+    @staticmethod
+    def _solve(problem: Problem, profile: Floats, weights: tuple[float, float], schedule: Schedule) -> Floats:
+        cells = profile.shape[1] - 2
         barriers = 1 + len(problem.second.inverse_limits) + len(problem.third.inverse_limits)
         duals, system = np.empty((cells // WIDTH, PLACES, barriers, 3, WIDTH)), np.empty((4, cells + 2))
         minimise(problem, weights, schedule, profile, duals, system)
@@ -83,7 +98,7 @@ def _stacked(rows: Sequence[Rows], none: _Rows) -> _Rows:
 @kernel
 def _prepare(problem: Problem, first: FirstOrderRows, guess: Floats) -> None:
     """Fill in the problem's caps and tightening, and guess a profile from the steady speeds and the way from rest."""
-    spline, inverse_caps, second, third, tightening = problem
+    spline, inverse_caps, second, third, tightening, _ = problem
     lengths, start = spline.lengths, guess[FIRST_FREE - 1]
     by_acceleration = by_jerk = _TINY  # 1 / the s̈ and d³s/dt³ that are possible everywhere
     for cell in range(len(lengths)):

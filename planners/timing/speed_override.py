@@ -13,8 +13,10 @@ import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.models.kernels.jit import kernel, subkernel
+from motiond.models.robot.dynamics.newton_euler import torques_address
 from motiond.models.splice import SplicedArrays, SplicedTrajectory, evaluate_spliced
 from motiond.models.trajectory import ALLOWED_STEPS, TICK, Trajectory
+from motiond.planners.timing.ramp_torques import NO_TORQUES, RampTorques, torque_steps
 
 MAX_RAMP_TICKS = 12_000
 RAMP_ATTEMPTS = 6  # a ramp that fails is tried again, each time half as steep
@@ -30,19 +32,35 @@ class RampLimits(NamedTuple):
     Attributes:
         trajectory: m columns: the joints first, then whatever else has limits, such as the belts of a tracked base.
         table: (3, m) velocity, acceleration and jerk limits.
+        torques: None if there are no torque limits.
     """
 
     trajectory: Trajectory
     table: Floats
+    torques: RampTorques | None = None
+
+
+class _Limits(NamedTuple):
+    """`RampLimits` for the kernel. Without torque limits, the address of `fill_torques` is 0."""
+
+    table: Floats
+    torques: RampTorques
+    address: int
+
+    @classmethod
+    def of(cls, table: Floats, torques: RampTorques | None) -> "_Limits":
+        return cls(table, torques, torques_address()) if torques else cls(table, NO_TORQUES, 0)
 
 
 @subkernel
-def _desired_step(state: Floats, limits: Floats, before: float, last: float, target: float, steepness: float) -> float:
+def _desired_step(
+    state: Floats, limits: Floats, before: float, last: float, target: float, steepness: float, acceleration: float
+) -> float:
     """The advance of s that heads for the target rate as fast as it could still level off there.
 
-    `before` and `last` are the advances of the last two ticks.
+    `before` and `last` are the advances of the last two ticks. `acceleration` [1/s] bounds the rate's change.
     """
-    jerk, acceleration = MAX_RATE_JERK, math.inf
+    jerk = MAX_RATE_JERK
     for joint in range(state.shape[1]):
         slope = abs(state[1, joint])
         acceleration = min(acceleration, limits[1, joint] / slope)
@@ -83,10 +101,17 @@ def _nearest_legal_step(state: Floats, recent: Floats, limits: Floats, trial: fl
 
 @subkernel
 def _roll_out(
-    motion: SplicedArrays, limits: Floats, times: Floats, target: float, steepness: float, state: Floats, recent: Floats
+    motion: SplicedArrays,
+    bounds: _Limits,
+    times: Floats,
+    target: float,
+    steepness: float,
+    state: Floats,
+    recent: Floats,
 ) -> int:
     """Extend the three times at the head of `times` until the rate is the target's; 0 if a limit would break."""
-    _, _, knots, _, end = motion
+    (_, _, knots, _, end), (limits, torques, address) = motion, bounds
+    shortest, longest, by_torque = -math.inf, math.inf, math.inf
     for row in range(3):
         evaluate_spliced(motion, times[row], state)
         for joint in range(len(end)):
@@ -94,12 +119,17 @@ def _roll_out(
     before, last, steady = times[1] - times[0], times[2] - times[1], 0
     for count in range(3, len(times)):
         now = times[count - 1]
-        desired = _desired_step(state, limits, before, last, target, steepness)
+        desired = _desired_step(state, limits, before, last, target, steepness, by_torque)
         step = min(max(2 * last - before, 0.0), TICK)
-        for _ in range(4):
+        for trial in range(5):
             evaluate_spliced(motion, now + step, state)
-            step = _nearest_legal_step(state, recent, limits, step, desired)
-        evaluate_spliced(motion, now + step, state)
+            is_legal = True
+            if address and trial % 2 == 0:
+                is_legal, shortest, longest, by_torque = torque_steps(address, torques, now, recent, state, step)
+            if trial < 4:
+                step = _nearest_legal_step(state, recent, limits, step, min(max(desired, shortest), longest))
+            elif not is_legal:
+                return 0
         for joint in range(len(end)):
             low, high = _legal_positions(recent, limits, joint, 1.0)
             if not low <= state[0, joint] <= high:
@@ -114,7 +144,7 @@ def _roll_out(
 
 @kernel
 def _find_ramp(
-    motion: SplicedArrays, limits: Floats, times: Floats, target: float, attempts: int, state: Floats, recent: Floats
+    motion: SplicedArrays, limits: _Limits, times: Floats, target: float, attempts: int, state: Floats, recent: Floats
 ) -> tuple[int, int]:
     """Return the length of the steepest legal ramp, or 0, and how many steeper ones failed.
 
@@ -154,7 +184,7 @@ class TimeScaler:
 
     def __init__(self, limits: RampLimits, rate: float) -> None:
         """Start at time 0, where the trajectory must be at rest."""
-        self._motion, self._limits = SplicedTrajectory(limits.trajectory), limits.table
+        self._motion, self._limits = SplicedTrajectory(limits.trajectory), _Limits.of(limits.table, limits.torques)
         self._scratch = _scratch_for(limits)
         self._rolled_out = np.empty(MAX_RAMP_TICKS)
         self._time = 0.0  # of the last tick
@@ -257,7 +287,8 @@ class TimeScaler:
         """Go on along `tail` from time `at`, which must be past `committed_until`. Times then count from there."""
         motion = self._motion.spliced(tail.trajectory, at, since=self._time - 4 * TICK)
         _meet_tail(motion, self._motion.state_at(at).position)
-        self._motion, self._limits, self._scratch = motion, tail.table, _scratch_for(tail)
+        torques = tail.torques and self._limits.torques.spliced(tail.torques, at, since=self._time - 4 * TICK)
+        self._motion, self._limits, self._scratch = motion, _Limits.of(tail.table, torques), _scratch_for(tail)
         if not self._ramp:  # count from here, or a long chain of splices would lose digits
             self._ramp_end, self._steady_ticks = self._recent[2], 0
         self._time, self._ramp_end = self._time - at, self._ramp_end - at

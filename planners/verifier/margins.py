@@ -27,6 +27,7 @@ class Margins:
         peaks: (3, n) greatest absolute velocity, acceleration and jerk. A step in acceleration reads as infinite jerk.
         peak_times: (3, n) when those occur.
         limits: (3, n) the limits that they were held to.
+        peak_torques, torque_limits: (n,) [N m or N] if torque was limited, and else None.
     """
 
     lowest: Floats
@@ -34,6 +35,8 @@ class Margins:
     peaks: Floats
     peak_times: Floats
     limits: Floats
+    peak_torques: Floats | None = None
+    torque_limits: Floats | None = None
 
     @property
     def shares(self) -> Floats:

@@ -1,5 +1,7 @@
 """The verification of a whole trajectory."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,6 +10,8 @@ from motiond.models.arrays import Floats, all_true, as_finite
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.kernels.jit import kernel
 from motiond.models.limits import LIMIT_NAMES, Limits, limit_table
+from motiond.models.robot.dynamics.loaded import Loads
+from motiond.models.robot.dynamics.payload import Payload
 from motiond.models.robot.model import Robot, check_robot
 from motiond.models.trajectory import ALLOWED_STEPS, JointState, Trajectory
 from motiond.models.units import format_joint_value
@@ -15,6 +19,7 @@ from motiond.planners.verifier.extremes import Extremes, extremes
 from motiond.planners.verifier.joint_ranges import ROUNDING, first_outside, joint_limit_error, joint_rows
 from motiond.planners.verifier.margins import Margins
 from motiond.planners.verifier.mobile import verify_base
+from motiond.planners.verifier.torques import verify_torques
 
 _QUANTITIES = ("position", *LIMIT_NAMES)
 _RATE_ROUNDING = 1.0 + 1e-9
@@ -26,6 +31,8 @@ def verify(
     limits: Limits | None = None,
     start: JointState | ArrayLike | None = None,
     goal: ArrayLike | None = None,
+    *,
+    payload: Payload | None = None,
 ) -> Margins:
     """Check the ends, the continuity and every limit at all times; raise `MotionError` or return the margins.
 
@@ -33,6 +40,7 @@ def verify(
         limits: default: the robot's.
         start, goal: (n,) joints [rad or m] that the trajectory must begin and end on, if given. It must begin at
             rest, unless `start` is a `JointState`, whose velocity and acceleration it must then continue.
+        payload: what the tip carries, for torque limits.
     """
     check_robot(robot)
     check_type("trajectory", trajectory, Trajectory, "a Trajectory, such as plan_move returns")
@@ -56,7 +64,11 @@ def verify(
         _check_steps(robot, steps, step_times, margins, starts_moving=bool(start_rates.any()))
     _check_peaks(robot, margins)
     verify_base(robot, trajectory)
-    return margins
+    if limits is None or limits.torque is None:
+        return margins
+    loaded = robot.loaded(payload, limits)
+    peaks = verify_torques(Loads.constant(loaded), trajectory)
+    return replace(margins, peak_torques=peaks, torque_limits=loaded.torque_limits)
 
 
 def _margins(found: Extremes, limits: Floats) -> Margins:

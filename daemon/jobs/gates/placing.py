@@ -10,12 +10,15 @@ from motiond.daemon.jobs.gates.gate import Gate
 from motiond.daemon.jobs.job import Job, Move
 from motiond.daemon.jobs.preparing import as_prepared, corridor_of
 from motiond.drivers.interface import PreparedMotion
+from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.events import SWITCHES, EventTable
+from motiond.models.robot.dynamics.loaded import Loads
 from motiond.models.trajectory import ALLOWED_STEPS, TICK, Event, Trajectory
 from motiond.planners.sequence.slowing.interface import PredictedTracking
 from motiond.planners.timing.s_curve import braking_time
 from motiond.planners.timing.speed_override import RampLimits
+from motiond.planners.timing.torque import usable_limits
 from motiond.planners.verifier.collision import CollisionChecker
 from motiond.planners.verifier.collision.holds import Hold
 from motiond.planners.verifier.collision.passes import Corridor, Guest, Pass, corridors_of, find_passes, only_leaves
@@ -25,6 +28,7 @@ ROOM = 0.001  # m around a zone, besides what the robot may stray
 STAND_OFF = 0.05  # s of the plan before a zone, so that the robot can stop again if the input only flickers
 NEAR_STOP = 0.3  # s of the plan; a zone that is this near after a stop is waited for at the stop
 
+_BRAKING_SAMPLES = 200
 _INSTANT = 1e-6  # s
 _MAX_ROUNDS = 4
 
@@ -34,6 +38,7 @@ def place_gates(
     cell: Cell,
     checker: CollisionChecker,
     holds: Sequence[Hold],
+    loads: Loads | None,
     planned: Trajectory,
     tracking: PredictedTracking,
     prepare: Callable[[Trajectory], tuple[PreparedMotion, RampLimits]],
@@ -47,7 +52,7 @@ def place_gates(
         prepared, ramp_limits = prepare(planned)
         if not (checker.scene.passable or any(move.wait for move in job.moves)):
             return prepared, ramp_limits, ()
-        placer = _Placer(job, cell, prepared, ramp_limits)
+        placer = _Placer(job, cell, prepared, ramp_limits._replace(table=_braking_limits(ramp_limits, loads, planned)))
         gates = placer.gates(checker, as_prepared(holds, planned, prepared), tracking)
         if not (missing := placer.missing_stops(gates)):
             return prepared, ramp_limits, gates
@@ -60,6 +65,14 @@ def place_gates(
 
 def _time_of(event: Event) -> float:
     return event.time
+
+
+def _braking_limits(ramp_limits: RampLimits, loads: Loads | None, planned: Trajectory) -> Floats:
+    """To estimate braking times with, since torque may allow far less than the acceleration limits do."""
+    if loads is None or loads.torque_limits is None:
+        return ramp_limits.table
+    joints = planned.sample(np.linspace(0.0, planned.duration, _BRAKING_SAMPLES))[0]
+    return np.asarray(np.min([usable_limits(robot, ramp_limits.table, joints) for robot in set(loads.robots)], axis=0))
 
 
 class _Placer:

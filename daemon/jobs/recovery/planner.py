@@ -26,10 +26,11 @@ from motiond.daemon.jobs.turns import turned
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError, prefixed
 from motiond.models.geometry.segment import project_onto_segments
+from motiond.models.robot.dynamics.loaded import Loads
 from motiond.models.shapes import NOTHING, Carried, in_order
 from motiond.models.trajectory import JointState, Trajectory
 from motiond.models.units import MM_PER_M
-from motiond.planners.sequence.carrying import holds_of
+from motiond.planners.sequence.carrying import holds_of, loads_of
 from motiond.planners.sequence.context import Caution
 from motiond.planners.sequence.legs import require_not_too_long
 from motiond.planners.sequence.moves import AnyMove, JointMove, PoseTarget
@@ -179,7 +180,7 @@ class _Recovery:
         planned.events = tuple(schedule.events)
 
         holds = list(seating(parted(holds, self._revisits, on_path), seated, float(ends[len(approach)])))
-        plan = self._prepared(planned, holds, slowed.tracking, at_rest)
+        plan = self._prepared(planned, holds, loads_of(slowed.legs), slowed.tracking, at_rest)
         slowdown, lead = 1 / plan.speed_share, self._stopped.origin.lead
         numbers = [max(number - len(lead), 1) for number in schedule.move_numbers]
         return replace(
@@ -191,13 +192,20 @@ class _Recovery:
             retracing=Retracing(course._replace(times=slowdown * course.times), numbers, safe is not None, target),
         )
 
-    def _prepared(self, planned: Trajectory, holds: list[Hold], tracking: PredictedTracking, start: JointState) -> Plan:
+    def _prepared(
+        self,
+        planned: Trajectory,
+        holds: list[Hold],
+        loads: Loads | None,
+        tracking: PredictedTracking,
+        start: JointState,
+    ) -> Plan:
         """A controller that is sent only some points may have to keep closer to the path than it usually does."""
         job, refusals = msgspec.structs.replace(self._job, duration=None), []
         for attempt in range(MAX_CAUTIOUS_ATTEMPTS if self._cell.driver.thinning_error() else 1):
             lowered = self._lowered._replace(caution=Caution(thinning_share=0.5**attempt))
             try:
-                return self._planner.prepared(job, lowered, planned, holds, tracking, start)
+                return self._planner.prepared(job, lowered, planned, holds, loads, tracking, start)
             except MotionError as error:
                 refusals.append(error.with_traceback(None))
                 if error.code not in (ErrorCode.COLLISION, ErrorCode.SELF_COLLISION):
@@ -216,7 +224,9 @@ def _carrying_only(job: Job, numbers: set[int]) -> Job:
 
 
 def _loaded_as(move: AnyMove, other: AnyMove) -> AnyMove:
-    return msgspec.structs.replace(move, **{key: getattr(other, key) for key in Load._fields})
+    return msgspec.structs.replace(
+        move, **{key: getattr(other, key) for key in (*Load._fields, "loaded", "loaded_after")}
+    )
 
 
 def _planned_again(planner: JobPlanner, stopped: Stopped) -> tuple[Job, Plan]:

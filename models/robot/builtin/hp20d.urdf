@@ -1,14 +1,45 @@
 <?xml version="1.0"?>
 <!-- Yaskawa Motoman HP20D. At zero the lower arm is upright, the forearm level and the flange points down;
      B = 90 deg is the straight wrist. Geometry and ranges follow the robotkinematicscatalogue package.
-     The speeds and U's range are estimates: compare them with the controller's parameters. -->
+     The speeds and U's range are estimates: compare them with the controller's parameters.
+     The inertials spread an assumed total of 270 kg through the robot's built-in capsules. -->
 <robot name="hp20d">
-  <link name="base_link"/>
-  <link name="link_s"/>
-  <link name="link_l"/>
-  <link name="link_u"/>
-  <link name="link_r"/>
-  <link name="link_b"/>
+  <link name="base_link">
+    <inertial estimated_from="the links' shapes">
+      <mass value="50.125"/><origin xyz="0 0 0.095"/>
+      <inertia ixx="0.8545" ixy="0" ixz="0" iyy="0.8545" iyz="0" izz="0.6744"/>
+    </inertial>
+  </link>
+  <link name="link_s">
+    <inertial estimated_from="the links' shapes">
+      <mass value="86.824"/><origin xyz="0.075 0 -0.0425"/>
+      <inertia ixx="1.724" ixy="0" ixz="-0.342" iyy="2.347" iyz="0" izz="2.146"/>
+    </inertial>
+  </link>
+  <link name="link_l">
+    <inertial estimated_from="the links' shapes">
+      <mass value="55.718"/><origin xyz="0 0 0.38"/>
+      <inertia ixx="4.029" ixy="0" ixz="0" iyy="4.029" iyz="0" izz="0.3331"/>
+    </inertial>
+  </link>
+  <link name="link_u">
+    <inertial estimated_from="the links' shapes">
+      <mass value="61.454"/><origin xyz="0.0311 0 0.1052"/>
+      <inertia ixx="0.7439" ixy="0" ixz="-0.06553" iyy="2.212" iyz="0" izz="1.964"/>
+    </inertial>
+  </link>
+  <link name="link_r">
+    <inertial estimated_from="the links' shapes">
+      <mass value="12.236"/><origin xyz="-0.24 0 0"/>
+      <inertia ixx="0.0258" ixy="0" ixz="0" iyy="0.3459" iyz="0" izz="0.3459"/>
+    </inertial>
+  </link>
+  <link name="link_b">
+    <inertial estimated_from="the links' shapes">
+      <mass value="3.642"/><origin xyz="0 0 -0.015"/>
+      <inertia ixx="0.0106" ixy="0" ixz="0" iyy="0.0106" iyz="0" izz="0.008741"/>
+    </inertial>
+  </link>
   <link name="link_t"/>
   <link name="tool0"/>
   <joint name="S" type="revolute">  <!-- -180 to 180 deg, 197 deg/s -->

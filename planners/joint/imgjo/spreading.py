@@ -19,11 +19,16 @@ def spread_evenly(archive: Archive, longest: float, count: int) -> tuple[Floats,
     shortest up to `longest` [s], which gives thousands of non-dominated candidates without one more evaluation.
     """
     candidates, shapes = _candidates(archive, longest, count)
+    chosen = evenly_chosen(candidates, count)
+    return candidates.T[chosen], shapes[chosen]
+
+
+def evenly_chosen(candidates: Floats, count: int) -> Ints:
+    """Up to `count` rising indices into (3, m) objectives, with the best in each among them."""
     scaled = candidates * (_AXIS_WEIGHTS / np.maximum(np.ptp(candidates, axis=1), 1e-300))[:, None]
     chosen = np.append(candidates.argmin(axis=1), np.zeros(count, np.int64))
-    _farthest_point_sampling(scaled, chosen, np.full(len(shapes), np.inf))
-    chosen = np.sort(list(dict.fromkeys(chosen.tolist()))[:count])
-    return candidates.T[chosen], shapes[chosen]
+    _farthest_point_sampling(scaled, chosen, np.full(candidates.shape[1], np.inf))
+    return np.sort(list(dict.fromkeys(chosen.tolist()))[:count])
 
 
 def _candidates(archive: Archive, longest: float, count: int) -> tuple[Floats, Ints]:

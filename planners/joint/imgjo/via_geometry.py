@@ -12,10 +12,12 @@ import numpy as np
 from motiond.models.arrays import Floats
 from motiond.models.kernels.jit import kernel, subkernel
 from motiond.models.kernels.vector import padded
+from motiond.models.trajectory import Trajectory
 from motiond.planners.joint.imgjo.pareto import Ints
 from motiond.planners.joint.imgjo.via_derivatives import fit_corridor
 from motiond.planners.polynomials import quintic
 from motiond.planners.polynomials.cubic_spline import Ends, spline_slopes
+from motiond.planners.polynomials.piecewise import hermite
 from motiond.planners.timing.grid import PLACES, PathGrid
 
 # A cell's position, first and second derivative where it begins, the change of position over it, and its corridor.
@@ -44,6 +46,12 @@ class ViaPath(NamedTuple):
         derivatives = np.zeros((4, PLACES, self.cells.shape[2], padded(len(self.lengths))))
         _sample(self.lengths, self.cells, derivatives)
         return PathGrid(self.lengths, derivatives)
+
+    def as_trajectory(self) -> Trajectory:
+        """The joints over s."""
+        first, second = self.cells[FIRST].copy(), self.cells[SECOND].copy()
+        first[0], first[-1], second[0] = first[1], first[-2], 0.0  # the end cells are straight
+        return hermite(np.append(0.0, self.lengths.cumsum()), self.cells[POSITION], first, second)
 
 
 def via_path(points: Floats, corridor: Floats, inverse_limits: Floats) -> ViaPath:

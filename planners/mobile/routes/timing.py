@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, subdivided
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import Trajectory
 from motiond.planners.mobile.belts import belt_limits, curve_limits, is_extended, require_tracks
 from motiond.planners.polynomials.hull import segment_peaks
-from motiond.planners.polynomials.piecewise import columns_of, hermite, stretched, subdivided
+from motiond.planners.polynomials.piecewise import columns_of, hermite, stretched
 from motiond.planners.timing.constraints import Constraint, FirstOrderRows, Rows, joint_limits
 from motiond.planners.timing.grid import PathGrid
 from motiond.planners.timing.path_timing import time_path

@@ -37,6 +37,7 @@ FIRST_SHARE = 0.9  # of its limit that a derivative may start at
 _FIRST_SLACK = 0.005  # m that a contact starts with at least
 _FIRST_PUSH = 20.0  # a contact's first dual, in those of the central path: it is likelier to bind than a limit is
 _FIRST_GAP, _LAST_GAP = 3.0, 0.005  # duality gaps, in durations
+_SETTLED = 0.998  # the stretch that a given duration heads for, if it has to start above 1
 _MAX_ITERATIONS = 12
 
 
@@ -46,12 +47,14 @@ class Tables(NamedTuple):
     columns: Floats
     normals: Floats  # each contact's gradient by the 4 n unknowns of its span
     gaps: Floats  # a row for each contact
+    gradients: Floats  # of a `Quadratic`; they follow the steps
+    hessians: Floats
 
 
 @kernel
 def minimise(contacts: Floats, shortens: bool, controls: Floats, tables: Tables) -> None:
     """Move `controls` to the solution. Unless it `shortens`, the duration stays as it is."""
-    rows, band, columns, normals, gaps = tables
+    rows, band, columns, normals, gaps, _, _ = tables
     joints, unknowns = controls.shape[1], len(band)
     front = FIXED * joints
     end, bounds = front + unknowns, 2 * TERMS * unknowns + 2 * len(contacts)
@@ -79,12 +82,13 @@ def minimise(contacts: Floats, shortens: bool, controls: Floats, tables: Tables)
         curvature, slope = _weigh_limits(rows, front, end, stretch, barrier)
         _gather_limits(rows, front, joints, band, columns)
         _add_contacts(contacts, joints, barrier, tables)
+        _add_model(joints, tables)
         factorise(band, TERMS * joints, columns)
         for unknown in range(unknowns):  # the stretch couples with every unknown, so it is eliminated last
             coupling = columns[SECOND_SIDE, unknown] * columns[INVERSE_PIVOT, unknown]
             curvature -= coupling * columns[SECOND_SIDE, unknown]
             slope += coupling * columns[FIRST_SIDE, unknown]
-        growth = (slope - 1.0) / curvature if shortens else 0.0
+        growth = (slope - 1.0) / curvature if shortens else _SETTLED - stretch if stretch > 1.0 else 0.0
         substitute_back(band, TERMS * joints, columns, growth)
         primal, dual = _limit_changes(rows, front, end, joints, columns, stretch, growth, barrier)
         primal, dual = _contact_changes(contacts, joints, barrier, tables, primal, dual)
@@ -95,7 +99,8 @@ def minimise(contacts: Floats, shortens: bool, controls: Floats, tables: Tables)
         for unknown in range(unknowns):
             controls[unknown // joints, unknown % joints] += primal * columns[SOLUTION, unknown]
         duality_gap = _advance(rows, front, end, gaps, stretch, primal, dual)
-        if duality_gap < _LAST_GAP:
+        _advance_model(joints, primal, tables)
+        if duality_gap < _LAST_GAP and (shortens or stretch <= 1.0):
             break
         barrier = duality_gap / bounds * (0.1 + 0.2 * (1.0 - min(primal, dual)) ** 2)
 
@@ -155,7 +160,7 @@ def _contact_terms(gap: Floats, barrier: float) -> tuple[float, float]:
 
 @subkernel
 def _add_contacts(contacts: Floats, joints: int, barrier: float, tables: Tables) -> None:
-    _, band, columns, normals, gaps = tables
+    _, band, columns, normals, gaps, _, _ = tables
     width = TERMS * joints
     for index in range(len(contacts)):
         first, (stiffness, wanted) = int(contacts[index, SPAN]) * joints, _contact_terms(gaps[index], barrier)
@@ -168,6 +173,24 @@ def _add_contacts(contacts: Floats, joints: int, barrier: float, tables: Tables)
             for offset in range(0, width - row if weight else 0, WIDTH):
                 entries = load(band, first + row, offset)
                 store(band, first + row, offset, entries + weight * load(normals, index, row + offset))
+
+
+@subkernel
+def _add_model(joints: int, tables: Tables) -> None:
+    for span in range(len(tables.gradients)):
+        for row in range(TERMS * joints):
+            tables.columns[FIRST_SIDE, span * joints + row] -= tables.gradients[span, row]
+            for column in range(row, TERMS * joints):
+                tables.band[span * joints + row, column - row] += tables.hessians[span, row, column]
+
+
+@subkernel
+def _advance_model(joints: int, share: float, tables: Tables) -> None:
+    for span in range(len(tables.gradients)):
+        for column in range(TERMS * joints):
+            step = share * tables.columns[SOLUTION, span * joints + column]
+            for row in range(TERMS * joints):
+                tables.gradients[span, row] += tables.hessians[span, column, row] * step
 
 
 @subkernel
@@ -198,7 +221,7 @@ def _contact_changes(
     contacts: Floats, joints: int, barrier: float, tables: Tables, primal: float, dual: float
 ) -> tuple[float, float]:
     """As `_limit_changes`, whose result it continues."""
-    _, _, columns, normals, gaps = tables
+    _, _, columns, normals, gaps, _, _ = tables
     for index in range(len(contacts)):
         gap, first, products = gaps[index], int(contacts[index, SPAN]) * joints, broadcast(0.0)
         for offset in range(0, TERMS * joints, WIDTH):

@@ -5,6 +5,7 @@ duration. Each control point y of a derivative of order r, as a share of its lim
 limit is the trust region. A contact may fall short of its gap at a price, so the program always has a solution.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -21,14 +22,26 @@ _INSIDE = 0.98  # how far out in its trust region a control point may start
 _NO_LIMIT = 1e-30  # in place of an inverse limit of 0, so that the row still has a cost
 
 
+class Quadratic(NamedTuple):
+    """A cost's (spans, 4 n) gradient and (spans, 4 n, 4 n) Hessian, by the control points of each span."""
+
+    gradients: Floats
+    hessians: Floats
+
+
+_NO_MODEL = Quadratic(np.zeros((0, 0)), np.zeros((0, 0, 0)))
+
+
 class Aim(NamedTuple):
     """Attributes:
     duration: [s] that the motion is to take; 0 for as little as possible.
     costs: what the spline's present mean square of velocity, acceleration and jerk each cost, in durations.
+    model: gives a further cost around a spline, at a duration.
     """
 
     duration: float
     costs: tuple[float, float, float]
+    model: Callable[[Spline, float], Quadratic] | None = None
 
 
 class Program:
@@ -49,8 +62,9 @@ class Program:
     def solve(self, spline: Spline, contacts: Floats, radii: Floats, aim: Aim) -> Spline:
         """The better spline whose control points are each within their (m, n) `radii` of this one's."""
         normals, gaps = np.zeros((len(contacts), self._width)), np.empty((len(contacts), GAP_COLUMNS))
-        tables, controls = Tables(self._rows, self._band, self._columns, normals, gaps), spline.controls.copy()
-        duration = float(aim.duration or spline.shortest)
+        duration, controls = float(aim.duration or spline.shortest), spline.controls.copy()
+        model = aim.model(spline, duration) if aim.model else _NO_MODEL
+        tables = Tables(self._rows, self._band, self._columns, normals, gaps, *model)
         _lay_out(self._basis, self._ranges, self._inverse_limits, radii, aim.costs, duration, controls, tables)
         minimise(contacts, not aim.duration, controls, tables)
         return Spline(self._basis, controls, self._inverse_limits)

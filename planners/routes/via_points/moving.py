@@ -72,10 +72,8 @@ class ViaPoints:
 
 
 def objectives_at(splines: Sequence[Spline], costs: Costs, duration: float) -> Floats:
-    """(m, 3) the shortest time of splines of one basis, and their costs if they take `duration` [s]."""
-    coefficients = np.array([spline.coefficients for spline in splines]) * duration ** -np.arange(TERMS, dtype=float)
-    knot_times = splines[0].basis.knots * duration
-    return np.column_stack([[spline.shortest for spline in splines], costs(knot_times, coefficients)])
+    """(m, 3) the shortest time of splines of one basis, and their costs on a front that ends at `duration` [s]."""
+    return np.column_stack([[spline.shortest for spline in splines], costs(splines, duration)])
 
 
 def _bends(basis: Basis) -> Floats:

@@ -7,7 +7,8 @@ import numpy as np
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Trajectory
 from motiond.planners.ik.configuration import configuration_masks, first_change, has_configurations, name_of, parts_of
-from motiond.planners.routes.planner import RouteRequest, find_route
+from motiond.planners.routes.by_dynamics import route_motion
+from motiond.planners.routes.planner import RouteRequest
 from motiond.planners.sequence.moves import FreeMove, PoseTarget
 
 _MAX_SEARCHES = 8  # the searcher cannot hold every arm to its configuration
@@ -20,12 +21,12 @@ def keeping_configuration(move: FreeMove, request: RouteRequest) -> tuple[Trajec
 
     The first search is held to no configuration, since that one tells whether there is a way at all.
     """
-    motion = find_route(request).motion
+    motion = route_motion(request)
     if (other := _other_on_the_way(move, motion)) is None:
         return motion, []
     with suppress(MotionError):
         for number in range(_MAX_SEARCHES):
-            kept = find_route(request._replace(keep=move.tool.tip, seed=request.seed + _SEED_STEP * number)).motion
+            kept = route_motion(request._replace(keep=move.tool.tip, seed=request.seed + _SEED_STEP * number))
             if _other_on_the_way(move, kept) is None:
                 return kept, []
     problem = f"every way that was found passes through the configuration {other}"

@@ -12,6 +12,7 @@ from motiond.planners.joint.request import check_fits
 from motiond.planners.mobile.routes.placements import placements
 from motiond.planners.mobile.routes.planner import find_tracked_route
 from motiond.planners.polynomials.piecewise import is_straight, stretched
+from motiond.planners.routes.by_dynamics import route_motion
 from motiond.planners.routes.planner import RouteRequest
 from motiond.planners.routes.request import EFFORTS
 from motiond.planners.routes.search.goals import goals_like
@@ -22,6 +23,7 @@ from motiond.planners.sequence.kept_configuration import singular_end_notes
 from motiond.planners.sequence.legs import Leg, Waypoints
 from motiond.planners.sequence.moves import BaseTarget, FreeMove, PoseTarget
 from motiond.planners.sequence.parts import JointPart, UnblendablePart
+from motiond.planners.timing.torque import usable_limits
 
 _ROOM_SHARES = 0.92 ** np.arange(24)  # of a caution's room, of which a goal may have only some
 
@@ -47,11 +49,11 @@ def plan_free_move(move: FreeMove, start: JointState, context: Context) -> Joint
 def _from_motion(move: FreeMove, start: JointState, goal: Floats, context: Context) -> tuple[Trajectory, list[str]]:
     """Straight on if that is clear, and else from where the robot can stop."""
     robot, timing = context.robot, context.timing
-    direct = joint_motion(robot, Waypoints(start, [start.position, goal]), timing)
+    direct = joint_motion(robot, Waypoints(start, [start.position, goal]), timing, move.loaded)
     if context.checker.widened(context.room.needed).is_clear_throughout(direct) and keeps_as_ordered(move, direct):
         return direct, []
-    stop, quickest = _stopping_place(robot, start), timing._replace(prefer="time", duration=None)
-    braking = joint_motion(robot, Waypoints(start, [start.position, stop]), quickest)
+    stop, quickest = _stopping_place(move, robot, start), timing._replace(prefer="time", duration=None)
+    braking = joint_motion(robot, Waypoints(start, [start.position, stop]), quickest, move.loaded)
     if not context.checker.is_clear_throughout(braking):
         raise MotionError(ErrorCode.COLLISION, "the robot has no room to brake; send the job once it stands")
     route, notes = _from_rest(move, stop, goal, context._replace(timing=timing._replace(duration=None)))
@@ -61,9 +63,9 @@ def _from_motion(move: FreeMove, start: JointState, goal: Floats, context: Conte
     return Trajectory.join([braking, route]), [f"{move.name} brakes first, since its straight way is not clear", *notes]
 
 
-def _stopping_place(robot: Robot, start: JointState) -> Floats:
+def _stopping_place(move: FreeMove, robot: Robot, start: JointState) -> Floats:
     """About where the joints come to rest if they brake together."""
-    _, acceleration, jerk = robot.limits
+    _, acceleration, jerk = usable_limits(move.loaded, robot.limits, start.position[None])
     velocity = start.velocity + start.acceleration * np.abs(start.acceleration) / (2 * jerk)  # once they gain no more
     time = (np.abs(velocity) / acceleration + (acceleration + np.abs(start.acceleration)) / jerk).max()
     return np.asarray(start.position + velocity * time / 2).clip(robot.lower, robot.upper)
@@ -75,12 +77,13 @@ def _from_rest(move: FreeMove, start: Floats, nearest: Floats, context: Context)
     checker = context.checker.widened(needed) if needed else context.checker
     choices = timing.prefer, timing.duration, timing.seed, timing.effort
     request = RouteRequest(checker, start, nearest[None], robot.limits, *choices, _held_joints(move, robot), extra)
+    request = request._replace(loaded=move.loaded)
     if isinstance(target, PoseTarget) and target.near is None and target.chosen is None:
         request = request._replace(goals=_goals(move, target, request))
     room = _room_at(request.goals[0], context)
     request = request._replace(checker=context.checker.widened(room) if room else context.checker)
     try:
-        return (find_tracked_route(request).motion, []) if robot.tracks else keeping_configuration(move, request)
+        return (route_motion(request, find_tracked_route), []) if robot.tracks else keeping_configuration(move, request)
     except MotionError as error:
         raise _explained(error, move, room) from None
 

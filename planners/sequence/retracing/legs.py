@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, subdivided
+from motiond.models.robot.dynamics.loaded import Loads
 from motiond.models.robot.model import Robot
 from motiond.models.robot.tracks import YAW
 from motiond.models.shapes import Carried
 from motiond.models.trajectory import ALLOWED_STEPS, JointState, Trajectory
 from motiond.planners.cartesian.feed_rate import passing_times
-from motiond.planners.polynomials.piecewise import between_knots, columns_of, hermite, subdivided
+from motiond.planners.polynomials.piecewise import between_knots, columns_of, hermite
+from motiond.planners.sequence.carrying import loads_of
 from motiond.planners.sequence.context import JointTiming
 from motiond.planners.sequence.joint_moves import joint_motion
 from motiond.planners.sequence.legs import Leg, MoveTimes, Waypoints
@@ -23,6 +25,7 @@ from motiond.planners.sequence.retracing.source import INSTANT, Source, Span
 from motiond.planners.sequence.robot_base import RobotBase
 from motiond.planners.timing.constraints import PathSpeedLimit, joint_limits
 from motiond.planners.timing.path_timing import time_path
+from motiond.planners.timing.torque import overspeed, torque_limits
 
 _CELL = 0.02  # s of the source between the knots of a span that is timed anew
 _MAX_CELLS = 5000  # that are added to the source's own
@@ -54,11 +57,19 @@ def along(source: Source, span: Span, base: RobotBase, speed_share: float) -> Pi
         motion = between_knots(whole, *span.bounds)
         motion = motion if span.first < span.last else motion.reversed()
     else:
-        timed = _timed_anew(whole, span, base)
+        ends = zip(instants[:, 3].tolist(), (each.move.loaded for each in moves), strict=True)
+        timed = _timed_anew(whole, span, base, Loads.ending_at([*ends, (math.inf, last.loaded)]))
         instants = np.where(np.isnan(instants), instants, passing_times(timed, np.nan_to_num(instants)))
         motion = columns_of(timed, slice(len(whole.end)))
     leg = Leg(last, motion, [each.at(row) for each, row in zip(moves, instants.tolist(), strict=True)])
-    return Piece(leg.stretched(motion.duration / speed_share) if speed_share < 1 else leg, span)
+    slowdown = max(1 / speed_share, _overspeed(leg))
+    return Piece(leg.stretched(motion.duration * slowdown) if slowdown > 1 else leg, span)
+
+
+def _overspeed(leg: Leg) -> float:
+    """The robot may carry more than when the source was planned."""
+    loads = loads_of([leg])
+    return max(overspeed(robot, part) for _, part, robot in loads.parts(leg.motion)) if loads else 0.0
 
 
 def beside(
@@ -86,8 +97,9 @@ def beside(
                 carried=near.carried,
                 carried_after=near.carried,
                 puts_down=near.carried & puts_down,
+                loaded=near.loaded,
             )
-            leg = Leg(move, joint_motion(robot, waypoints, JointTiming("imgjo", "time", seed=0)))
+            leg = Leg(move, joint_motion(robot, waypoints, JointTiming("imgjo", "time", seed=0), near.loaded))
             steady = max((np.abs(after - before) / speeds).max(), tool_gap(near.tool.tip, before, after) / tool_speed)
             yield Piece(
                 leg.stretched(max(_PEAK_TO_MEAN * float(steady), leg.motion.duration)), Span(time, time, stands=False)
@@ -118,7 +130,7 @@ def _rests_at(source: Source, time: float) -> bool:
     return source.is_edge(time) and bool((speeds <= ALLOWED_STEPS[1]).all())
 
 
-def _timed_anew(source: Trajectory, span: Span, base: RobotBase) -> Trajectory:
+def _timed_anew(source: Trajectory, span: Span, base: RobotBase, loads: Loads | None) -> Trajectory:
     """From rest to rest. The last column is the source's time since the span's first."""
     length, way = abs(span.last - span.first), math.copysign(1.0, span.last - span.first)
     inner = np.sort(way * (source.knot_times - span.first))
@@ -127,8 +139,9 @@ def _timed_anew(source: Trajectory, span: Span, base: RobotBase) -> Trajectory:
     times = span.first + way * stations
     times[times.argmax()] -= 1e-12  # in the span's own segment, where the acceleration steps at a rest
     joints, speeds, accelerations, _ = source.sample(times)
-    path, limits = base.ramp_limits(hermite(stations, joints, way * speeds, accelerations))
-    return time_path(path, [*joint_limits(limits), PathSpeedLimit(stations[[0, -1]], np.ones(2))])
+    path, limits, _ = base.ramp_limits(hermite(stations, joints, way * speeds, accelerations))
+    planned_speed = PathSpeedLimit(stations[[0, -1]], np.ones(2))
+    return time_path(path, [*joint_limits(limits), *torque_limits(loads), planned_speed])
 
 
 def move_at(source: Source, time: float) -> AnyMove:

@@ -8,10 +8,12 @@ from motiond.models.trajectory import TICK, Trajectory
 from motiond.planners.cartesian.feed_rate import passing_times
 from motiond.planners.cartesian.merging import not_from_here
 from motiond.planners.polynomials.piecewise import columns_of
+from motiond.planners.sequence.carrying import loads_of
 from motiond.planners.sequence.legs import Leg
 from motiond.planners.timing.grid import PathState
 from motiond.planners.timing.retiming import slowed
 from motiond.planners.timing.s_curve import braking_time
+from motiond.planners.timing.torque import usable_limits
 
 _START_SLACK = 1.005  # of the speed at a moving start
 _GENTLY = 1.6  # times the least braking time; a curve takes some of the limits
@@ -25,11 +27,14 @@ def at_rates(
     A leg that starts `in_motion` keeps its start, and comes down to the rates as soon as it can.
     """
     if not in_motion:
-        timed = slowed(planned.motion, limits, times, rates, cell)
+        timed = slowed(planned.motion, limits, times, rates, cell, loads=loads_of([planned]))
     else:
-        rates = np.maximum(rates, _least_rates(planned.motion, limits, times))
+        rates = np.maximum(
+            rates,
+            _least_rates(planned.motion, usable_limits(planned.move.loaded, limits, planned.motion.start[None]), times),
+        )
         try:
-            timed = slowed(planned.motion, limits, times, rates, cell, PathState(1.0, 0.0))
+            timed = slowed(planned.motion, limits, times, rates, cell, PathState(1.0, 0.0), loads_of([planned]))
         except MotionError:
             raise not_from_here("the robot cannot slow down in time") from None
     instants = np.array([each.instants for each in planned.times]).reshape(-1, 5)

@@ -193,7 +193,7 @@ def test_inertials_efforts_and_collision_shapes_are_read_and_replay_keeps_the_sh
         ),
     )
     assert msgspec.json.decode(msgspec.json.encode(description), type=Description) == description
-    assert description.for_replay() == replace(described(tmp_path, shapes), source=None)
+    assert description.for_replay() == replace(description, source=None)
 
 
 @pytest.mark.parametrize(

@@ -58,10 +58,11 @@ def test_imgjo_finds_shapes_that_no_smoothed_one_beats():
     assert (~(old[:, None] <= new).all(axis=2).any(axis=0)).sum() >= 5
 
 
-def wrist_travel(knot_times, coefficients):
+def wrist_travel(splines, longest):
     """Costs that the smoother knows nothing of: the second wants the last joint away from where it stands."""
-    away = 1 + ((coefficients[:, :, -1, 0] - START[-1] - 1) ** 2) @ np.diff(knot_times)
-    return np.column_stack([jerk_and_energy(knot_times, coefficients)[:, 0], away])
+    wrists = np.array([spline.coefficients[:, -1, 0] for spline in splines])
+    away = 1 + (wrists - START[-1] - 1) ** 2 @ np.diff(splines[0].basis.knots * longest)
+    return np.column_stack([jerk_and_energy(splines, longest)[:, 0], away])
 
 
 def test_moving_via_points_lowers_whatever_cost_is_given():

@@ -1,0 +1,1 @@
+"""Torques and energy from a description's inertials. `Robot.dynamics` is the way in."""

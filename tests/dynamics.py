@@ -1,0 +1,62 @@
+"""Random inertials for URDF text, and Pinocchio as the judge of torques."""
+
+from xml.etree import ElementTree
+
+import numpy as np
+import pinocchio as pin
+
+from tests.chains import words
+from tests.coupled import CoupledJudge
+
+
+def inertial_xml(mass, center=(0, 0, 0), moments=(0, 0, 0), rpy=(0, 0, 0), products=(0, 0, 0)):
+    numbers = zip(("ixx", "iyy", "izz", "ixy", "ixz", "iyz"), (*moments, *products), strict=True)
+    inertia = " ".join(f'{key}="{value}"' for key, value in numbers)
+    origin = f'<origin xyz="{words(center)}" rpy="{words(rpy)}"/>'
+    return f'<inertial><mass value="{mass}"/>{origin}<inertia {inertia}/></inertial>'
+
+
+def with_inertials(text, inertial_of):
+    """`inertial_of` gives the XML for a link's name, in place of what it has."""
+    robot = ElementTree.fromstring(text)
+    for link in robot.findall("link"):
+        link[:] = [each for each in link if each.tag != "inertial"]
+        link.extend(ElementTree.fromstring(f"<link>{inertial_of(link.get('name'))}</link>"))
+    return ElementTree.tostring(robot, encoding="unicode")
+
+
+def with_random_inertials(text, rng):
+    def inertial(_):
+        moments, products = rng.uniform(0.05, 0.09, 3), rng.uniform(-0.003, 0.003, 3)
+        return inertial_xml(rng.uniform(1, 9), rng.uniform(-0.2, 0.2, 3), moments, rng.uniform(-3, 3, 3), products)
+
+    return with_inertials(text, inertial)
+
+
+class TorqueJudge(CoupledJudge):
+    """Pinocchio takes every joint of the file as free. Those that the robot's joints do not move stand at zero."""
+
+    def __init__(self, text, robot, payload=None):
+        super().__init__(text, robot)
+        if payload:
+            tip = self.model.frames[self.model.getFrameId(robot.description.tip, pin.BODY)]
+            load = pin.Inertia(payload.mass, payload.center, payload.inertia)
+            self.model.appendBodyToJoint(tip.parentJoint, load, tip.placement)
+        self.offsets = self.values(np.zeros(robot.dof))
+        self.ratios = self.values(np.eye(robot.dof)) - self.offsets  # (n, all joints)
+
+    def value(self, name, q):
+        if name in self.robot.joint_names:
+            return q[..., self.robot.joint_names.index(name)]
+        if (mimic := self.mimics.get(name)) is None:
+            return 0 * q[..., 0]
+        return float(mimic.get("multiplier", 1)) * self.value(mimic["joint"], q) + float(mimic.get("offset", 0))
+
+    def states(self, q, qd, qdd):
+        """Each (m, n), in Pinocchio's coordinates."""
+        places = [pin.integrate(self.model, pin.neutral(self.model), values) for values in self.values(q)]
+        return np.array(places), qd @ self.ratios, qdd @ self.ratios
+
+    def torques(self, q, qd, qdd):
+        states = zip(*self.states(q, qd, qdd), strict=True)
+        return np.array([self.ratios @ pin.rnea(self.model, self.data, *state) for state in states])
