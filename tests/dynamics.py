@@ -40,7 +40,7 @@ class TorqueJudge(CoupledJudge):
         super().__init__(text, robot)
         if payload:
             tip = self.model.frames[self.model.getFrameId(robot.description.tip, pin.BODY)]
-            load = pin.Inertia(payload.mass, payload.center, payload.inertia)
+            load = pin.Inertia(payload.mass, payload.center, payload.inertia + 1e-15 * np.eye(3))
             self.model.appendBodyToJoint(tip.parentJoint, load, tip.placement)
         self.offsets = self.values(np.zeros(robot.dof))
         self.ratios = self.values(np.eye(robot.dof)) - self.offsets  # (n, all joints)

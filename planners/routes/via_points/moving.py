@@ -47,12 +47,12 @@ class ViaPoints:
         self._moves = np.array([*blends, *(np.outer(bend, joint) for bend in bends for joint in joints)])
         reach = np.tile(REACH * space.levers**-0.5 * (ranges[0] < ranges[1]), len(bends))
         upper = np.append(np.ones(len(blends)), reach)
-        self._bounds = np.array([np.append(np.zeros(len(blends)), -reach), 0 * upper, upper])
-        self._known = np.eye(len(shapes), len(upper), -1)
+        self.bounds = np.array([np.append(np.zeros(len(blends)), -reach), 0 * upper, upper])
+        self.known = np.eye(len(shapes), len(upper), -1)
 
     def evolve(self, settings: Settings, seed: int) -> list[Spline]:
         """The shapes of which none is beaten in all of its shortest time and its two costs."""
-        objectives, genes = hunt(self._score, self._bounds, self._known, settings, seed)
+        objectives, genes = hunt(self.score, self.bounds, self.known, settings, seed)
         return self._splines(genes[objectives[:, 0] < INFEASIBLE])
 
     def _splines(self, genes: Floats) -> list[Spline]:
@@ -61,7 +61,7 @@ class ViaPoints:
         controls[:, FIXED:-FIXED] = controls[:, FIXED:-FIXED].clip(*self._ranges)
         return [Spline(first.basis, each, self._inverse_limits) for each in controls]
 
-    def _score(self, genes: Floats, archive: Floats) -> Floats:
+    def score(self, genes: Floats, archive: Floats) -> Floats:
         """The check costs most, and a shape that a clear one beats needs none: it will not enter the archive."""
         splines = self._splines(genes)
         objectives = objectives_at(splines, self._costs, self._longest)

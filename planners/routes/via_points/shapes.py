@@ -39,10 +39,13 @@ def moved_by_imgjo(
     request: RouteRequest, draft: Draft, smoothed: Sequence[Spline], settings: Settings, costs: Costs
 ) -> list[Spline]:
     """A draft's `smoothed` shapes, the fastest first, and the best that moving their via points gives."""
+    return [*smoothed, *via_points(request, draft, smoothed, costs).evolve(settings, request.seed)]
+
+
+def via_points(request: RouteRequest, draft: Draft, smoothed: Sequence[Spline], costs: Costs) -> ViaPoints:
     ranges = joint_bounds(request.checker.robot, request.start, request.locked)
     inverse_limits, longest = inverse_limits_of(request.limits), FRONT_SPAN * draft.fastest
-    vias = ViaPoints(draft.path.space, draft.sampling.share, smoothed, ranges, inverse_limits, costs, longest)
-    return [*smoothed, *vias.evolve(settings, request.seed)]
+    return ViaPoints(draft.path.space, draft.sampling.share, smoothed, ranges, inverse_limits, costs, longest)
 
 
 def verified(request: RouteRequest, splines: Sequence[Spline]) -> list[Trajectory]:
