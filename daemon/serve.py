@@ -58,7 +58,7 @@ class Service:
         self, cell: Cell, library: Library, directory: Path, link: StreamerLink, fork_server: ForkServer
     ) -> None:
         self._cell, self._directory, self._link = cell, directory, link
-        self._metrics = Metrics()
+        self._metrics = Metrics(cell.robot.dynamics)
         self._tracking_errors = TrackingErrors(cell.robot)
         self._workers = Workers(fork_server, self._on_late_compilation)
         self._workers.guard.residents = lambda: [os.getpid(), link.pid, fork_server.pid]
@@ -79,7 +79,7 @@ class Service:
             outputs = stack.enter_context(closing(Outputs(cell, self._directory)))
             if used_before:
                 _report_missing(store, outputs)
-            recorder = Recorder(cell.robot, store, run_log, self._metrics)
+            recorder = Recorder(cell, store, run_log, self._metrics)
             hold = HoldFile(self._directory)
             controls = Controls(client_hold=hold.held, signal_names=SIGNAL_NAMES)
             stopped = stack.enter_context(closing(StoppedFile(self._directory, recorder.stored_fault)))

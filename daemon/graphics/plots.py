@@ -7,6 +7,7 @@ from plotly import colors, graph_objects, subplots
 
 from motiond.models.arrays import Floats
 from motiond.models.limits import LIMIT_NAMES
+from motiond.models.robot.dynamics.loaded import LoadedRobot
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import joint_unit, joints_to_user
@@ -43,8 +44,14 @@ def profile_figure(robot: Robot, trajectory: Trajectory) -> graph_objects.Figure
     return figure.update_layout(template="plotly_white", height=860, hovermode="x", margin={"t": 20})
 
 
-def front_figure(front: Front, chosen: Floats) -> graph_objects.Figure:
-    """Jerk and energy against time, with the (3,) objectives of the `chosen` trajectory marked."""
+def front_figure(front: Front, chosen: Floats, loaded: LoadedRobot | None) -> graph_objects.Figure:
+    """Jerk and energy against time, with the (3,) objectives of the `chosen` trajectory marked.
+
+    With `loaded`, the energy is in joules.
+    """
+    energy = "sum of RMS acceleration, rad or m /s²"
+    if loaded:
+        energy = "J, estimated" if loaded.dynamics.estimates else "J"
     figure = subplots.make_subplots(cols=2, horizontal_spacing=0.1)
     best = front.objectives[[front.choose(prefer) for prefer in PREFERENCES]]
     groups = (
@@ -52,7 +59,7 @@ def front_figure(front: Front, chosen: Floats) -> graph_objects.Figure:
         ("best for a preference", best, PREFERENCES, {"color": "black", "size": 11, "symbol": "circle-open"}),
         ("this plan", chosen[None], None, {"color": _COLOURS[3], "size": 14, "symbol": "star"}),
     )
-    for column, title in ((1, "jerk: sum of RMS, rad or m /s³"), (2, "energy: sum of RMS acceleration, rad or m /s²")):
+    for column, title in ((1, "jerk: sum of RMS, rad or m /s³"), (2, f"energy: {energy}")):
         for name, points, text, marker in groups:
             figure.add_scatter(
                 x=points[:, 0], y=points[:, column], text=text, row=1, col=column,

@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from motiond.daemon.cell.loading import Cell
 from motiond.daemon.jobs.planning import JobPlanner, Plan
+from motiond.daemon.replay.analysis.demand import DemandAnalysis
 from motiond.daemon.replay.analysis.summary import summarize
 from motiond.daemon.replay.analysis.tracking import TrackingAnalysis
 from motiond.daemon.replay.checks.environment import platform_changes, tolerance
@@ -15,6 +16,7 @@ from motiond.daemon.replay.reading.jobs import LoggedJob
 from motiond.daemon.replay.reading.logs import Logs
 from motiond.daemon.replay.reading.ticks import Ticks
 from motiond.daemon.replay.result import JobReplay, Replay
+from motiond.daemon.status.demand import added
 
 MAX_NOTES = 20
 
@@ -33,24 +35,27 @@ def replay(source: Path | Sequence[Path] | Logs, observers: Sequence[Observer] |
     """With observers, the jobs go to them and not into the result, so that memory does not grow with the logs."""
     logs, result = source if isinstance(source, Logs) else Logs(source), Replay()
     cell: Cell | None = None
-    begun: dict[LoggedJob, tuple[JobCheck, TrackingAnalysis]] = {}
+    begun: dict[LoggedJob, tuple[JobCheck, TrackingAnalysis, DemandAnalysis]] = {}
     for job, ticks in logs:
         if job.cell is not cell:
             cell, planner, allowed = job.cell, JobPlanner(job.cell), tolerance(job.header)
             result.tolerance = max(result.tolerance, allowed)
             result.platform_changes = list(dict.fromkeys(result.platform_changes + platform_changes(job.header)))
         if job not in begun:
-            begun[job] = JobCheck(job, planner, allowed), TrackingAnalysis(job)
-        check, analysis = begun[job]
+            check = JobCheck(job, planner, allowed)
+            begun[job] = check, TrackingAnalysis(job), DemandAnalysis(job, check.todays_plan)
+        check, analysis, demand = begun[job]
         if ticks:
             check.take(ticks)
             analysis.take(ticks)
+            demand.take(ticks)
             for observer in observers or ():
                 observer.take(job, ticks)
             continue
         del begun[job]
         answers = check.finish()
-        one = JobReplay(**asdict(summarize(job, analysis)), **asdict(answers), sound=answers.flaw is None)
+        figures = asdict(summarize(job, analysis)) | asdict(answers)
+        one = JobReplay(**figures, sound=answers.flaw is None, demand=demand.result())
         _add(result, one)
         for observer in observers or ():
             observer.end(job, one, check.reproduced_plan)
@@ -65,6 +70,8 @@ def _add(result: Replay, job: JobReplay) -> None:
 
     result.job_count += 1
     result.setpoints += job.setpoints
+    result.demand = added(result.demand, job.demand)
+    result.demand_count += job.demand is not None
     result.plan_count += job.same_plan is not None
     result.changed_plan_count += job.same_plan is False
     result.first_difference = result.first_difference or named(job.difference)

@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 
 from motiond.daemon.replay.analysis.summary import JobSummary
+from motiond.daemon.status.demand import DemandView, demand_lines
 
 
 class JobReplay(JobSummary):
@@ -14,6 +15,7 @@ class JobReplay(JobSummary):
     same_plan: bool | None  # today's planner gives the logged plan; None if the log has none
     plan_change: str | None
     difference: str | None  # between today's setpoints and the logged ones
+    demand: DemandView | None  # of its setpoints; None without any, or if the dynamics are unknown
 
     @property
     def in_order(self) -> bool:
@@ -44,6 +46,8 @@ class Replay(Struct):
     first_plan_change: str | None = None
     not_judged: list[str] = field(default_factory=list)  # what `sound` leaves open
     filter_times: list[float] = field(default_factory=list)  # s: the shortest and the longest that jobs measured
+    demand: DemandView | None = None  # of all the setpoints
+    demand_count: int = 0  # of the jobs that it covers
     notes: list[str] = field(default_factory=list)
     jobs: list[JobReplay] = field(default_factory=list)
 
@@ -56,6 +60,9 @@ class Replay(Struct):
         jobs = f"{self.job_count} job{'s' * (self.job_count != 1)}"
         counts = f"{jobs} and {self.setpoints} setpoints of {self.robot} on {self.driver}"
         return [f"{counts}, {verdict}", self.soundness(), self.planning()]
+
+    def demand_lines(self) -> list[str]:
+        return demand_lines(self.demand, f"as commanded, in {self.demand_count} job{'s' * (self.demand_count != 1)}")
 
     def soundness(self) -> str:
         answer = "The log is sound." if self.sound else f"The log is not sound: {self.first_flaw}."

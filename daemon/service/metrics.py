@@ -2,14 +2,16 @@
 
 from prometheus_client import CollectorRegistry, Counter, Enum, Gauge, Histogram, ProcessCollector, generate_latest
 
+from motiond.daemon.status.demand import DemandView
 from motiond.daemon.status.outcomes import Outcome, State
 from motiond.daemon.status.views import JobView, StatusView
+from motiond.models.robot.dynamics.model import Dynamics
 
 _SECONDS = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5, 2.0)
 
 
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, dynamics: Dynamics) -> None:
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
 
@@ -36,12 +38,21 @@ class Metrics:
         self._override = gauge("override_percent", "The speed override.")
         self._lost = gauge("lost_log_records", "Run log records lost since the start.")
         self._tracking = gauge("peak_tracking_error", "Of the last job that moved, in degrees or mm.", "joint")
+        self._joules = counter("planned_joules", "Of the jobs that were done, as they were planned.", "basis")
+        self._torques = gauge("peak_torque", "Planned for the last job that moved, in N m or N.", "joint", "basis")
+        self._shares = gauge("peak_torque_share", "That over the joint's limit or top.", "joint", "against", "basis")
+        self._joules_basis = "estimated" if dynamics.estimates else dynamics.source
+        self._torque_basis = dynamics.source
+        if dynamics.known:
+            self._joules.labels(self._joules_basis)
         self._last_moved: JobView | None = None
         for outcome in Outcome:
             self._jobs.labels(outcome)
 
     def count_job(self, view: JobView) -> None:
         self._jobs.labels(view.outcome).inc()
+        if view.demand and view.outcome is Outcome.DONE:
+            self._joules.labels(self._joules_basis).inc(max(view.demand.joules, 0.0))  # regeneration can outweigh all
         if view.planning_time is not None:
             self._planning.observe(view.planning_time)
         if view.latency is not None:
@@ -57,4 +68,12 @@ class Metrics:
         if self._last_moved and self._last_moved.peak_tracking_error:
             for joint, error in zip(status.joint_names, self._last_moved.peak_tracking_error, strict=True):
                 self._tracking.labels(joint).set(error)
+        if self._last_moved and self._last_moved.demand:
+            self._show_torques(self._last_moved.demand)
         return generate_latest(self._registry)
+
+    def _show_torques(self, demand: DemandView) -> None:
+        for joint, peak in demand.peak_torques.items():
+            self._torques.labels(joint, self._torque_basis).set(peak)
+        for joint, margin in (demand.torque_margins or {}).items():
+            self._shares.labels(joint, demand.margins_against, self._torque_basis).set(1 - margin / 100)

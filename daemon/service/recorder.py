@@ -9,6 +9,7 @@ from typing import cast
 import msgspec
 import structlog
 
+from motiond.daemon.cell.loading import Cell
 from motiond.daemon.jobs.job import Job
 from motiond.daemon.jobs.joining import own_numbers
 from motiond.daemon.jobs.planning import Plan
@@ -28,13 +29,13 @@ from motiond.daemon.service.controls import Controls
 from motiond.daemon.service.job_handle import JobHandle, replaced_by
 from motiond.daemon.service.metrics import Metrics
 from motiond.daemon.service.storage.job_store import JobStore
+from motiond.daemon.status.demand import demand_view
 from motiond.daemon.status.outcomes import Outcome, Problem
 from motiond.daemon.status.views import DryRunView, JobView
 from motiond.daemon.streamer.messages import Spliced
 from motiond.daemon.workers.tasks import NO_JOB
 from motiond.models.errors import MotionError
 from motiond.models.events import NO_EVENTS, EventTable
-from motiond.models.robot.model import Robot
 from motiond.models.units import MM_PER_M, joint_scale, joints_to_user
 from motiond.planners.sequence.stops import LAST_MOVE
 
@@ -48,7 +49,8 @@ class Recorder:
     stored_fault, stored_plc_jobs: the latched fault and a PLC's last jobs, as they stood at start-up.
     """
 
-    def __init__(self, robot: Robot, store: JobStore, run_log: RunLog, metrics: Metrics) -> None:
+    def __init__(self, cell: Cell, store: JobStore, run_log: RunLog, metrics: Metrics) -> None:
+        robot, self._torque_limits = cell.robot, cell.loads.torque_limits
         self._robot, self._store, self._run_log = robot, store, run_log
         self.metrics = metrics
         self._scales = dict(zip(robot.joint_names, joint_scale(robot).tolist(), strict=True))
@@ -224,6 +226,7 @@ class Recorder:
         view.duration, view.notes = trajectory.duration - plan.begins, handle.notes + plan.notes
         view.path_tolerance = plan.path_tolerance * MM_PER_M
         view.turn_number, view.turn = plan.turn or (None, None)
+        view.demand = demand_view(plan.demand, self._robot.dynamics, self._torque_limits)
         view.policy_calls = sum(effort.policy_calls for effort in plan.ik)
         record.stopped = handle.job.stopped
         self._log_job(handle, record)

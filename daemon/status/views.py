@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+from motiond.daemon.status.demand import DemandView
 from motiond.daemon.status.outcomes import Outcome, Problem, State
 from motiond.drivers.interface import Capabilities
 from motiond.models.shapes import Held
@@ -34,6 +35,7 @@ class JobView(Struct):
     turn_number: int | None = None  # its place in that list, from 1
     sent_ahead: bool = False  # a PLC sent it to be queued, or to replace a job
     dry_run: bool = False  # a PLC's, which is kept only for its number
+    demand: DemandView | None = None  # as planned; null if the dynamics are unknown
 
 
 class DryRunView(Struct):
@@ -48,6 +50,7 @@ class DryRunView(Struct):
     path_tolerance: float
     turn: float | None = None
     turn_number: int | None = None
+    demand: DemandView | None = None  # null if the dynamics are unknown
 
 
 class LibraryView(Struct, omit_defaults=True):

@@ -21,6 +21,7 @@ from motiond.daemon.jobs.planning import JobPlanner, Plan
 from motiond.daemon.jobs.program_check import check_program
 from motiond.daemon.jobs.recovery.planner import plan_any
 from motiond.daemon.jobs.recovery.stopped import Stopped
+from motiond.daemon.status.demand import demand_view
 from motiond.daemon.status.text import shortened
 from motiond.daemon.status.views import DryRunView
 from motiond.daemon.workers.warm_up import warm_up
@@ -127,7 +128,8 @@ class Tasks:
         first, last = joints_to_user(robot, [start.position, path.end]).tolist()
         pose, tolerance = pose_to_user(robot.fk(path.end)).tolist(), plan.path_tolerance * MM_PER_M
         number, turn = plan.turn or (None, None)
-        return DryRunView(path.duration, seconds or 0.0, first, last, pose, plan.notes, tolerance, turn, number)
+        demand = demand_view(plan.demand, robot.dynamics, self.cell.loads.torque_limits)
+        return DryRunView(path.duration, seconds or 0.0, first, last, pose, plan.notes, tolerance, turn, number, demand)
 
     def reload(self, version: int) -> tuple[PickledLibrary, Catalog]:
         library = load_library(reloaded_cell(self.cell))

@@ -11,7 +11,8 @@ import msgspec
 from motiond.daemon.cli.options import add_slot
 from motiond.daemon.client.http import Client, add_daemon_arguments
 from motiond.daemon.jobs.job import Job, read_job, with_options
-from motiond.daemon.status.text import activity, job_summary, named_numbers, turn_text
+from motiond.daemon.status.demand import DemandView, demand_lines
+from motiond.daemon.status.text import activity, as_text, job_summary, named_numbers, turn_text
 from motiond.daemon.system.progress import progress
 
 
@@ -40,7 +41,7 @@ def send(job: Job, args: argparse.Namespace) -> int:
         answer = _post(client, job)
         end = named_numbers(status["joint_names"], answer["joints"])
         summary = f"would take {answer['duration']:.2f} s and end at {end}{turn_text(answer.get('turn'))}"
-        print(json.dumps(answer, indent=2) if args.json else summary)
+        print(json.dumps(answer, indent=2) if args.json else _with_demand(summary, answer))
         _print_notes(answer)
         return 0
     try:
@@ -58,8 +59,15 @@ def send(job: Job, args: argparse.Namespace) -> int:
     elif answer["outcome"] is None:
         print(f"{answer['id']} taken")
     else:
-        print(f"{answer['id']} {job_summary(answer, status)}\nlog: {answer['log']}")
+        print(_with_demand(f"{answer['id']} {job_summary(answer, status)}", answer))
+        print(f"log: {answer['log']}")
     return 0 if answer["outcome"] in (None, "done") else 1
+
+
+def _with_demand(summary: str, answer: dict[str, Any]) -> str:
+    """A job that was cut short did not take what was planned."""
+    demand = None if answer.get("error") else msgspec.convert(answer.get("demand"), DemandView | None)
+    return "\n".join([summary, *map(as_text, demand_lines(demand, "as planned"))])
 
 
 def _post(client: Client, job: Job) -> dict[str, Any]:

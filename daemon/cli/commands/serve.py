@@ -32,6 +32,7 @@ def run(args: argparse.Namespace) -> int:
             from motiond.daemon.cell.unit_warnings import unit_warnings
             from motiond.daemon.graphics.scene import draw_robot
             from motiond.daemon.jobs.library import load_library
+            from motiond.daemon.status.demand import dynamics_line
             from motiond.daemon.system.compilation import cached_kernels_only
             from motiond.daemon.system.journal import configure_logging
             from motiond.daemon.workers.fork_server import ForkServer
@@ -43,6 +44,8 @@ def run(args: argparse.Namespace) -> int:
         with cached_kernels_only():  # both processes need these kernels, so they are loaded once, before the fork
             draw_robot(cell, cell.robot.home)
         with closing(ForkServer(partial(Tasks, cell, library))) as fork_server:
+            dynamics = cell.robot.dynamics
+            structlog.get_logger().info("dynamics", source=dynamics.source, detail=dynamics_line(dynamics))
             for warning in unit_warnings(cell):
                 structlog.get_logger().warning("doubtful units", detail=warning)
             for warning in cell.unchecked:

@@ -3,9 +3,11 @@
 import numpy as np
 
 from motiond.models.arrays import Floats
+from motiond.models.trajectory import Trajectory
 
 MAX_LAG = 3.0  # s
 OUTLIER = 4.0  # times the median misfit
+PATH_SAMPLES = 2000
 
 
 class Polyline:
@@ -29,6 +31,16 @@ def norms(rows: Floats) -> Floats:
 
 def arc_lengths(points: Floats) -> Floats:
     return np.concatenate([[0.0], norms(points[1:] - points[:-1]).cumsum()])
+
+
+def as_far_along(motion: Trajectory, times: Floats, other: Trajectory) -> Floats:
+    """The times at which `other` has covered the shares of its joint path that `motion` has at `times`."""
+    shares = np.linspace(0.0, 1.0, PATH_SAMPLES)
+    then, now = (arc_lengths(path.sample(shares * path.duration)[0]) for path in (motion, other))
+    if not then[-1]:
+        return times.clip(0.0, other.duration)
+    covered = np.interp(times, shares * motion.duration, then) / then[-1]
+    return np.where(times > 0, np.interp(covered * now[-1], now, shares * other.duration), 0.0)
 
 
 def best_shift(curve: Polyline, times: Floats, points: Floats, guess: float) -> tuple[float, float]:

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from motiond.daemon.replay.analysis.repeats import Figures, Repeat, Spread
 from motiond.daemon.replay.analysis.summary import JobSummary
 from motiond.daemon.replay.analysis.tracking import TrackingError
+from motiond.daemon.status.demand import DemandView
 
 JOB_HEADINGS = ("received (UTC)", "outcome", "planned s", "lag ms", "error mm", "path mm", "group", "job")
 JOB_WIDTHS = (19, 10, 9, 6, 8, 7, 8, 0)
+DEMAND_HEADINGS = ("joules", "torque %")
 REPEAT_HEADINGS = ("group", "day (UTC)", "runs", "lag ms", "duration error ms", "error mm", "path mm", "first job")
 REPEAT_WIDTHS = (8, 10, 6, 14, 17, 17, 17, 0)
 
@@ -38,6 +40,13 @@ def job_row(job: JobSummary) -> list[str]:
         job.group or "-",
         job.id + (f"  [{job.error.code} {job.error.name}]" if job.error else ""),
     ]
+
+
+def demand_cells(demand: DemandView | None) -> list[str]:
+    """A tilde marks an estimate. The margin is the least of the joints'."""
+    if demand is None:
+        return ["-", "-"]
+    return ["~" * bool(demand.estimates) + number(demand.joules, 1), number(demand.least_margin, 1)]
 
 
 def repeat_rows(repeats: Sequence[Repeat]) -> Iterator[list[str]]:

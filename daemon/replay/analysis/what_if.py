@@ -14,21 +14,23 @@ from motiond.daemon.cell.cell_file import Prefer
 from motiond.daemon.cell.loading import Cell
 from motiond.daemon.jobs.joining import Handover
 from motiond.daemon.jobs.planning import JobPlanner
-from motiond.daemon.replay.analysis.curves import arc_lengths
+from motiond.daemon.replay.analysis.curves import as_far_along
+from motiond.daemon.replay.analysis.demand import logged_loads
 from motiond.daemon.replay.analysis.effort import Effort, effort
+from motiond.daemon.replay.checks.replanning import replan
 from motiond.daemon.replay.reading.jobs import BATCH, LoggedJob
 from motiond.daemon.replay.reading.logs import Logs
 from motiond.daemon.runlog.plans import start_state
+from motiond.daemon.status.demand import DemandView, demand_view
 from motiond.daemon.status.outcomes import Problem
 from motiond.drivers.interface import Command, PreparedMotion
 from motiond.drivers.registry import backend
 from motiond.drivers.sim import Settings
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.robot.dynamics.loaded import Loads
 from motiond.models.trajectory import TICK, JointState, Trajectory
 from motiond.models.units import MM_PER_M, joints_to_user
-
-PATH_SAMPLES = 2000
 
 
 class Trial(Struct):
@@ -37,6 +39,7 @@ class Trial(Struct):
     effort: Effort | None = None
     tool_error: float | None = None  # mm: the simulator's peak, lag included
     refusal: Problem | None = None
+    demand: DemandView | None = None
 
 
 class WhatIf(Struct):
@@ -60,7 +63,8 @@ def what_if(logs: Logs, cell: Cell | None, prefer: Prefer | None) -> Iterator[Wh
     the next job takes over from there, since the logged start state may be too fast for the other cell. A job that
     blends on from another starts as logged, on the path of that job's last moves.
     """
-    planned_for: Cell | None = None
+    logged_planner: JobPlanner | None = None
+    planner = JobPlanner(cell) if cell else None
     position: Floats | None = None
     hand_over: _HandOver | None = None
     for job, ticks in logs:
@@ -75,23 +79,23 @@ def what_if(logs: Logs, cell: Cell | None, prefer: Prefer | None) -> Iterator[Wh
                 f"the log is of {job.cell.robot.name}, with {job.cell.robot.dof} joints, and the cell file's "
                 f"{other.robot.name} has {other.robot.dof}; give a cell with as many",
             )
-        if other is not planned_for:
-            planned_for, planner = other, JobPlanner(other)
+        if logged_planner is None or logged_planner.cell is not job.cell:
+            logged_planner = JobPlanner(job.cell)
         if not record.job or record.job.recover:  # in another cell, the job would not have stopped on that path
             continue
         origin, start = _start(job, position, hand_over)
         try:
             carried = frozenset(record.plan.carried if record.plan else ())
             job_to_try = replace(record.job, prefer=prefer) if prefer else record.job
-            plan = planner.plan(job_to_try, start, carried, _lead_of(job))
+            plan = (planner or logged_planner).plan(job_to_try, start, carried, _lead_of(job))
             trajectory = plan.prepared.trajectory
             if (splice := job.handed_over) and job.trajectory:
-                at = _as_far_along(job.trajectory, splice.at, trajectory)
+                at = float(as_far_along(job.trajectory, np.array([splice.at]), trajectory)[0])
                 hand_over, trajectory = _HandOver(splice.job, trajectory.state_at(at)), _until(trajectory, at)
-            tried = _trial(other, trajectory)
+            tried = _trial(other, trajectory, plan.loads)
         except MotionError as error:
             tried = Trial(refusal=Problem.of(error))
-        yield WhatIf(record.id, origin, _as_logged(job), tried)
+        yield WhatIf(record.id, origin, _as_logged(job, logged_planner), tried)
 
 
 def _start(job: LoggedJob, last_known: Floats | None, hand_over: _HandOver | None) -> tuple[str, JointState]:
@@ -110,16 +114,6 @@ def _lead_of(job: LoggedJob) -> Handover | None:
     return Handover(handover.lead) if handover else None
 
 
-def _as_far_along(logged: Trajectory, time: float, tried: Trajectory) -> float:
-    """The time at which `tried` has covered the share of its joint path that `logged` has at `time`."""
-    shares = np.linspace(0.0, 1.0, PATH_SAMPLES)
-    then, now = (arc_lengths(path.sample(shares * path.duration)[0]) for path in (logged, tried))
-    if time <= 0 or not then[-1]:
-        return min(max(time, 0.0), tried.duration)
-    covered = np.interp(time, shares * logged.duration, then) / then[-1]
-    return float(np.interp(covered * now[-1], now, shares * tried.duration))
-
-
 def _until(trajectory: Trajectory, time: float) -> Trajectory:
     """It ends in motion."""
     if time <= 0:
@@ -131,14 +125,20 @@ def _until(trajectory: Trajectory, time: float) -> Trajectory:
     return Trajectory(knots, trajectory.coefficients[:count], trajectory.state_at(time).position)
 
 
-def _as_logged(job: LoggedJob) -> Trial:
-    if job.trajectory:
-        return _trial(job.cell, _until(job.trajectory, job.handed_over.at) if job.handed_over else job.trajectory)
-    return Trial(refusal=job.outcome.error if job.outcome else None)
+def _as_logged(job: LoggedJob, planner: JobPlanner) -> Trial:
+    if not job.trajectory:
+        return Trial(refusal=job.outcome.error if job.outcome else None)
+    file = job.cell.file
+    load_may_change = file.collision.tool_changer or any(part.mass for part in file.parts.values())
+    today = replan(job, planner) if load_may_change else None
+    trajectory = _until(job.trajectory, job.handed_over.at) if job.handed_over else job.trajectory
+    return _trial(job.cell, trajectory, logged_loads(job, today.plan if today else None))
 
 
-def _trial(cell: Cell, trajectory: Trajectory) -> Trial:
-    return Trial(effort(cell.robot, trajectory), _simulated_tool_error(cell, trajectory))
+def _trial(cell: Cell, trajectory: Trajectory, loads: Loads | None) -> Trial:
+    demand = loads.demand(trajectory, until=trajectory.duration) if loads else None
+    view = demand_view(demand, cell.robot.dynamics, cell.loads.torque_limits)
+    return Trial(effort(cell.robot, trajectory), _simulated_tool_error(cell, trajectory), demand=view)
 
 
 def _simulated_tool_error(cell: Cell, trajectory: Trajectory) -> float:

@@ -31,8 +31,12 @@ class JobCheck:
         self._completeness = Completeness(job)
         self._soundness = Soundness(job, job.motion, tolerance) if job.motion else None
         self._replanned = replan(job, planner)
-        plan = self._replanned.plan if self._replanned else None
+        plan = self.todays_plan
         self._comparison = SetpointComparison(job, plan, tolerance) if plan else None
+
+    @property
+    def todays_plan(self) -> Plan | None:
+        return self._replanned.plan if self._replanned else None
 
     @property
     def reproduced_plan(self) -> Plan | None:

@@ -14,6 +14,7 @@ from motiond.daemon.replay.report.collector import Collector, Detail
 from motiond.daemon.replay.report.figures import Figure, JobFigures, drift, joint_labels
 from motiond.daemon.replay.result import JobReplay, Replay
 from motiond.daemon.runlog.records import SpliceRecord
+from motiond.daemon.status.demand import demand_lines
 from motiond.daemon.status.text import problem_lines
 
 SHOWN_EVENTS = 30
@@ -51,6 +52,8 @@ def render(result: Replay, collector: Collector, logs: Logs) -> Iterator[str]:
     yield _notice([result.planning()], "good" if result.same_plan else "")
     if result.first_difference:
         yield _notice([f"Not identical: {result.first_difference}"])
+    if result.demand:
+        yield _notice(result.demand_lines())
     yield from (_notice([note]) for note in result.notes)
     for number, detail in enumerate(details):
         yield _tag("article", *_job(detail), id=f"job-{number}", hidden="")
@@ -77,14 +80,17 @@ def _overview(result: Replay, collector: Collector) -> Iterable[str]:
     if any(len(repeat.days) > 1 for repeat in repeats):
         yield _section("Drift of lag", "", _plot(drift(repeats, "lag", "ms", 1e3)))
         yield _section("Drift of path error", "the tool's peak", _plot(drift(repeats, "path_error", "mm", 1.0)))
-    rows = [(*tables.JOB_HEADINGS, "sound", "same plan"), *map(_job_row, reversed(collector.listed))]
+    rows = [
+        (*tables.JOB_HEADINGS, *tables.DEMAND_HEADINGS, "sound", "same plan"),
+        *map(_job_row, reversed(collector.listed)),
+    ]
     note = f"the latest {len(collector.listed)} of {result.job_count}; --job ID draws any of them"
     yield _section("Jobs", note, _tag("div", _table(rows), class_="scroll"), wide=True)
 
 
 def _job_row(job: JobReplay) -> list[str]:
     words = {True: "yes", False: "no", None: "-"}
-    return [*tables.job_row(job), words[job.sound], words[job.same_plan]]
+    return [*tables.job_row(job), *tables.demand_cells(job.demand), words[job.sound], words[job.same_plan]]
 
 
 def _job(detail: Detail) -> Iterable[str]:
@@ -102,6 +108,7 @@ def _answers(result: JobReplay) -> Iterable[str]:
     if result.difference:
         lines.append(f"not identical: {result.difference}")
     yield _notice([text[0].upper() + text[1:] for text in lines], "bad" if result.flaw else "good" * result.in_order)
+    yield from (_tag("p", text) for text in demand_lines(result.demand, "as commanded"))
     if result.turn is not None:
         yield _tag("p", f"Of its turns, it took {result.turn:g}°.")
     if splice := result.took_over:

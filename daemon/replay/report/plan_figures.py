@@ -6,14 +6,14 @@ import msgspec
 import numpy as np
 from plotly import graph_objects
 
+from motiond.daemon.graphics.fronts import front_with, objectives_with
 from motiond.daemon.graphics.plots import front_figure, profile_figure
+from motiond.daemon.replay.analysis.demand import logged_loads
 from motiond.daemon.replay.report.collector import Detail
 from motiond.daemon.replay.report.figures import Figure
 from motiond.models.errors import MotionError
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import joints_from_user
-from motiond.planners import plan_front
-from motiond.planners.joint.front import objectives_of
 
 AT_REST = 1e-9  # rad/s or m/s
 
@@ -46,13 +46,16 @@ def pareto(detail: Detail) -> tuple[str, Figure | None]:
     duration, number, begin = max(spans)
     vias = (joints_from_user(robot, via).clip(robot.lower, robot.upper) for via in job.moves[number].via)
     waypoints = np.array([positions[number], *vias, positions[number + 1]])
+    loads = logged_loads(detail.job, detail.plan)
+    middle = (begin + duration / 2) / (detail.plan.speed_share if detail.plan else 1.0)
+    loaded = loads.robots[loads.changes.searchsorted(middle)] if loads else None
     try:
-        front = plan_front(robot, waypoints, population=60, generations=100)
+        front = front_with(loaded, robot, waypoints, population=60, generations=100)
         if duration > front.objectives[-1, 0]:
-            front = plan_front(robot, waypoints, population=60, generations=100, longest=duration)
+            front = front_with(loaded, robot, waypoints, population=60, generations=100, longest=duration)
     except MotionError as error:
         return f"none: {error}", None
-    figure = front_figure(front, objectives_of(_part(trajectory, begin, begin + duration)))
+    figure = front_figure(front, objectives_with(loaded, _part(trajectory, begin, begin + duration)), loaded)
     return f"of move {number + 1}, found anew", _plain(figure.update_layout(title=None, height=380, margin={"t": 20}))
 
 

@@ -122,7 +122,7 @@ async def served(directory, **tables):
         closing(store.JobStore(directory)) as jobs,
         closing(RunLog(directory / "runs", cell_record(cell), LOG_BUDGET)) as log,
     ):
-        accounts = recorder.Recorder(cell.robot, jobs, log, Metrics())
+        accounts = recorder.Recorder(cell, jobs, log, Metrics(cell.robot.dynamics))
         await (workers := Workers(fork_server)).warmed_up()
         link, planner = Link(cell, directory), PlanningClient(load_library(cell), workers)
         service = machine.Machine(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from motiond.daemon.cell.loading import Cell
 from motiond.daemon.cli.options import print_warnings
+from motiond.daemon.status.demand import dynamics_line
 from motiond.daemon.status.text import as_text, named_numbers
 from motiond.models.robot.loading import BUILT_IN
 from motiond.models.units import format_joint_value, joints_to_user, pose_to_user
@@ -37,6 +38,7 @@ def _facts(cell: Cell) -> Iterator[tuple[str, str]]:
                     "collision.allow, and if they do, give the simulator a driver.start"
                 ),
             )
+    yield "Masses", dynamics_line(robot.dynamics)
     defaults = [
         f"{joint.name} {format_joint_value(robot, index, robot.limits[0, index], order=1, digits=3)}"
         for index, joint in enumerate(description.independent_joints)

@@ -8,9 +8,12 @@ from typing import Any, NamedTuple, TextIO
 import msgspec
 import numpy as np
 
+from motiond.daemon.graphics.fronts import objectives_with
+from motiond.daemon.status.demand import DemandView, demand_lines
 from motiond.daemon.status.text import as_text, turn_text
 from motiond.daemon.system.progress import progress
 from motiond.models.limits import LIMIT_NAMES
+from motiond.models.robot.dynamics.loaded import LoadedRobot
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import joint_scale, joint_unit, joints_to_user
@@ -29,6 +32,8 @@ class Planned(NamedTuple):
     front: Front | None
     notes: list[str]
     turn: float | None = None  # the one of the job's `turns` that it takes
+    demand: DemandView | None = None
+    loaded: LoadedRobot | None = None  # at its start; with it, the front is in joules
 
 
 def write_setpoints(
@@ -88,32 +93,39 @@ def _margin_table(planned: Planned) -> str:
     for joint in _joints(planned):
         rates = (f"{joint[name]['peak']:.2f} ({100 * joint[name]['share']:3.0f} %)" for name in LIMIT_NAMES)
         rows.append([as_text(joint["name"]), joint["unit"], *(f"{joint[key]:z.3f}" for key in places), *rates])
-    return _aligned(rows) + "".join(f"Note: {note}\n" for note in planned.notes)
+    lines = [*map(as_text, demand_lines(planned.demand, "as planned")), *(f"Note: {note}" for note in planned.notes)]
+    return _aligned(rows) + "".join(f"{line}\n" for line in lines)
+
+
+def _front_energy(planned: Planned) -> str:
+    return "joules" if planned.loaded else "energy"
 
 
 def _write_table(file: TextIO, planned: Planned) -> None:
     file.write(f"{_headline(planned)}\n\n{_margin_table(planned)}")
     if front := planned.front:
-        rows = [["time s", "jerk", "energy", "best for"]]
+        rows = [["time s", "jerk", _front_energy(planned), "best for"]]
         choices = {prefer: front.choose(prefer) for prefer in PREFERENCES}
         for member, values in enumerate(front.objectives.tolist()):
             best = ", ".join(prefer for prefer, choice in choices.items() if choice == member)
             rows.append([*(f"{value:.4f}" for value in values), best])
-        file.write("\nPareto front; jerk and energy are sums of RMS jerk and acceleration, in rad or m and s\n\n")
+        sums = "is the sum of RMS jerk" if planned.loaded else "and energy are sums of RMS jerk and acceleration"
+        file.write(f"\nPareto front; jerk {sums}, in rad or m and s\n\n")
         file.write(_aligned(rows))
 
 
 def _write_json(file: TextIO, planned: Planned) -> None:
     """An infinite clearance or limit is null."""
-    robot, trajectory, margins, front, notes, turn = planned
+    robot, trajectory, margins, front, notes, turn, demand, _ = planned
     binding = margins.binding._asdict() | {"joint": robot.joint_names[margins.binding.joint]}
-    names = ("time", "jerk", "energy")
+    names, columns = ("time", "jerk", "energy"), ("time", "jerk", _front_energy(planned))
     answer = {
         "robot": robot.name,
         "duration": trajectory.duration,
         "objectives": dict(zip(names, objectives_of(trajectory).tolist(), strict=True)),
         "binding": binding if margins.peaks.any() else None,
         "joints": _joints(planned),
+        "demand": demand,
         "notes": notes,
         "turn": turn,
         "events": [
@@ -121,7 +133,7 @@ def _write_json(file: TextIO, planned: Planned) -> None:
         ],
         "knot_times": trajectory.knot_times.tolist(),
         "coefficients": (trajectory.coefficients * joint_scale(robot)[:, None]).tolist(),
-        "front": [dict(zip(names, row, strict=True)) for row in front.objectives.tolist()] if front else None,
+        "front": [dict(zip(columns, row, strict=True)) for row in front.objectives.tolist()] if front else None,
     }
     file.write(msgspec.json.encode(answer).decode() + "\n")
 
@@ -132,7 +144,8 @@ def _write_plot(file: TextIO, planned: Planned) -> None:
 
     figures = [profile_figure(planned.robot, planned.trajectory)]
     if planned.front:
-        figures.append(front_figure(planned.front, objectives_of(planned.trajectory)))
+        chosen = objectives_with(planned.loaded, planned.trajectory)
+        figures.append(front_figure(planned.front, chosen, planned.loaded))
     file.write(
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>motiond plan</title>'
         '<body style="font-family: system-ui, sans-serif; max-width: 1200px; margin: 1em auto; padding: 0 1em">'

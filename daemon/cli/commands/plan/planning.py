@@ -10,15 +10,18 @@ from motiond.daemon.cli.commands.plan.motion_input import chosen_parts, is_job, 
 from motiond.daemon.cli.commands.plan.output import WRITERS, Planned
 from motiond.daemon.cli.options import chosen_cell, chosen_format
 from motiond.daemon.cli.output_file import writing_to
+from motiond.daemon.graphics.fronts import front_with, torque_limits_of
 from motiond.daemon.jobs.job import Job, Move
 from motiond.daemon.jobs.planning import JobPlanner
+from motiond.daemon.status.demand import demand_view
 from motiond.daemon.system.compilation import compile_progress
 from motiond.daemon.system.progress import progress
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.robot.dynamics.loaded import LoadedRobot
 from motiond.models.trajectory import JointState, Trajectory
 from motiond.models.units import joints_from_user
-from motiond.planners import Front, plan_front, plan_move, verify
+from motiond.planners import Front, plan_move, verify
 
 
 def plan_and_print(args: argparse.Namespace) -> int:
@@ -43,30 +46,41 @@ def plan_and_print(args: argparse.Namespace) -> int:
 def _planned(cell: Cell, job: Job, start: Floats, args: argparse.Namespace, with_front: bool) -> Planned:
     robot, defaults = cell.robot, cell.file.planning
     seed = defaults.seed if job.seed is None else job.seed
+    carried = chosen_parts(args, cell)
     if args.unbounded:
+        loaded = cell.loads.loaded(None, carried)
+        limits, payload = torque_limits_of(loaded), loaded.payload if loaded else None
         points = _waypoints(cell, job.moves[0], start, joints_from_user(robot, job.moves[0].joints or []))
         prefer = job.prefer or defaults.prefer
         trajectory = plan_move(
-            robot, points, None, job.joint_method, prefer, seed, duration=job.duration, bounded=False
+            robot, points, limits, job.joint_method, prefer, seed, duration=job.duration, bounded=False, payload=payload
         )
         notes = ["unbounded: the daemon would not run this curve, and only the joints' own limits were checked"]
-        turn = None
+        turn, demand = None, loaded.demand(trajectory) if loaded else None
+        margins = verify(robot, trajectory, limits, payload=payload)
+        if demand and margins.peak_torques is not None:
+            demand = demand._replace(peak_torques=margins.peak_torques)
     else:
-        plan = JobPlanner(cell).plan(job, JointState.at_rest(start), chosen_parts(args, cell))
+        plan = JobPlanner(cell).plan(job, JointState.at_rest(start), carried)
         trajectory, notes, turn = plan.prepared.trajectory, plan.notes, plan.turn.angle if plan.turn else None
-    front = _front(cell, job, trajectory, seed, not args.unbounded) if with_front else None
+        loaded, demand = plan.loads.robots[0] if plan.loads else None, plan.demand
+        margins = verify(robot, trajectory)  # the planner has verified the torques, with each move's own load
+    front = _front(cell, loaded, job, trajectory, seed, not args.unbounded) if with_front else None
     if args.front and front is None:
         raise _invalid("a front belongs to one joint move of the arm; give a job with only that, or a CSV")
-    return Planned(robot, trajectory, verify(robot, trajectory), front, notes, turn)
+    view = demand_view(demand, robot.dynamics, cell.loads.torque_limits)
+    return Planned(robot, trajectory, margins, front, notes, turn, view, loaded)
 
 
-def _front(cell: Cell, job: Job, trajectory: Trajectory, seed: int, bounded: bool) -> Front | None:
+def _front(
+    cell: Cell, loaded: LoadedRobot | None, job: Job, trajectory: Trajectory, seed: int, bounded: bool
+) -> Front | None:
     if len(job.moves) != 1 or job.moves[0].follows_tool_path or job.moves[0].path == "free":
         return None
     if cell.robot.tracks and trajectory.coefficients[:, :3, 1:].any():
         return None
     points = _waypoints(cell, job.moves[0], trajectory.start, trajectory.end)
-    return plan_front(cell.robot, points, seed=seed, bounded=bounded)
+    return front_with(loaded, cell.robot, points, seed=seed, bounded=bounded)
 
 
 def _waypoints(cell: Cell, move: Move, start: Floats, goal: Floats) -> Floats:

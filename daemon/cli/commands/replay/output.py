@@ -15,6 +15,7 @@ from motiond.daemon.replay.reading.logs import Logs
 from motiond.daemon.replay.replayer import Observer, replay
 from motiond.daemon.replay.report.collector import Collector
 from motiond.daemon.replay.result import JobReplay, Replay
+from motiond.daemon.status.demand import DemandView
 from motiond.daemon.system.progress import progress
 from motiond.models.files import replacing
 
@@ -47,13 +48,36 @@ class _JobLines(Observer):
         return [*self._lines, f"  and {more} more, which --json lists"] if more else self._lines
 
 
+class _DearestJobs(Observer):
+    """Those that took the most joules."""
+
+    def __init__(self) -> None:
+        self._jobs: list[tuple[str, DemandView]] = []
+
+    def end(self, job: LoggedJob, result: JobReplay, plan: Plan | None) -> None:
+        if result.demand:
+            self._jobs = sorted([*self._jobs, (result.id, result.demand)], key=lambda each: -each[1].joules)
+            del self._jobs[SHOWN_JOBS:]
+
+    def lines(self) -> list[str]:
+        lines = ["The jobs that took the most:"] if self._jobs else []
+        for name, demand in self._jobs:
+            margin = "" if demand.least_margin is None else f", least torque margin {demand.least_margin:z.1f} %"
+            lines.append(f"  job {name}: {demand.joules:.1f} J{margin}")
+        return lines
+
+
 def run_replay(logs: Logs, as_json: bool, csv: Path | None, report: Path | None) -> Replay:
     with tempfile.TemporaryFile() as spool:
-        jobs, job_lines, collector = JsonList(spool), _JobLines(), Collector()
+        jobs, job_lines, dearest, collector = JsonList(spool), _JobLines(), _DearestJobs(), Collector()
         with ExitStack() as stack:
             stack.enter_context(reading_progress(logs))
             table = TickCsv(stack.enter_context(replacing(csv))) if csv else None
-            observers = [_JsonJobs(jobs) if as_json else job_lines, table, collector if report else None]
+            observers = [
+                *([_JsonJobs(jobs)] if as_json else [job_lines, dearest]),
+                table,
+                collector if report else None,
+            ]
             result = replay(logs, [observer for observer in observers if observer])
             if table and logs.header:
                 table.begin([joint.name for joint in logs.header.robot.independent_joints])
@@ -65,5 +89,6 @@ def run_replay(logs: Logs, as_json: bool, csv: Path | None, report: Path | None)
         if as_json:
             jobs.print_within({key: value for key, value in asdict(result).items() if key != "jobs"}, "jobs")
         else:
-            print("\n".join(map(printable, [*result.answers(), *job_lines.lines(), *result.notes])))
+            lines = [*result.answers(), *job_lines.lines(), *result.demand_lines(), *dearest.lines(), *result.notes]
+            print("\n".join(map(printable, lines)))
     return result

@@ -4,15 +4,18 @@ import sys
 import tempfile
 from pathlib import Path
 
+from msgspec.structs import asdict
+
 from motiond.daemon.cell.cell_file import Prefer
 from motiond.daemon.cell.loading import load_cell
 from motiond.daemon.cli.log_output import JsonList, reading_progress
-from motiond.daemon.replay.analysis.tables import line, number
+from motiond.daemon.replay.analysis.tables import DEMAND_HEADINGS, demand_cells, line, number, printable
 from motiond.daemon.replay.analysis.what_if import Trial, what_if
+from motiond.daemon.replay.analysis.what_if_totals import Totals
 from motiond.daemon.replay.reading.logs import Logs
 
-_HEADINGS = ("", "cycle s", "jerk", "energy", "vel %", "acc %", "jerk %", "range", "error mm", "job")
-_WIDTHS = (7, 8, 8, 8, 6, 6, 6, 10, 8, 0)
+_HEADINGS = ("", "cycle s", "jerk", "rms acc", "vel %", "acc %", "jerk %", "range", "error mm", *DEMAND_HEADINGS, "job")
+_WIDTHS = (7, 8, 8, 8, 6, 6, 6, 10, 8, 9, 8, 0)
 _STARTS = {
     "logged": "",
     "spliced": " (taking over from the job before)",
@@ -23,16 +26,12 @@ _STARTS = {
 
 def run_what_if(logs: Logs, as_json: bool, config: Path | None, prefer: Prefer | None) -> int:
     cell = load_cell(config) if config else None
-    compared, refused, seconds = 0, 0, {"logged": 0.0, "tried": 0.0}
+    totals = Totals()
     with tempfile.TemporaryFile() as spool:
         jobs = JsonList(spool)
         with reading_progress(logs) as show:
             for count, job in enumerate(what_if(logs, cell, prefer)):
-                refused += bool(job.logged.effort and job.tried.refusal)
-                if job.logged.effort and job.tried.effort:
-                    compared += 1
-                    seconds["logged"] += job.logged.effort.duration
-                    seconds["tried"] += job.tried.effort.duration
+                totals.add(job)
                 if as_json:
                     jobs.append(job)
                     continue
@@ -40,15 +39,13 @@ def run_what_if(logs: Logs, as_json: bool, config: Path | None, prefer: Prefer |
                 name = job.id + _STARTS[job.start]
                 show("\n".join([*headings, _row("logged", job.logged, job.id), _row("what if", job.tried, name)]))
         if as_json:
-            jobs.print_within({"compared": compared, "now_refused": refused, "cycle_time": seconds}, "jobs")
+            jobs.print_within(asdict(totals), "jobs")
         else:
-            before, after = seconds.values()
-            change = f" ({100 * (after / before - 1):+.1f} %)" if before else ""
             print("The percentages are the margins left to the limits; the error is the tool's peak on the simulator.")
-            print(f"{compared} jobs take {after:.2f} s in place of {before:.2f} s{change}; {refused} are now refused")
+            print("\n".join(map(printable, totals.lines())))
     for flaw in logs.flaws:
         print(f"motiond: {flaw}", file=sys.stderr)
-    return 1 if refused or logs.flaws else 0
+    return 1 if totals.now_refused or logs.flaws else 0
 
 
 def _row(side: str, trial: Trial, job_id: str) -> str:
@@ -59,5 +56,6 @@ def _row(side: str, trial: Trial, job_id: str) -> str:
         *(number(value, 1) for value in (effort.velocity_margin, effort.acceleration_margin, effort.jerk_margin)),
         f"{number(effort.range_margin, 1)} {effort.range_margin_unit}",
         number(trial.tool_error, 2),
+        *demand_cells(trial.demand),
     ]
     return line([side, *cells, job_id], _WIDTHS)

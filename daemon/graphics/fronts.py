@@ -1,0 +1,30 @@
+"""The Pareto front that a plan is shown against: within the cell's torque limits, and in joules where they are known."""
+
+from typing import Any
+
+from motiond.models.arrays import Floats
+from motiond.models.limits import Limits
+from motiond.models.robot.dynamics.loaded import LoadedRobot
+from motiond.models.robot.model import Robot
+from motiond.models.trajectory import Trajectory
+from motiond.planners import Front, plan_front
+from motiond.planners.joint.front import objectives_of
+
+
+def torque_limits_of(loaded: LoadedRobot | None) -> Limits | None:
+    return Limits(torque=loaded.torque_limits) if loaded and loaded.torque_limits is not None else None
+
+
+def front_with(loaded: LoadedRobot | None, robot: Robot, waypoints: Floats, **options: Any) -> Front:
+    """`options` are those of `plan_front`."""
+    if loaded is None:
+        return plan_front(robot, waypoints, **options)
+    return plan_front(robot, waypoints, torque_limits_of(loaded), energy="joules", payload=loaded.payload, **options)
+
+
+def objectives_with(loaded: LoadedRobot | None, motion: Trajectory) -> Floats:
+    """(3,) where a motion lies against that front."""
+    objectives = objectives_of(motion)
+    if loaded:
+        objectives[2] = loaded.demand(motion).joules
+    return objectives
