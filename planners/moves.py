@@ -23,7 +23,7 @@ from motiond.planners.joint.fronts import loaded_front
 from motiond.planners.joint.ga_cubic.planner import plan_ga_cubic
 from motiond.planners.joint.imgjo.optimiser import Settings
 from motiond.planners.joint.imgjo.planner import plan_imgjo, search_front
-from motiond.planners.joint.moving_start import plan_from_state, start_state
+from motiond.planners.joint.moving_start import check_start, plan_from_state, start_state
 from motiond.planners.joint.request import MAX_DURATION, Request
 from motiond.planners.mobile.driving import moves_base, plan_drive
 from motiond.planners.mobile.planner import TrackedPlanner
@@ -85,6 +85,7 @@ def plan_move(
         start = start_state(request, start_velocity, start_acceleration)
         if start.moving:
             _check_can_take_over(request, start, method)
+            check_start(request, start)
             if loaded:
                 return from_state(loaded, request, start, prefer, seed, duration)
             return plan_from_state(request, start, prefer, seed, duration)

@@ -4,7 +4,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pinocchio as pin
+from msgspec.structs import replace
 
+from motiond.models import Robot
 from tests.chains import words
 from tests.coupled import CoupledJudge
 
@@ -31,6 +33,12 @@ def with_random_inertials(text, rng):
         return inertial_xml(rng.uniform(1, 9), rng.uniform(-0.2, 0.2, 3), moments, rng.uniform(-3, 3, 3), products)
 
     return with_inertials(text, inertial)
+
+
+def without_inertials(robot):
+    """Its energy is RMS acceleration."""
+    links = tuple(replace(link, inertial=None) for link in robot.description.links)
+    return Robot(replace(robot.description, links=links))
 
 
 class TorqueJudge(CoupledJudge):

@@ -103,6 +103,10 @@ def _torque_limits(robot: Robot, file: CellFile) -> Floats | None:
     if not dynamics.known:
         problem = f"{dynamics.reason}; state the robot's total mass under [dynamics], or bring real inertials"
         raise MotionError(ErrorCode.INVALID_CELL, problem)
+    for kind, tables in (("tools", file.tools), ("parts", file.parts)):
+        for name in (name for name, table in tables.items() if table.mass is None):
+            problem = f"{kind}.{name} states no mass, which the torques depend on; give it in kg, or 0 if it has none"
+            raise MotionError(ErrorCode.INVALID_CELL, problem)
     if stated != "model":
         return one_per_joint(robot, stated, "it")
     if dynamics.top_torques is None:
@@ -121,8 +125,8 @@ def _part_payload(part: PartTable) -> Payload:
 
 def _spread(table: ToolTable | PartTable, middle: tuple[float, ...]) -> Payload:
     """The mass fills the capsules evenly, and is then shifted to any stated centre. Without a volume it is a point."""
-    solid = Payload.of_moments(solid_moments(capsule_pieces(table.capsules or ())))
+    mass, solid = table.mass or 0.0, Payload.of_moments(solid_moments(capsule_pieces(table.capsules or ())))
     if not solid.mass:
-        return Payload(table.mass, np.divide(table.center or middle, MM_PER_M))
+        return Payload(mass, np.divide(table.center or middle, MM_PER_M))
     center = np.divide(table.center, MM_PER_M) if table.center else solid.center
-    return Payload(table.mass, center, solid.inertia * (table.mass / solid.mass))
+    return Payload(mass, center, solid.inertia * (mass / solid.mass))

@@ -34,13 +34,13 @@ class ToolTable(Record, frozen=True):
     pose: _Pose  # of its centre point, from the robot's tip
     number: _RegisterValue | None = None
     capsules: Capsules | None = None
-    mass: _Mass = 0.0
+    mass: _Mass | None = None
     center: _Center | None = None  # of mass, from the robot's tip
 
 
 class PartTable(Record, frozen=True):
     capsules: Capsules  # from the centre point of the tool that carries it
-    mass: _Mass = 0.0
+    mass: _Mass | None = None
     center: _Center | None = None  # of mass, from that point too
 
     def __post_init__(self) -> None:

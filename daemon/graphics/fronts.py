@@ -1,4 +1,4 @@
-"""The Pareto front that a plan is shown against: within the cell's torque limits, and in joules where they are known."""
+"""The Pareto front that a plan is shown against: within the cell's torque limits, and in joules if it can be."""
 
 from typing import Any
 

@@ -27,7 +27,7 @@ from motiond.planners.ik.configuration import configuration_names
 from motiond.planners.mobile.routes import planner as tracked_routes
 from motiond.planners.polynomials.piecewise import columns_of
 from motiond.planners.sequence.moves import PoseTarget
-from motiond.planners.timing import speed_override
+from motiond.planners.timing import speed_override, torque
 from motiond.planners.timing.constraints import joint_limits
 from motiond.planners.timing.path_timing import time_path
 from motiond.planners.verifier import filter_deviation
@@ -49,6 +49,7 @@ def warm_up(cell: Cell, planner: JobPlanner) -> None:
         _warm_up_paths(robot, start, goal)
         if robot.dynamics.known:
             torques_address()
+            torque.warm_up(robot)
         if robot.dof < 6:  # a tool that stands off the last axis can give such an arm configurations
             for name in cell.file.tools:
                 configuration_names(cell.tip(name), start[None])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from motiond.models.arrays import Floats, subdivided
+from motiond.models.arrays import subdivided
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot.dynamics.loaded import LoadedRobot, Loads
 from motiond.models.trajectory import JointState, Trajectory
@@ -16,7 +16,7 @@ from motiond.planners.polynomials.hull import hull
 from motiond.planners.polynomials.piecewise import columns_of, hermite, knot_values, spline, stretched
 from motiond.planners.timing.least_energy import LeastEnergy, thriftiest, thriftiest_stretch
 from motiond.planners.timing.path_timing import time_path
-from motiond.planners.timing.torque import overspeed, torque_limits, usable_limits, within_torque
+from motiond.planners.timing.torque import overspeed, torque_limits, usable_limits
 from motiond.planners.verifier.joint_ranges import ROUNDING, allowed_range
 
 _FEWEST_CELLS = 40
@@ -57,7 +57,7 @@ class DynamicPlanner:
 
     def _within_torque(self, prefer: str, duration: float | None) -> Trajectory:
         try:
-            if overspeed(self.robot, motion := self.kinematic(prefer, duration)) <= 1:
+            if (excess := overspeed(self.robot, motion := self.kinematic(prefer, duration))) <= 1:
                 return motion
         except MotionError as error:
             if error.code is ErrorCode.DURATION_TOO_SHORT and self.robot.torque_limits is not None:
@@ -65,8 +65,10 @@ class DynamicPlanner:
             raise
         is_fastest = prefer == "time" and duration is None
         if not is_fastest:
-            motion = self.kinematic("time", None)
-        fastest = min([within_torque(self.robot, motion), *self.quicker(motion)], key=lambda each: each.duration)
+            excess = overspeed(self.robot, motion := self.kinematic("time", None))
+        evenly = max(excess, 1.0) * motion.duration
+        quicker = [each for each in self.quicker(motion) if each.duration < evenly]
+        fastest = min(quicker, key=lambda each: each.duration) if quicker else stretched(motion, evenly)
         check_fits(fastest.duration, duration)
         if is_fastest:
             return fastest
@@ -146,16 +148,9 @@ def _from_state_within_torque(
         return motion
     usable = usable_limits(robot, request.limits, request.points[:: max(len(request.points) // 16, 1)])
     for share in _GENTLER:
-        gentler = request.with_limits(_with_accelerations(usable, share, start, request.limits))
+        gentler = request.with_limits(usable * np.array([[1.0], [share], [1.0]]))
         if overspeed(robot, motion := plan_from_state(gentler, start, prefer, seed, duration)) <= 1:
             return motion
     raise MotionError(
         ErrorCode.UNSUPPORTED, "no motion from this moving start keeps the torque limits; start more slowly, or at rest"
     )
-
-
-def _with_accelerations(usable: Floats, share: float, start: JointState, limits: Floats) -> Floats:
-    """No joint's is below what it starts with."""
-    table = usable.copy()
-    table[1] = np.minimum(np.maximum(share * usable[1], 1.001 * np.abs(start.acceleration)), limits[1])
-    return table

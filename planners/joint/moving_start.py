@@ -34,8 +34,22 @@ def start_state(request: Request, velocity: ArrayLike | None, acceleration: Arra
     return JointState(position, *rates)
 
 
+def check_start(request: Request, start: JointState) -> None:
+    """Refuse a state that the limits do not allow."""
+    robot, limits = request.robot, request.limits
+    rates = zip(start.velocity.tolist(), start.acceleration.tolist(), _axis_limits(limits), strict=True)
+    for joint, (velocity, acceleration, own) in enumerate(rates):
+        settled = settled_velocity(velocity, acceleration, own.jerk)
+        _check_rate(robot, joint, "starts at", 1, velocity, limits)
+        _check_rate(robot, joint, "starts at", 2, acceleration, limits)
+        _check_rate(robot, joint, "gains speed so fast that it would reach", 1, settled, limits)
+
+
 def plan_from_state(request: Request, start: JointState, prefer: str, seed: int, duration: float | None) -> Trajectory:
-    """`plan_move` from a moving `start`, which is at the request's first waypoint."""
+    """`plan_move` from a moving `start`, which is at the request's first waypoint.
+
+    An acceleration that begins past its limit is brought within it at once.
+    """
     robot, points = request.robot, request.points
     approach = _Approach(robot, start, points[min(1, len(points) - 1)], request.limits)
     if len(points) <= 2:
@@ -69,10 +83,6 @@ class _Approach:
         table = np.array([start.velocity, start.acceleration, steps, lower, upper]).T.tolist()
         self._curves = []
         for joint, (velocity, acceleration, step, below, above) in enumerate(table):
-            settled = settled_velocity(velocity, acceleration, self._limits[joint].jerk)
-            _check_rate(robot, joint, "starts at", 1, velocity, limits)
-            _check_rate(robot, joint, "starts at", 2, acceleration, limits)
-            _check_rate(robot, joint, "gains speed so fast that it would reach", 1, settled, limits)
             curve = SCurve(velocity, acceleration, step, self._limits[joint], (min(below, step), max(above, step)))
             for reached in curve.extent:
                 if not below - ROUNDING <= reached <= above + ROUNDING:

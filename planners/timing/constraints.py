@@ -82,6 +82,7 @@ class Constraint(ABC):
     """
 
     order: int
+    is_void = False  # it bounds nothing
 
     @abstractmethod
     def rows(self, grid: PathGrid) -> Rows:
@@ -99,7 +100,7 @@ class JointLimit(Constraint):
     """A bound on the velocity (order 1), acceleration (2) or jerk (3) of each column. They need not be joints."""
 
     def __init__(self, order: int, inverse_limits: Floats) -> None:
-        self.order, self._inverse_limits = order, inverse_limits
+        self.order, self._inverse_limits, self.is_void = order, inverse_limits, not inverse_limits.any()
 
     def rows(self, grid: PathGrid) -> Rows:
         table, inverse = grid.derivatives, self._inverse_limits

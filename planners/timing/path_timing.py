@@ -20,6 +20,7 @@ _EXTRA_TIGHTENING = (1.0, 1.003, 1.01, 1.03, 1.1, 1.1)  # round by round, of a c
 _SMALL_EXCESS = 1.004  # it is removed by slowing the whole motion
 _ROUNDING = 1 + HEADROOM / 4  # an excess that the headroom covers, in jerk too
 _SHORTEST_CELL = 2e-4  # s; in less, rounding would show as jerk
+_SHORTEST_WITHOUT_JERK = 5e-5  # s; in less, it would show as acceleration
 
 
 def time_path(
@@ -38,7 +39,9 @@ def time_path(
     Raises:
         MotionError: INVALID_REQUEST if no motion was found that keeps the constraints, as from too fast a `start`.
     """
-    knots, constraints = graded_knots(path, start), [*constraints, _ShortestCell()]
+    knots, constraints = graded_knots(path, start), [each for each in constraints if not each.is_void]
+    bounds_jerk = any(constraint.order == 3 for constraint in constraints)
+    constraints.append(_ShortestCell(_SHORTEST_CELL if bounds_jerk else _SHORTEST_WITHOUT_JERK))
     solver = TimingSolver(sample_grid(path, knots), constraints, start)
     for order, share in _SHARES.items():
         solver.tighten(order, np.full(len(knots) - 1, 1 / share))
@@ -64,13 +67,16 @@ def time_path(
 
 
 class _ShortestCell(Constraint):
-    """A cell takes about `_SHORTEST_CELL` at least."""
+    """A cell takes about `seconds` at least."""
 
     order = 1
 
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+
     def rows(self, grid: PathGrid) -> Rows:
         inverse_speeds = np.zeros((PLACES, 1, grid.derivatives.shape[3]))
-        inverse_speeds[:, 0, : len(grid.lengths)] = _SHORTEST_CELL / grid.lengths
+        inverse_speeds[:, 0, : len(grid.lengths)] = self._seconds / grid.lengths
         return FirstOrderRows(inverse_speeds, np.ones(1))
 
     def excess(self, motion: Trajectory) -> Floats:

@@ -1,4 +1,4 @@
-"""Torque limits as constraints of the timing, and by how much any motion passes them.
+"""Torque limits as constraints of the timing.
 
 A robot must be able to hold still anywhere on its path. Then a motion that keeps the limits does so at any lower rate.
 """
@@ -8,23 +8,20 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from motiond.models.arrays import Floats, subdivided
+from motiond.models.arrays import Floats
 from motiond.models.robot.dynamics.loaded import LoadedRobot, Loads
+from motiond.models.robot.model import Robot
 from motiond.models.trajectory import Trajectory
 from motiond.planners.polynomials.piecewise import between_knots, columns_of, stretched
 from motiond.planners.timing.constraints import Constraint, FirstOrderRows, Rows, SecondOrderRows
 from motiond.planners.timing.grid import PathGrid
 from motiond.planners.timing.path_torques import path_torques
+from motiond.planners.timing.torque_excess import excesses_and_holding
 
 USABLE_SHARE = 0.998  # of a limit; the rest is for between samples, and for the differences of 100 Hz setpoints
 
 _LEAST_ROOM = 1e-3  # share of a limit that holding must leave to move with
 _VISCOUS_SHARE = 0.9  # of what holding leaves, that viscous friction may take
-_PANEL_TRAVEL = 0.05  # rad or m
-_FEWEST_PANELS = 24
-_BATCH = 4000  # panels
-_NODES = np.array([0.0, 0.25, 0.75, 1 - 1e-9])  # of a panel, in which the acceleration is a cubic at most
-_BETWEEN = np.vander(np.linspace(0.0, 1.0, 9), 4) @ np.linalg.inv(np.vander(_NODES))
 
 
 class TorqueLimit(Constraint):
@@ -102,7 +99,7 @@ def holdable(robot: LoadedRobot, joints: Floats) -> NDArray[np.bool_]:
 def require_holdable(robot: LoadedRobot | None, joints: Floats, where: str) -> None:
     """Refuse (m, n) `joints` that are not `holdable`."""
     if robot and robot.torque_limits is not None:
-        _room(robot, robot.holding_torques(joints), where)
+        _require_room(robot, robot.holding_torques(joints), where)
 
 
 def overspeed(robot: LoadedRobot, motion: Trajectory) -> float:
@@ -120,33 +117,9 @@ def within_torque(robot: LoadedRobot | None, motion: Trajectory) -> Trajectory:
 
 def segment_excesses(robot: LoadedRobot, motion: Trajectory) -> Floats:
     """(k,) how many times too fast each segment runs."""
-    knots, lengths = motion.knot_times, np.diff(motion.knot_times)
-    places = motion.sample(subdivided(knots, np.full(len(lengths), 2)))[0]
-    travels = 2 * np.abs(places[1:] - places[:-1]).reshape(len(lengths), -1).max(axis=1)
-    counts = np.ceil(np.maximum(travels / _PANEL_TRAVEL, lengths * (_FEWEST_PANELS / knots[-1])))
-    borders = subdivided(knots, counts)
-    batches = (borders[first : first + _BATCH + 1] for first in range(0, len(borders) - 1, _BATCH))
-    excesses = np.concatenate([_panel_excesses(robot, motion, batch) for batch in batches])
-    return np.maximum.reduceat(excesses, (counts.cumsum() - counts).astype(np.intp))
-
-
-def _panel_excesses(robot: LoadedRobot, motion: Trajectory, borders: Floats) -> Floats:
-    """At a rate r, the inertial torque times r² and the viscous one times r must fit into what holding leaves."""
-    q, qd, qdd, _ = motion.sample(borders[:-1] + _NODES[:, None] * (borders[1:] - borders[:-1]))
-    holding = robot.holding_torques(q)
-
-    def between(values: Floats) -> Floats:
-        return (_BETWEEN @ values.reshape(len(_NODES), -1)).reshape(len(_BETWEEN), -1, q.shape[1])
-
-    inertial, holding = between(robot.torques(q, qd, qdd) - holding), between(holding)
-    usable, least_room = usable_torques(robot), _room(robot, holding, "on the way")
-    room = usable - np.sign(inertial) * holding
-    if not robot.dynamics.viscous.any():
-        return np.asarray(np.sqrt((np.abs(inertial) / room).max(axis=0).max(axis=1)))
-    viscous = robot.dynamics.viscous * np.abs(between(qd))
-    half = viscous / (2 * room)
-    excesses = np.maximum(half + np.sqrt(half * half + np.abs(inertial) / room), viscous / least_room)
-    return np.asarray(excesses.max(axis=0).max(axis=1))
+    excesses, most_held = excesses_and_holding(robot, motion, usable_torques(robot))
+    _require_room(robot, most_held[None], "on the way")
+    return excesses
 
 
 def steady_speeds(robot: LoadedRobot, q: Floats, dq: Floats, ddq: Floats) -> Floats:
@@ -171,14 +144,17 @@ def usable_limits(robot: LoadedRobot | None, limits: Floats, joints: Floats) -> 
     return usable
 
 
-def _room(robot: LoadedRobot, holding: Floats, where: str) -> Floats:
-    """What (..., n) holding torques leave, which must be something."""
-    usable, needed = usable_torques(robot), np.abs(holding)
-    if (needed > (1 - _LEAST_ROOM) * usable).any():
-        peaks = needed.reshape(-1, len(usable)).max(axis=0)
+def warm_up(robot: Robot) -> None:
+    unlimited = LoadedRobot(robot.dynamics, torque_limits=np.full(robot.dof, np.inf))
+    segment_excesses(unlimited, Trajectory.still(robot.home.copy(), 1.0))
+
+
+def _require_room(robot: LoadedRobot, holding: Floats, where: str) -> None:
+    """(m, n) holding torques must leave something to move with."""
+    usable, peaks = usable_torques(robot), np.abs(holding).max(axis=0)
+    if (peaks > (1 - _LEAST_ROOM) * usable).any():
         joint = int((peaks / usable).argmax())
         raise _overload(robot, joint, peaks[joint], where)
-    return usable - needed
 
 
 def _overload(robot: LoadedRobot, joint: int, holding: float, where: str = "on the way") -> Exception:

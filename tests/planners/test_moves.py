@@ -12,6 +12,7 @@ from motiond.models import ErrorCode, Limits, MotionError, Trajectory, load_robo
 from motiond.planners import plan_front, plan_move, verify
 from motiond.planners.joint.front import objectives_of
 from motiond.planners.joint.request import MAX_WAYPOINTS
+from tests.dynamics import without_inertials
 from tests.planners.random_plans import dense, judge, make_robot, plan_and_judge, raw_353
 from tests.shared import ROOT
 
@@ -81,7 +82,8 @@ def test_a_plain_move_stays_on_the_joint_line_and_never_reverses(method, prefer,
 
 @pytest.mark.parametrize("points", [path(2), path(3), path(4, 0), path(4), path(30)], ids=len)
 def test_each_preference_is_best_in_its_own_objective(points):
-    time, balanced, smooth, energy = (objectives_of(judged(points, prefer=prefer)) for prefer in PREFERENCES)
+    moves = (judged(points, robot=without_inertials(ROBOT), prefer=prefer) for prefer in PREFERENCES)
+    time, balanced, smooth, energy = map(objectives_of, moves)
     assert time[0] < balanced[0] < smooth[0] == energy[0]
     assert smooth[1] <= energy[1] and smooth[1] < balanced[1] < 0.7 * time[1]
     assert energy[2] <= smooth[2] < balanced[2] < time[2]

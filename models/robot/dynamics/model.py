@@ -37,7 +37,7 @@ class KernelModel(NamedTuple):
 
 class Dynamics:
     """Attributes:
-    source: whether the inertials are the description's, estimated or unknown. Only the first may raise a limit.
+    source: whether the inertials are the description's, estimated or unknown. Only the first may lift a limit.
     reason: that in words, with the cause.
     top_torques: (n,) the description's efforts [N m or N], or None if any is missing or they are placeholders.
     efforts_problem: why they are None.

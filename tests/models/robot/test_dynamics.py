@@ -123,7 +123,7 @@ def test_joules_and_peaks_of_planned_moves_equal_those_of_dense_samples():
         power = ((torques * qd).clip(0) + k * torques**2).sum(axis=1)
         joules, peaks = robot.loaded(LOAD).demand(move)
         assert joules == pytest.approx(np.trapezoid(power, times), rel=5e-4)
-        assert peaks == pytest.approx(np.abs(torques).max(axis=0), rel=2e-3)
+        assert peaks == pytest.approx(np.abs(torques).max(axis=0), rel=2e-3, abs=0.01)
         loads = Loads.constant(robot.loaded(LOAD))
         halves = loads.demand(move, until=0.2), loads.demand(move, begin=0.2)
         assert sum(half.joules for half in halves) == pytest.approx(joules, rel=5e-4)

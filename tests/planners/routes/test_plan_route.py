@@ -12,6 +12,7 @@ from motiond.planners.joint.front import objectives_of
 from motiond.planners.routes.planner import find_route
 from motiond.planners.routes.request import RouteRequest
 from motiond.planners.routes.search.paths import find_path
+from tests.dynamics import without_inertials
 from tests.route_scenes import cluttered
 
 ROBOT = load_robot("hp20d")
@@ -79,9 +80,9 @@ def test_a_goal_at_the_start_is_a_standstill():
 
 
 def test_preferences_trade_time_for_jerk_and_energy():
-    time, balanced, smooth, energy = (
-        objectives_of(round_the_post(prefer=prefer)) for prefer in ("time", "balanced", "smooth", "energy")
-    )
+    robot, preferences = without_inertials(ROBOT), ("time", "balanced", "smooth", "energy")
+    moves = (plan_route(robot, START, GOAL, CHECKER, prefer=prefer) for prefer in preferences)
+    time, balanced, smooth, energy = map(objectives_of, moves)
     assert [balanced[0], smooth[0], energy[0]] == pytest.approx(time[0] * np.array([1.2, 2, 2]))
     assert smooth[1] < 0.9 * min(energy[1], time[1] / 8)  # slowing down alone gives an eighth
     assert energy[2] < min(smooth[2], time[2] / 4)
