@@ -3,7 +3,6 @@
 from typing import Any
 
 from motiond.models.arrays import Floats
-from motiond.models.limits import Limits
 from motiond.models.robot.dynamics.loaded import LoadedRobot
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import Trajectory
@@ -11,15 +10,11 @@ from motiond.planners import Front, plan_front
 from motiond.planners.joint.front import objectives_of
 
 
-def torque_limits_of(loaded: LoadedRobot | None) -> Limits | None:
-    return Limits(torque=loaded.torque_limits) if loaded and loaded.torque_limits is not None else None
-
-
 def front_with(loaded: LoadedRobot | None, robot: Robot, waypoints: Floats, **options: Any) -> Front:
     """`options` are those of `plan_front`."""
     if loaded is None:
         return plan_front(robot, waypoints, **options)
-    return plan_front(robot, waypoints, torque_limits_of(loaded), energy="joules", payload=loaded.payload, **options)
+    return plan_front(robot, waypoints, loaded.limits, energy="joules", payload=loaded.payload, **options)
 
 
 def objectives_with(loaded: LoadedRobot | None, motion: Trajectory) -> Floats:

@@ -1,7 +1,6 @@
 """Planning a joint move: its waypoints by IK, and its motion by `plan_move`."""
 
 from motiond.models.errors import prefixed
-from motiond.models.limits import Limits
 from motiond.models.robot.dynamics.loaded import LoadedRobot
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import JointState, Trajectory
@@ -44,7 +43,7 @@ def joint_motion(robot: Robot, waypoints: Waypoints, timing: JointTiming, loaded
     return plan_move(
         robot,
         waypoints.joints,
-        limits=Limits(torque=loaded.torque_limits) if loaded and loaded.torque_limits is not None else None,
+        limits=loaded.limits if loaded else None,
         payload=loaded.payload if loaded else None,
         method=timing.method,
         prefer=timing.prefer,

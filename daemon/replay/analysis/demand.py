@@ -58,7 +58,7 @@ class DemandAnalysis:
             q, qd, qdd = (np.ascontiguousarray(state[rows]) for state in states)
             torques = robot.torques(q, qd, qdd)
             joules = float(seconds[rows] @ robot.watts(torques, qd))
-            peaks = np.abs(torques + robot.friction(qd) if robot.dynamics.has_friction else torques).max(axis=0)
+            peaks = np.abs(robot.with_friction(torques, qd)).max(axis=0)
             before = self._demand or Demand(0.0, peaks)
             self._demand = Demand(before.joules + joules, np.maximum(before.peak_torques, peaks))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.limits import Limits
 from motiond.models.robot.dynamics.energy import quadrature, watts
 from motiond.models.robot.dynamics.model import Dynamics
 from motiond.models.robot.dynamics.newton_euler import STANDSTILL, fill_torques
@@ -35,6 +36,11 @@ class LoadedRobot:
         self.dynamics, self.payload, self.torque_limits = dynamics, payload, torque_limits
         self.model, self.moments = dynamics.frictionless, moments_of(payload)
 
+    @property
+    def limits(self) -> Limits | None:
+        """The torque limits, for a public function's `limits` argument."""
+        return None if self.torque_limits is None else Limits(torque=self.torque_limits)
+
     def torques(self, q: Floats, qd: Floats, qdd: Floats) -> Floats:
         """Without friction."""
         torques = np.empty(q.shape)
@@ -45,15 +51,16 @@ class LoadedRobot:
         rest = np.zeros(q.shape)
         return self.torques(q, rest, rest)
 
-    def friction(self, qd: Floats) -> Floats:
-        friction: Floats = self.dynamics.viscous * qd + self.dynamics.coulomb * np.sign(qd) * (np.abs(qd) > STANDSTILL)
-        return friction
+    def with_friction(self, torques: Floats, qd: Floats) -> Floats:
+        dynamics = self.dynamics
+        if not dynamics.has_friction:
+            return torques
+        friction: Floats = dynamics.viscous * qd + dynamics.coulomb * np.sign(qd) * (np.abs(qd) > STANDSTILL)
+        return torques + friction
 
     def watts(self, torques: Floats, qd: Floats) -> Floats:
         """(...,) from (..., n) `torques`, to which friction is added, and speeds."""
-        dynamics = self.dynamics
-        torques = torques + self.friction(qd) if dynamics.has_friction else torques
-        return watts(torques, qd, dynamics.k, dynamics.settings.regeneration)
+        return watts(self.with_friction(torques, qd), qd, self.dynamics.k, self.dynamics.settings.regeneration)
 
     def demand(self, motion: Trajectory) -> Demand:
         joules, peaks = 0.0, np.abs(self.holding_torques(np.array([motion.start, motion.end]))).max(axis=0)
@@ -61,8 +68,7 @@ class LoadedRobot:
             q, qd, qdd, _ = motion.sample(times)
             torques = self.torques(q, qd, qdd)
             joules += float(weights @ self.watts(torques, qd))
-            torques = torques + self.friction(qd) if self.dynamics.has_friction else torques
-            peaks = np.maximum(peaks, np.abs(torques).max(axis=0))
+            peaks = np.maximum(peaks, np.abs(self.with_friction(torques, qd)).max(axis=0))
         return Demand(joules, peaks)
 
     def joules_in(self, motion: Trajectory, durations: Floats) -> Floats:

@@ -48,7 +48,7 @@ class SplineJoules:
         slopes = ((torques[1:] - torques[0]) / _STEP).reshape(3, dof, count, dof)  # (order, by joint, sample, joint)
         slopes[1] += np.diag(dynamics.viscous)[:, None]
         mean_power = abs(float(robot.watts(torques[0], speeds) @ self._shares)) + 1e-12
-        torque = torques[0] + robot.friction(speeds)
+        torque = robot.with_friction(torques[0], speeds)
 
         # How each sample's torques and works change with the 4 n unknowns of its span: (sample, joint, term, by joint).
         of_torque = stencils.transpose(1, 2, 0)[:, None] @ slopes.transpose(2, 3, 0, 1)

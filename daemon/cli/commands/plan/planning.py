@@ -10,7 +10,7 @@ from motiond.daemon.cli.commands.plan.motion_input import chosen_parts, is_job, 
 from motiond.daemon.cli.commands.plan.output import WRITERS, Planned
 from motiond.daemon.cli.options import chosen_cell, chosen_format
 from motiond.daemon.cli.output_file import writing_to
-from motiond.daemon.graphics.fronts import front_with, torque_limits_of
+from motiond.daemon.graphics.fronts import front_with
 from motiond.daemon.jobs.job import Job, Move
 from motiond.daemon.jobs.planning import JobPlanner
 from motiond.daemon.status.demand import demand_view
@@ -49,7 +49,7 @@ def _planned(cell: Cell, job: Job, start: Floats, args: argparse.Namespace, with
     carried = chosen_parts(args, cell)
     if args.unbounded:
         loaded = cell.loads.loaded(None, carried)
-        limits, payload = torque_limits_of(loaded), loaded.payload if loaded else None
+        limits, payload = (loaded.limits, loaded.payload) if loaded else (None, None)
         points = _waypoints(cell, job.moves[0], start, joints_from_user(robot, job.moves[0].joints or []))
         prefer = job.prefer or defaults.prefer
         trajectory = plan_move(
