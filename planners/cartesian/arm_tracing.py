@@ -1,5 +1,6 @@
 """Tracing for a robot on a fixed base, and the reason why it loses a curve."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -14,14 +15,18 @@ from motiond.models.trajectory import Trajectory
 from motiond.models.units import format_joint_value
 from motiond.planners.cartesian.curve import ToolCurve, position_text
 from motiond.planners.cartesian.guided import GuidedArm
+from motiond.planners.cartesian.redundancy import default_mobility, resolve_redundancy
 from motiond.planners.cartesian.spare_motion import SpareMotion, drift
 from motiond.planners.cartesian.tracing import (
     AT_LIMIT,
+    GUIDED_SPACING,
     TOLERANCE_SHARE,
     CurveLost,
+    Guidance,
     Recovery,
     SolveAlong,
     TracingError,
+    errors_along,
     require_traceable_length,
     trace_curves,
 )
@@ -59,6 +64,20 @@ class ArmTracer:
             return paths
         except CurveLost as lost:
             raise TracingError.at(lost.station, self._cause(lost)) from None
+
+    def follow(
+        self, curves: Sequence[ToolCurve], start: Floats, tolerance: float, guidance: Guidance
+    ) -> list[Trajectory]:
+        tip, guides = self._tip, dict(zip(curves, guidance.guides, strict=True))
+        mobility, errors = default_mobility(tip) * guidance.free, partial(errors_along, free_spin=guidance.free_spin)
+
+        def solve(curve: ToolCurve, start: Floats, stations: Floats) -> Floats:
+            return resolve_redundancy(tip, curve, stations, start, mobility, guides[curve], guidance.free_spin).joints
+
+        paths = trace_curves(tip, curves, start, solve, GUIDED_SPACING, tolerance, Recovery.RETRACE, errors)
+        for curve, path in zip(curves, paths, strict=True):
+            self._require_one_configuration(curve, path)
+        return paths
 
     def limits(self, path: Trajectory) -> Floats:
         return self._tip.limits

@@ -1,9 +1,9 @@
 """Joints along a tool curve, at stations close enough for a spline through them to stay on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,6 +24,7 @@ ToolErrors = Callable[[Robot, ToolCurve, Trajectory, Floats], Floats]
 
 MAX_LENGTH = 200.0  # m of path without a stop; timing takes memory for each station
 AT_LIMIT = 2e-3  # rad or m: a joint this close to its limit is named as the cause of a refusal
+GUIDED_SPACING = 6e-3  # m between stations at first, along a guide
 TOLERANCE_SHARE = 0.05  # for the spline; timing and the verifier need the rest
 
 _MAX_JOINT_STEP = 0.06  # rad or m between stations
@@ -48,6 +49,20 @@ class TracingError(MotionError):
         return error
 
 
+class Guidance(NamedTuple):
+    """How the robot is to use its freedom.
+
+    Attributes:
+        guides: for each curve, joints by station that nearly follow it.
+        free: (n,) the joints that may move.
+        free_spin: the tool may turn about its z axis.
+    """
+
+    guides: Sequence[Trajectory]
+    free: NDArray[np.bool_]
+    free_spin: bool
+
+
 class Tracer(Protocol):
     """Finds joints along curves for one robot with one tool."""
 
@@ -65,6 +80,11 @@ class Tracer(Protocol):
         Raises:
             TracingError: if the tool cannot follow a curve to its end.
         """
+
+    def follow(
+        self, curves: Sequence[ToolCurve], start: Floats, tolerance: float, guidance: Guidance
+    ) -> list[Trajectory]:
+        """As `trace`, with the joints as near to their guides as the curves let them be; or raise `CurveLost`."""
 
     def limits(self, path: Trajectory) -> Floats:
         """(3, columns) velocity, acceleration and jerk for one of those paths."""
@@ -106,7 +126,7 @@ def require_traceable_length(tip: Robot, curve: ToolCurve) -> None:
 
 def trace_curves(
     tip: Robot,
-    curves: list[ToolCurve],
+    curves: Sequence[ToolCurve],
     start: Floats,
     solve: SolveAlong,
     spacing: float,
@@ -118,7 +138,7 @@ def trace_curves(
 
     The stations are `spacing` [m] apart at first, and closer wherever the tool would pass `tolerance` [m].
     """
-    paths, errors = [], tool_errors or _tool_errors
+    paths, errors = [], tool_errors or errors_along
     for curve in curves:
         paths.append(_trace(tip, curve, partial(solve, curve, start), errors, spacing, tolerance, recovery))
         start = paths[-1].end[: tip.dof]
@@ -190,8 +210,12 @@ def _has_stalled(errors: list[float]) -> bool:
     return len(errors) > _ROUNDS_TO_HALVE and errors[-1] > max(1.0, errors[-1 - _ROUNDS_TO_HALVE] / 2)
 
 
-def _tool_errors(tip: Robot, curve: ToolCurve, path: Trajectory, stations: Floats) -> Floats:
-    return pose_errors(tip.fk(path.sample(stations)[0][:, : tip.dof])[:, :3], curve.poses(stations))
+def errors_along(tip: Robot, curve: ToolCurve, path: Trajectory, stations: Floats, free_spin: bool = False) -> Floats:
+    """The usual `ToolErrors`."""
+    reached, wanted = tip.fk(path.sample(stations)[0][:, : tip.dof])[:, :3], curve.poses(stations)
+    if free_spin:
+        return np.asarray(np.linalg.norm((reached - wanted)[:, :, 2:] * [TURN_LENGTH, 1.0], axis=1).max(axis=1))
+    return pose_errors(reached, wanted)
 
 
 def pose_errors(reached: Floats, wanted: Floats) -> Floats:

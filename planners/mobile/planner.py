@@ -1,7 +1,9 @@
 """`TrackedPlanner`: tool targets and tool curves for a robot on tracks."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,22 +14,28 @@ from motiond.models.arrays import Floats, as_finite
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.limits import Limits, limit_table
 from motiond.models.robot.model import Robot, check_robot
+from motiond.models.robot.tracks import BASE_JOINTS
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import DEGREES_PER_RAD, MM_PER_M
 from motiond.planners.cartesian.chords import verify_curve
-from motiond.planners.cartesian.curve import ToolCurve, position_text
+from motiond.planners.cartesian.curve import ToolCurve, curves_through, last_pose_passed, position_text
 from motiond.planners.cartesian.feed_rate import time_sections
 from motiond.planners.cartesian.sections import BlendedPath, Section
 from motiond.planners.ik.result import IkResult
 from motiond.planners.ik.solver import IkSolver
 from motiond.planners.joint.request import Request
 from motiond.planners.mobile.driving import plan_drive, require_parked
-from motiond.planners.mobile.entry_search import TOLERANCE, Entry, EntrySearch
 from motiond.planners.mobile.placement import BasePlacer, SolveIk
+from motiond.planners.mobile.tool_paths import AT_POSE, parked_entries, plan_on_tracks
 from motiond.planners.mobile.tracing import TrackedTracer
 from motiond.planners.polynomials.piecewise import columns_of
 from motiond.planners.verifier import verify
+from motiond.planners.verifier.collision import CollisionChecker
 from motiond.planners.verifier.joint_ranges import joint_rows
+from motiond.planners.whole_path.passes import plan_passes
+from motiond.planners.whole_path.problem import Blocked
+
+_TOLERANCE = 1e-4  # m; the tool's orientation is held to this over TURN_LENGTH, in rad
 
 
 class TrackedPlanner:
@@ -43,7 +51,7 @@ class TrackedPlanner:
     def __init__(self, robot: Robot, limits: Limits | None = None, **ik_options: Any) -> None:
         check_robot(robot)
         self.robot, self._limits, self._ik_options = robot, limits, ik_options
-        self._tracer = TrackedTracer(robot, robot, limit_table(limits, robot.limits))
+        limit_table(limits, robot.limits)  # refuses bad ones at once
         self._placer = BasePlacer(robot)
         self._solvers: dict[tuple[Robot, tuple[str, ...]], IkSolver] = {}
 
@@ -70,19 +78,30 @@ class TrackedPlanner:
         targets = _checked_poses(poses)
         speed = math.inf if speed is None else checked_number("speed", speed, 1e-6, 1e6)
         parked, straight = checked_flag("parked", parked), checked_flag("straight", straight)
-        start = self._joints(q_now)
-        search, rejection = EntrySearch(self.robot, targets, start, parked, straight), None
-        for entry in search.entries(self._tracer, self._placer, partial(self._solve, targets[0])):
-            try:
-                motion = self._verified_motion(search.curves, entry, speed)
-            except MotionError as error:
-                if error.code == ErrorCode.TOO_LARGE:
-                    raise
-                rejection = error
-                continue
-            approach = Request(self.robot, [start, motion.start], self._limits, bounded=True)
-            return motion if len(approach.points) == 1 else Trajectory.join([plan_drive(approach), motion])
-        raise rejection or search.refusal()
+        robot, start = self.robot, self._joints(q_now)
+        here = robot.fk(start)
+        begins_here = np.abs(here - targets[0]).max() < AT_POSE
+        passed = np.array([here, *targets[int(begins_here and not straight) :]]) if straight or begins_here else targets
+        if not (curves := curves_through(passed, straight)):
+            return self._approach(
+                start, start if straight or begins_here else self.solve(targets[0], start, parked=parked)
+            )
+        tracer = TrackedTracer(robot, robot, limit_table(self._limits, robot.limits), BASE_JOINTS * parked)
+        problem = tracer.problem(curves, [speed] * len(curves), start, _TOLERANCE, CollisionChecker(robot))
+        entries = chain([start] * bool(begins_here), self.parked_entries(partial(self._solve, targets[0]), start))
+        problem = problem if straight else problem._replace(can_enter=lambda _: True)
+        try:
+            (whole,) = plan_on_tracks(problem, [start] if straight else entries, plan_passes)
+        except Blocked as blocked:
+            index = last_pose_passed(passed, curves, *problem.place_of(blocked.distance)) - straight
+            name = f"after poses[{index}]" if index >= 0 else "before poses[0]"
+            raise blocked.refusal(problem, name, "split the path there") from None
+        motion = self._verified_motion(curves, whole.paths, speed, tracer)
+        return Trajectory.join([self._approach(start, motion.start), motion])
+
+    def parked_entries(self, solve: SolveIk, start: Floats) -> Iterator[Floats]:
+        """(n,) joints for the pose that `solve` is for, with the base where it is."""
+        return parked_entries(self.robot, self._placer, solve, start)
 
     def place(self, solve: SolveIk, start: Floats, parked: bool, target: Floats) -> Floats:
         """`solve` with the caller's own IK, for checked input."""
@@ -100,22 +119,20 @@ class TrackedPlanner:
             f"{found.position_error * MM_PER_M:.4g} mm and {found.orientation_error * DEGREES_PER_RAD:.3g} deg off",
         )
 
-    def entry(self, solve: SolveIk, poses: Floats, start: Floats, parked: bool, locked: tuple[str, ...]) -> Floats:
-        """The (n,) joints from which the tip can follow a curve through (m, 4, 4) `poses`; `solve` is for the first."""
-        search = EntrySearch(self.robot, poses, start, parked, straight=False)
-        tracer = TrackedTracer(self.robot, self.robot, locked=locked) if locked else self._tracer
-        for entry in search.entries(tracer, self._placer, solve):
-            return entry.joints
-        raise search.refusal()
+    def _approach(self, start: Floats, entry: Floats) -> Trajectory:
+        request = Request(self.robot, [start, entry], self._limits, bounded=True)
+        return Trajectory.still(start) if len(request.points) == 1 else plan_drive(request)
 
-    def _verified_motion(self, curves: list[ToolCurve], entry: Entry, speed: float) -> Trajectory:
+    def _verified_motion(
+        self, curves: list[ToolCurve], paths: list[Trajectory], speed: float, tracer: TrackedTracer
+    ) -> Trajectory:
         robot, motions = self.robot, []
-        for curve, path in zip(curves, entry.paths, strict=True):
+        for curve, path in zip(curves, paths, strict=True):
             whole = Section(number=1, length=curve.length, begin=0.0, end=curve.length, speed=speed)
-            motion = time_sections([robot], BlendedPath(path, [whole]), self._tracer.limits(path)).motion
-            verify_curve(robot, curve, motion, TOLERANCE)
+            motion = time_sections([robot], BlendedPath(path, [whole]), tracer.limits(path)).motion
+            verify_curve(robot, curve, motion, _TOLERANCE)
             motions.append(columns_of(motion, slice(robot.dof)))
-        joined = Trajectory.join(motions) if motions else Trajectory.still(entry.joints)
+        joined = Trajectory.join(motions)
         verify(robot, joined, self._limits)
         return joined
 

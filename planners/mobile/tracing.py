@@ -1,5 +1,6 @@
-"""Tracing on tracks: with the base parked if the arm can manage, and else with the base driving along."""
+"""Tracing on tracks, by differential IK: alone, or along the guides of a whole path's plan."""
 
+from collections.abc import Sequence
 from enum import Enum
 from functools import partial
 from itertools import product
@@ -13,11 +14,23 @@ from motiond.models.robot.tracks import ARM, BASE, PX, PY, YAW
 from motiond.models.trajectory import Trajectory
 from motiond.planners.cartesian.curve import ToolCurve, position_text
 from motiond.planners.cartesian.redundancy import default_mobility, resolve_redundancy
-from motiond.planners.cartesian.tracing import AT_LIMIT, CurveLost, Recovery, TracingError, trace_curves
+from motiond.planners.cartesian.tracing import (
+    AT_LIMIT,
+    GUIDED_SPACING,
+    TOLERANCE_SHARE,
+    CurveLost,
+    Guidance,
+    Recovery,
+    TracingError,
+    errors_along,
+    trace_curves,
+)
 from motiond.planners.mobile.belts import belt_limits, belt_travel, curve_limits, is_extended, require_tracks
 from motiond.planners.mobile.floor import Floor
 from motiond.planners.polynomials.piecewise import columns_of, knot_values
+from motiond.planners.verifier.collision import CollisionChecker
 from motiond.planners.verifier.mobile import SIDE_SPEED
+from motiond.planners.whole_path.problem import PathProblem
 
 FLIPPERS = "pitch"  # the joint that tilts the chassis, used only if the path needs it
 SPACING = 2e-3  # m between stations, at first
@@ -67,12 +80,45 @@ class TrackedTracer:
         farthest = max(losses, key=lambda lost: (curves.index(lost.curve), lost.station))
         raise TracingError.at(farthest.station, self._cause(farthest, parked))
 
+    def follow(
+        self, curves: Sequence[ToolCurve], start: Floats, tolerance: float, guidance: Guidance
+    ) -> list[Trajectory]:
+        guides, mobility = (
+            dict(zip(curves, guidance.guides, strict=True)),
+            default_mobility(self._robot) * guidance.free,
+        )
+        mobility[BASE] *= BaseMobility.CALM.value
+
+        def solve(curve: ToolCurve, start: Floats, stations: Floats) -> Floats:
+            return self._solve(mobility, curve, start, stations, guides[curve], guidance.free_spin)
+
+        def errors(tip: Robot, curve: ToolCurve, path: Trajectory, stations: Floats) -> Floats:
+            """Slip counts as an error too, so that stations are added only where the base needs them."""
+            of_tool = errors_along(tip, curve, path, stations, guidance.free_spin)
+            return np.maximum(of_tool, self._slips(path) * TOLERANCE_SHARE * tolerance)
+
+        paths = trace_curves(self._tip, curves, start, solve, GUIDED_SPACING, tolerance, Recovery.RETRACE, errors)
+        return paths if mobility[BASE].any() else [columns_of(path, slice(self._robot.dof)) for path in paths]
+
     def limits(self, path: Trajectory) -> Floats:
         robot = self._robot
         if len(path.end) == robot.dof:
             return self._limits
         extended = bool(is_extended(robot, knot_values(path)[:, : robot.dof]).any())
         return curve_limits(self._limits, belt_limits(self._tracks, extended))
+
+    def problem(
+        self,
+        curves: Sequence[ToolCurve],
+        speeds: Sequence[float],
+        start: Floats,
+        tolerance: float,
+        checker: CollisionChecker,
+    ) -> PathProblem:
+        flippers = np.array(self._robot.joint_names) == FLIPPERS
+        return PathProblem(
+            self, self._tip, curves, speeds, start, tolerance, checker, self._floor.edges, self._free, flippers
+        )
 
     def mobilities(self, base: BaseMobility) -> list[Floats]:
         """(n,) how readily each joint moves, in the order to try: first with the flippers held."""
@@ -82,7 +128,7 @@ class TrackedTracer:
         return [mobility * ~flippers, mobility] if flippers.any() else [mobility]
 
     def attempt(
-        self, curves: list[ToolCurve], start: Floats, mobility: Floats, tolerance: float, recovery: Recovery
+        self, curves: Sequence[ToolCurve], start: Floats, mobility: Floats, tolerance: float, recovery: Recovery
     ) -> list[Trajectory]:
         """`trace` with one of `mobilities`, or raise `CurveLost`."""
         trace = partial(trace_curves, self._tip, curves, start, partial(self._solve, mobility))
@@ -91,25 +137,32 @@ class TrackedTracer:
             return [columns_of(path, slice(self._robot.dof)) for path in paths]
         # The base slips between stations where its turn changes quickly; closer ones cure that.
         for spacing in (SPACING / 3, SPACING / 9):
-            if sum(len(path.knot_times) for path in paths) > _MAX_REFINED_STATIONS or not self._may_slip(paths):
+            if sum(len(path.knot_times) for path in paths) > _MAX_REFINED_STATIONS or all(
+                self._slips(path).max() <= 1 for path in paths
+            ):
                 break
             paths = trace(spacing, tolerance, recovery)
         return paths
 
-    def _may_slip(self, paths: list[Trajectory]) -> bool:
-        """Whether the base would move sideways too fast, if a path were run at the joints' velocity limits."""
-        for path in paths:
-            knots = path.knot_times
-            q, dq = path.sample((knots[:-1, None] + np.diff(knots)[:, None] * [0.0, 0.25, 0.5]).ravel())[:2]
-            sideways = dq[:, PY] * np.cos(q[:, YAW]) - dq[:, PX] * np.sin(q[:, YAW])
-            least_time = (np.abs(dq[:, : self._robot.dof]) / self._robot.limits[0]).max(axis=1)  # s for each m
-            if (np.abs(sideways) / (least_time + 1e-12)).max() > SIDE_SPEED:
-                return True
-        return False
+    def _slips(self, path: Trajectory) -> Floats:
+        """For each segment, the base's sideways speed at the joints' velocity limits, as a share of what is allowed."""
+        knots = path.knot_times
+        q, dq = path.sample((knots[:-1, None] + np.diff(knots)[:, None] * [0.0, 0.25, 0.5]).ravel())[:2]
+        sideways = dq[:, PY] * np.cos(q[:, YAW]) - dq[:, PX] * np.sin(q[:, YAW])
+        least_time = (np.abs(dq[:, : self._robot.dof]) / self._robot.limits[0]).max(axis=1)  # s for each m
+        return np.asarray((np.abs(sideways) / (least_time + 1e-12)).reshape(-1, 3).max(axis=1) / SIDE_SPEED)
 
-    def _solve(self, mobility: Floats, curve: ToolCurve, start: Floats, stations: Floats) -> Floats:
+    def _solve(
+        self,
+        mobility: Floats,
+        curve: ToolCurve,
+        start: Floats,
+        stations: Floats,
+        guide: Trajectory | None = None,
+        free_spin: bool = False,
+    ) -> Floats:
         """(m, n + 2) the joints and both belts' travel, as far as the tool keeps the curve and the base its floor."""
-        joints, ahead = resolve_redundancy(self._tip, curve, stations, start, mobility)
+        joints, ahead = resolve_redundancy(self._tip, curve, stations, start, mobility, guide, free_spin)
         rows = np.hstack([joints, belt_travel(self._tracks, ahead, joints[:, YAW])])
         if mobility[BASE].any():
             rows = rows[np.logical_and.accumulate((self._floor.beyond(rows) <= 0).all(axis=1))]

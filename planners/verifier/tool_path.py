@@ -43,6 +43,8 @@ _SHAPE = np.dtype(
         ("second", *_VECTOR),  # the unit vector along an arc's chord
         ("axes", *_TWO_VECTORS),  # in the tool's frame: those that must keep their directions, or zeros
         ("directions", *_TWO_VECTORS),
+        ("cone_axis", *_VECTOR),  # about which the z axis of a tool that spins freely may turn, or zeros
+        ("cone", np.float64, (2,)),  # the cosine and the sine of the angle between those two
     ]
 )
 _Shape = Any  # one record of that type, whose fields a kernel reads as attributes
@@ -57,6 +59,7 @@ class PathSection(NamedTuple):
             as it does in the middle pose. One is a pose to stay at.
         radius: [m] with one pose, the tool may be this far from it, in any orientation.
         tilt: [rad] with more, how far that axis may tilt in any case.
+        free_spin: the tool may turn about its own z axis besides.
     """
 
     name: str
@@ -65,6 +68,7 @@ class PathSection(NamedTuple):
     poses: Floats
     radius: float = 0.0
     tilt: float = 0.0
+    free_spin: bool = False
 
 
 def verify_tool_path(robot: Robot, trajectory: Trajectory, sections: Sequence[PathSection], tolerance: float) -> float:
@@ -101,7 +105,18 @@ def _shapes(sections: Sequence[PathSection]) -> NDArray[np.void]:
     for index, section in enumerate(sections):
         if len(section.poses) == 3:
             _describe_arc(shapes[index], section.poses)
+    spinning = np.array([section.free_spin for section in sections]) & (shapes["free_radius"] == 0)
+    if spinning.any():
+        _let_spin(shapes, spinning, first[spinning, :3, 2], sizes[spinning, 0] >= 1e-6)
     return shapes
+
+
+def _let_spin(shapes: NDArray[np.void], which: NDArray[np.bool_], z_axes: Floats, turns: NDArray[np.bool_]) -> None:
+    """Of the orientation, only the angle between the tool's z axis and the axis of the turn is left to be kept."""
+    cone_axes = np.where(turns[:, None], shapes["directions"][which, 1], z_axes)
+    cosines, sines = (cone_axes * z_axes).sum(axis=1), np.linalg.norm(np.cross(cone_axes, z_axes), axis=1)
+    shapes["cone_axis"][which], shapes["cone"][which] = cone_axes, np.column_stack([cosines, sines])
+    shapes["axes"][which] = shapes["directions"][which] = 0.0
 
 
 def _describe_arc(shape: _Shape, poses: Floats) -> None:
@@ -145,6 +160,12 @@ def _path_error(shape: _Shape, pose: Floats, nearest: Floats) -> tuple[float, fl
             for column in range(3):
                 error += pose[row, column] * axes[axis, column]
             tilt += error * error
+    cosine = squared_sine = 0.0
+    for row in range(3):
+        a, b = (row + 1) % 3, (row + 2) % 3
+        cosine += shape.cone_axis[row] * pose[row, 2]
+        squared_sine += (shape.cone_axis[a] * pose[b, 2] - shape.cone_axis[b] * pose[a, 2]) ** 2
+    tilt += (cosine - shape.cone[0]) ** 2 + (math.sqrt(squared_sine) - shape.cone[1]) ** 2
     return max(math.sqrt(apart) - shape.free_radius, LEVER * (math.sqrt(tilt) - shape.tilt)), moved
 
 

@@ -1,0 +1,120 @@
+"""A path that has no way in one pass, as several: the tool lifts off, the robot moves, and it takes the path up again.
+
+Each pass goes about as far as any way does, which makes them as few as they can be. In the middle of a curve two passes
+overlap, so that the tool is at speed where the one leaves off and the other takes up.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.trajectory import Trajectory
+from motiond.planners.cartesian import quaternions
+from motiond.planners.cartesian.curve import ToolCurve
+from motiond.planners.whole_path.planner import plan_whole_path
+from motiond.planners.whole_path.problem import Blocked, PathProblem
+
+_SPARE = 0.15  # m by which a pass ends short of where it must, as the last way there has no room to lift off
+_TO_A_STOP = 0.3  # m by which it ends sooner still, where the tool stops in any case
+_LEAST_GAIN = 0.02  # m of the path, for each pass
+_MAX_TRIES = 4  # of places for one lift
+
+
+class Break(NamedTuple):
+    """Where the tool leaves off: at a `station` [m] of a curve, which is 0 for the stop before that curve."""
+
+    curve: int
+    station: float = 0.0
+    overlap: float = 0.0  # m that both passes go beyond it
+
+
+class Piece(NamedTuple):
+    """Of a curve of the path, between two of its stations; or, with no `index`, a line on which the tool lifts."""
+
+    index: int | None
+    curve: ToolCurve
+    begin: float = 0.0
+
+
+class Pass(NamedTuple):
+    """From where it takes the path up to where it leaves off, which are None at the path's ends."""
+
+    takes_up: Break | None
+    leaves_off: Break | None
+    pieces: list[Piece]
+    paths: list[Trajectory]
+
+    @classmethod
+    def whole(cls, curves: Sequence[ToolCurve], paths: list[Trajectory]) -> "Pass":
+        return cls(None, None, [Piece(index, curve) for index, curve in enumerate(curves)], paths)
+
+
+def plan_passes(problem: PathProblem, lift: float = 0.0, overlaps: Sequence[float] = ()) -> list[Pass]:
+    """Or `Blocked`. The tool may lift by `lift` [m] against its z axis, and each curve has its own overlap [m]."""
+    if not lift:
+        return [Pass.whole(problem.curves, plan_whole_path(problem))]
+    passes = [_next_pass(problem, None, lift, overlaps)]
+    while takes_up := passes[-1].leaves_off:
+        moved = problem._replace(start=passes[-1].paths[-1].end[: problem.tip.dof], can_enter=lambda _: True)
+        passes.append(_next_pass(moved, takes_up, lift, overlaps))
+    return passes
+
+
+def _next_pass(problem: PathProblem, takes_up: Break | None, lift: float, overlaps: Sequence[float]) -> Pass:
+    offsets, leaves_off, refusals = problem.offsets, None, list[Blocked]()
+    begins = offsets[takes_up.curve] + takes_up.station if takes_up else 0.0
+    first = begins - takes_up.overlap if takes_up else 0.0
+    earliest = begins + _LEAST_GAIN if problem.can_enter else 0.0  # one that stands badly may lift off at once
+    for _ in range(1 + _MAX_TRIES):
+        pieces = _pieces(problem.curves, takes_up, leaves_off, lift)
+        speeds = [np.inf if piece.index is None else problem.speeds[piece.index] for piece in pieces]
+        try:
+            paths = plan_whole_path(problem._replace(curves=[piece.curve for piece in pieces], speeds=speeds))
+        except Blocked as blocked:
+            blocked.distance = first + max(blocked.distance - lift * bool(takes_up), 0.0)
+            refusals.append(blocked)
+            if refusals[0].is_hopeless:
+                break
+            reach = min(blocked.distance, offsets[leaves_off.curve] + leaves_off.station if leaves_off else np.inf)
+            tried, leaves_off = leaves_off, _break_before(reach, earliest, offsets, overlaps)
+            if leaves_off in (None, tried):
+                break
+        else:
+            return Pass(takes_up, leaves_off, pieces, paths)
+    raise refusals[0]
+
+
+def _break_before(reach: float, earliest: float, offsets: Floats, overlaps: Sequence[float]) -> Break | None:
+    """The last good place between two distances [m] along the path."""
+    distance = max(reach - _SPARE, 0.0)
+    curve = min(int(offsets.searchsorted(distance, "right")) - 1, len(overlaps) - 1)
+    station = float(distance - offsets[curve] - overlaps[curve])
+    if station < overlaps[curve] + _TO_A_STOP and offsets[curve] >= earliest:
+        return Break(curve)
+    fits = station > overlaps[curve] and offsets[curve] + station >= earliest
+    return Break(curve, station, overlaps[curve]) if fits else None
+
+
+def _pieces(curves: Sequence[ToolCurve], takes_up: Break | None, leaves_off: Break | None, lift: float) -> list[Piece]:
+    pieces = []
+    for index, curve in enumerate(curves):
+        begin, end = 0.0, curve.length
+        if takes_up and index <= takes_up.curve:
+            begin = takes_up.station - takes_up.overlap if index == takes_up.curve else end
+        if leaves_off and index >= leaves_off.curve:
+            end = leaves_off.station + leaves_off.overlap if index == leaves_off.curve else 0.0
+        if end > begin:
+            pieces.append(Piece(index, curve if end - begin == curve.length else curve.between(begin, end), begin))
+    first, last = (
+        (pieces[0].curve.spline.start, pieces[-1].curve.spline.end) if pieces else [curves[0].spline.start] * 2
+    )
+    down = [Piece(None, ToolCurve.through(np.array([_lifted(first, lift), first])))] if takes_up else []
+    up = [Piece(None, ToolCurve.through(np.array([last, _lifted(last, lift)])))] if leaves_off else []
+    return [*down, *pieces, *up]
+
+
+def _lifted(point: Floats, lift: float) -> Floats:
+    """A (7,) point of a curve, drawn back along the tool's z axis."""
+    return np.append(point[:3] - lift * quaternions.to_matrices(point[None, 3:])[0, :, 2], point[3:])

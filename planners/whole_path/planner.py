@@ -1,0 +1,107 @@
+"""The joints along all the curves of a `PathProblem`, in one pass."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode
+from motiond.models.robot.kinematics import Flags
+from motiond.models.robot.tracks import BASE
+from motiond.models.trajectory import Trajectory
+from motiond.planners.cartesian.tracing import CurveLost, Guidance
+from motiond.planners.ik.many_solutions import solutions_from
+from motiond.planners.polynomials.piecewise import columns_of, spline
+from motiond.planners.whole_path.causes import cause_of, require_poses_ahead, touching
+from motiond.planners.whole_path.gaps import Gaps
+from motiond.planners.whole_path.problem import Blocked, PathProblem
+from motiond.planners.whole_path.search import BeamSearch, DeadEnd
+from motiond.planners.whole_path.smoothing import Smoothing
+from motiond.planners.whole_path.stations import Stations
+
+# The density of the stations, and the margin [m] of the search. The next is for a way that could not be followed.
+_ATTEMPTS = (1.0, 0.0), (2.0, 0.004)
+_STIFFENING = (100.0, 14), (1000.0, 8), (5000.0, 20)  # and the most steps at each; the first gives no guide yet
+
+
+class _EntryBlocked(Exception):
+    """The robot cannot get to where the best way begins."""
+
+
+def plan_whole_path(problem: PathProblem) -> list[Trajectory]:
+    """For each curve the joints by station, as `Tracer.trace` gives them and clear of everything; or `Blocked`."""
+    gaps, failures = Gaps(problem), list[Blocked]()
+    for density, margin in _ATTEMPTS:
+        stations = Stations.along(problem.curves, density)
+        check = partial(require_poses_ahead, problem, stations, gaps)
+        try:
+            try:
+                way = BeamSearch(problem, stations, gaps, margin).way(check)
+                return _followed(problem, stations, gaps, way)
+            except _EntryBlocked:
+                way = BeamSearch(problem, stations, gaps, margin, checks_entries=True).way(check)
+                return _followed(problem, stations, gaps, way)
+        except DeadEnd as dead_end:
+            raise (failures[0] if failures else cause_of(dead_end, problem, stations)) from None
+        except Blocked as failure:
+            if failure.is_hopeless:
+                raise
+            failures.append(failure)
+    raise max(failures, key=lambda failure: failure.distance)
+
+
+def _followed(problem: PathProblem, stations: Stations, gaps: Gaps, way: Floats) -> list[Trajectory]:
+    """The paths by the first guide that the tracer can follow clear of everything."""
+    free = problem.free & (~problem.reluctant | (way != problem.start).any(axis=0))
+    failures = []
+    for joints in _guides(problem, stations, gaps, way, free):
+        distances = stations.distances
+        guides = [spline(distances[a : b + 1] - distances[a], joints[a : b + 1]) for a, b in pairwise(stations.ends)]
+        try:
+            guidance = Guidance(guides, free, problem.free_spin)
+            paths = problem.tracer.follow(problem.curves, joints[0], problem.tolerance, guidance)
+        except CurveLost as lost:
+            distance = problem.offsets[problem.curves.index(lost.curve)] + lost.station
+            cause = "the robot is at a singularity, or at the very end of its reach"
+            failures.append(Blocked(distance, ErrorCode.UNREACHABLE, cause, "move the path aside, or tilt the tool"))
+            continue
+        if not (contact := _first_contact(problem, gaps, paths)):
+            return paths
+        if contact.is_hopeless:
+            raise contact
+        failures.append(contact)
+    raise failures[-1]
+
+
+def _guides(problem: PathProblem, stations: Stations, gaps: Gaps, way: Floats, free: Flags) -> Iterator[Floats]:
+    """(m, n) ever more exact, beginning on joints that have the tool at the first pose and that the robot can get to."""
+    at_first = free & (problem.can_enter is not None and bool((way[0] != problem.start).any()))
+    if problem.drives and (way[0, BASE] == problem.start[BASE]).all():
+        at_first[BASE] = False  # a small gain is not worth a manoeuvre
+    smoothing, joints = Smoothing(problem, stations, gaps, np.vstack([at_first, *[free] * (len(way) - 1)])), way
+    for index, (stiffness, max_steps) in enumerate(_STIFFENING):
+        joints = smoothing.smoothed(joints, stiffness, max_steps)
+        if not index:
+            continue
+        if problem.can_enter and at_first.any():
+            held = tuple(name for name, moves in zip(problem.tip.joint_names, at_first, strict=True) if not moves)
+            entries = solutions_from(problem.tip, stations.pose(0), joints[0], joints[:1], problem.kind, held)
+            if not (len(entries) and problem.can_enter(entries[0])):
+                if not problem.can_enter(way[0]):
+                    raise _EntryBlocked
+                yield from _guides(problem._replace(start=way[0], can_enter=None), stations, gaps, way, free)
+                return
+            joints[0] = entries[0]
+        yield joints
+
+
+def _first_contact(problem: PathProblem, gaps: Gaps, paths: list[Trajectory]) -> Blocked | None:
+    whole = Trajectory.join([columns_of(path, slice(problem.tip.dof)) for path in paths])
+    if (distance := problem.checker.touches_at(whole)) is None:
+        return None
+    joints = whole.sample([distance])[0]
+    if not (contact := problem.checker.widened(1e-3).contact(joints[0])):
+        return None  # too close to call: the verifier has the last word
+    return touching(problem, distance, contact, is_hopeless=bool((gaps.at(joints) > 1e-3).all()))

@@ -1,0 +1,198 @@
+"""A beam search along the path, for a rough way through all its stations.
+
+Each step takes every node to the next pose in several ways: straight on, turning the base, or spinning the tool. Of the
+nodes that are alike only the cheapest is kept, so the beam holds every kind of way that is still open, and one that pays
+off metres later is among them. Where the beam dies out, the search goes back and passes that place with a wider one.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motiond.models.arrays import Floats
+from motiond.models.robot.kinematics import Flags
+from motiond.models.robot.tracks import ARM, BASE, PX, PY, YAW
+from motiond.planners.whole_path.entries import approach_times, postures_at
+from motiond.planners.whole_path.gaps import Gaps
+from motiond.planners.whole_path.problem import PathProblem
+from motiond.planners.whole_path.stations import STRIDE, Stations
+from motiond.planners.whole_path.stepping import Mover, advance
+
+_Indices = NDArray[np.intp]
+
+_CELL = 0.15  # rad or m of a joint, within which nodes are alike at the finest
+_BASE_CELL = 0.03, 0.03, 0.15
+_COARSER = 1.25
+_INSET = 0.05  # of its comfort margin that a joint must keep, which leaves the smoothing some room
+_CRAMPED, _APPROACH = 0.5, 0.05  # the cost of each m with no gap, and of each s on the way to the first pose
+_GOING_ON = 0.4  # m past a place where the beam died out, up to which it stays wide
+_MAX_ENTRY_CHECKS = 48
+
+
+class _Effort(NamedTuple):
+    width: int  # nodes
+    back: float  # m before a dead end from which it is tried
+    turns: tuple[float, ...]  # rad of the base for each m of path, both ways
+    nudges_arm: bool  # each joint of a tracked robot's arm is nudged too, and tells nodes apart
+    uses_all: bool  # the reluctant joints take part
+
+
+_EFFORTS = (
+    _Effort(40, 0.0, (2.0, 6.0), False, False),
+    _Effort(160, 1.0, (1.0, 3.0, 7.0), False, False),
+    _Effort(400, 2.5, (1.0, 3.0, 7.0), False, False),
+    _Effort(250, 1.0, (2.0, 6.0), True, True),
+)
+_STEPS, _STEPS_PER_M = 220_000, 6000  # of nodes, in one search
+
+
+class _Layer(NamedTuple):
+    """The nodes after one step.
+
+    Attributes:
+        ways: (k, s, n) the joints at the stations of that step; in the first layer, at the first station alone.
+        parents: (k,) in the layer before.
+    """
+
+    ways: Floats
+    costs: Floats
+    parents: _Indices
+
+
+class DeadEnd(Exception):
+    """The farthest station that any way got to, and the (k, n) joints there, which are none at the first."""
+
+    def __init__(self, station: int, nodes: Floats) -> None:
+        self.station, self.nodes = station, nodes
+
+
+class BeamSearch:
+    """Args:
+    margin: [m] that each gap must keep.
+    checks_entries: it begins only on joints that the robot can get to, which takes time to find out.
+    """
+
+    def __init__(
+        self, problem: PathProblem, stations: Stations, gaps: Gaps, margin: float = 0.0, checks_entries: bool = False
+    ) -> None:
+        self._problem, self._stations, self._gaps, self._margin = problem, stations, gaps, margin
+        self._checks_entries, self._lengths = checks_entries, np.diff(stations.distances)
+        self._rng, self._coarseness = np.random.default_rng(0), 1.0
+        self._hash = self._rng.uniform(1.0, 2.0, problem.tip.dof)
+        self._steps_left = _STEPS + _STEPS_PER_M * float(stations.distances[-1])
+
+    def way(self, on_dead_end: Callable[[int], None]) -> Floats:
+        """(m, n) the joints at each station, or raise `DeadEnd`.
+
+        Args:
+            on_dead_end: is given the station of each new one, and may end the search by raising.
+        """
+        distances, layers = self._stations.distances[::STRIDE], list[_Layer]()
+        farthest, level, wide_until = DeadEnd(-2 * STRIDE, np.empty(0)), 0, 0.0
+        while True:
+            effort = _EFFORTS[level]
+            mover, nudges = self._mover(effort), self._nudges(effort)
+            layers = layers or [self._first_layer(effort)]
+            while len(layers[-1].costs) and len(layers) < len(distances) and self._steps_left > 0:
+                if level and distances[len(layers) - 1] > wide_until:
+                    level, effort = 0, _EFFORTS[0]._replace(uses_all=effort.uses_all)
+                    nudges = self._nudges(effort)
+                layers.append(self._next_layer(layers[-1], STRIDE * (len(layers) - 1), mover, nudges, effort))
+            if len(layers[-1].costs) and len(layers) == len(distances):
+                return _cheapest_way(layers)
+            reached = len(layers) - (1 if len(layers[-1].costs) else 2)
+            if STRIDE * reached > farthest.station:
+                on_dead_end(STRIDE * reached)
+                farthest = DeadEnd(STRIDE * reached, layers[reached].ways[:, -1])
+            level += 1
+            if level == len(_EFFORTS) or self._steps_left <= 0:
+                raise farthest
+            place = distances[max(farthest.station // STRIDE, 0)]
+            del layers[max(min(int(distances.searchsorted(place - _EFFORTS[level].back)), reached), 0) :]
+            wide_until = place + _GOING_ON
+
+    def _free(self, effort: _Effort) -> Flags:
+        return self._problem.free & (effort.uses_all | ~self._problem.reluctant)
+
+    def _mover(self, effort: _Effort) -> Mover:
+        problem, tip, start = self._problem, self._problem.tip, self._problem.start
+        weights, comfort, free = problem.rate_weights(), problem.comfort(), self._free(effort)
+        mobility = free / weights
+        lower, upper = tip.lower + _INSET * comfort, tip.upper - _INSET * comfort
+        if problem.drives:
+            mobility[PY], mobility[YAW] = 0.0, 0.2 * mobility[YAW]  # the nudges steer, unless the path must
+        lower, upper = np.where(free, lower, np.minimum(lower, start)), np.where(free, upper, np.maximum(upper, start))
+        return Mover(tip.chain_record, problem.drives, problem.free_spin, lower, upper, comfort, mobility, weights)
+
+    def _nudges(self, effort: _Effort) -> Floats:
+        """(p, n) for each m of path. The kernel keeps of each what leaves the tool alone."""
+        problem, each = self._problem, np.eye(self._problem.tip.dof)
+        of_joints = (each * np.where(problem.tip.prismatic, 0.7, 4.0))[self._free(effort)]
+        if problem.drives:
+            nudges = [*(turn * each[YAW] for turn in effort.turns), 0.7 * each[PX]]
+            nudges += [*of_joints[ARM]] if effort.nudges_arm else []
+        else:
+            nudges = [*of_joints, *(3 * of_joints[-3:])]
+        return np.vstack([0 * each[0], *nudges, *(-nudge for nudge in nudges)])
+
+    def _first_layer(self, effort: _Effort) -> _Layer:
+        problem = self._problem
+        if problem.can_enter is None:
+            return _Layer(problem.start[None, None], np.zeros(1), np.zeros(1, np.intp))
+        nodes = postures_at(problem, self._stations.pose(0), self._free(effort), 8 * effort.width)
+        gaps, comfort = self._gaps.at(nodes), problem.comfort()
+        depths = (1 - np.minimum(nodes - problem.tip.lower, problem.tip.upper - nodes) / comfort).clip(0)
+        costs = (
+            _APPROACH * approach_times(problem, nodes) + 0.2 * self._crampedness(gaps) + 0.02 * (depths**2).sum(axis=1)
+        )
+        kept = self._thinned(nodes, costs, _MAX_ENTRY_CHECKS if self._checks_entries else effort.width, effort)
+        if self._checks_entries:
+            kept = kept[[problem.can_enter(node) for node in nodes[kept]]]
+        return _Layer(nodes[kept, None], costs[kept], kept)
+
+    def _next_layer(self, layer: _Layer, station: int, mover: Mover, nudges: Floats, effort: _Effort) -> _Layer:
+        count, lengths = len(layer.costs) * len(nudges), self._lengths[station : station + STRIDE]
+        ways, costs = np.empty((count, STRIDE, nudges.shape[1])), np.empty(count)
+        poses = self._stations.poses[station + 1 : station + 1 + STRIDE]
+        advance(mover, poses, lengths, np.ascontiguousarray(layer.ways[:, -1]), nudges, ways, costs)
+        self._steps_left -= count
+        parents = np.flatnonzero(costs < math.inf)
+        ways, costs, parents = ways[parents], costs[parents], parents // len(nudges)
+        costs += layer.costs[parents] + lengths.sum() * self._crampedness(self._gaps.at(ways[:, -1]))
+        kept = self._thinned(ways[:, -1], costs, effort.width, effort)
+        between = self._gaps.at(ways[kept, :-1].reshape(-1, ways.shape[2])) >= 0
+        kept = kept[between.all(axis=1).reshape(-1, STRIDE - 1).all(axis=1)]
+        return _Layer(ways[kept], costs[kept], parents[kept])
+
+    def _crampedness(self, gaps: Floats) -> Floats:
+        """(m,) the cost for each m of path with (m, k) gaps."""
+        costs = np.where(gaps < self._margin, math.inf, _CRAMPED * (1 - gaps / self._gaps.comforts) ** 2)
+        return np.asarray(costs.sum(axis=1))
+
+    def _thinned(self, nodes: Floats, costs: Floats, width: int, effort: _Effort) -> _Indices:
+        """The cheapest node of each cell, in a grid that is just coarse enough to leave `width` of them."""
+        sizes = np.where(self._problem.tip.prismatic, _CELL / 3, _CELL)
+        if self._problem.drives:
+            sizes[BASE], sizes[ARM] = _BASE_CELL, sizes[ARM] * (3.0 if effort.nudges_arm else math.inf)
+        order = np.argsort(costs, kind="stable")[: np.count_nonzero(costs < math.inf)]
+        scaled = nodes[order] / sizes
+        shift = self._rng.uniform(
+            size=len(sizes)
+        )  # in a grid that stood still, a slow drift could never leave its cell
+        self._coarseness = max(self._coarseness / _COARSER, 0.5)
+        while True:
+            cells = (np.floor(scaled / self._coarseness + shift) * self._hash).sum(axis=1)
+            if len(firsts := np.unique(cells, return_index=True)[1]) <= width:
+                return order[np.sort(firsts)]
+            self._coarseness *= _COARSER
+
+
+def _cheapest_way(layers: list[_Layer]) -> Floats:
+    node, steps = int(layers[-1].costs.argmin()), []
+    for layer in reversed(layers):
+        steps.append(layer.ways[node])
+        node = layer.parents[node]
+    return np.concatenate(steps[::-1])
