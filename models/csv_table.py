@@ -7,9 +7,10 @@ import math
 import re
 import sys
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -23,11 +24,14 @@ MAX_ROWS = 1_000_000
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|#+$)")  # a spreadsheet's error values start with # too
-_WRONG_UNITS = r"m|cm|um|µm|in|inch|inches|met(?:er|re)s?|rad|radians?|ms"
-_HEADING = re.compile(rf"(.*?)\s*(?:[(\[](.*)[)\]]|[\s_/](mm|deg|degrees|°|{_WRONG_UNITS}))")
-_UNIT = re.compile(rf"[(\[]?(?:mm|deg|degrees|°|s|pulses?|-|({_WRONG_UNITS}))[)\]]?", re.IGNORECASE)
+_SPEED_UNIT = r"mm[/_ ]?(?:s|sec)|mmps"
+_WRONG_SPEED_UNITS = r"(?:m|cm|in|inch|ft) ?/ ?(?:s|sec|min)|mm ?/ ?min|ipm|%"
+_WRONG_UNITS = rf"{_WRONG_SPEED_UNITS}|m|cm|um|µm|in|inch|inches|met(?:er|re)s?|rad|radians?|ms"
+_HEADING = re.compile(rf"(.*?)\s*(?:[(\[](.*)[)\]]|[\s_/]({_SPEED_UNIT}|mm|deg|degrees|°|{_WRONG_UNITS}))")
+_UNIT = re.compile(rf"[(\[]?(?:{_SPEED_UNIT}|mm|deg|degrees|°|s|pulses?|-|({_WRONG_UNITS}))[)\]]?", re.IGNORECASE)
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
 _LABELS = ("name", "label", "id", "point")
+_FLAGS = dict.fromkeys(["1", "on", "true", "yes"], 1.0) | dict.fromkeys(["0", "off", "false", "no"], 0.0)
 
 _Row = tuple[int, list[str]]
 
@@ -39,6 +43,16 @@ class Table(NamedTuple):
     layout: Sequence[str]  # the one that the file matched
     lines: Sequence[int]  # the file's line number of each row, for messages
     labels: list[str]  # each row's entry in a column called name, label, id or point; empty if there is none
+    others: Mapping[str, Floats] = MappingProxyType({})  # (rows,) each optional column that it has; a flag is 0 or 1
+    unused: Sequence[str] = ()  # the headings of the rest
+    has_header: bool = False
+
+
+class _Wanted(NamedTuple):
+    layouts: Sequence[Sequence[str]]
+    optional: Sequence[str]
+    flags: Sequence[str]
+    max_rows: int
 
 
 def joint_layouts(joint_names: Sequence[str]) -> list[Sequence[str]]:
@@ -47,11 +61,21 @@ def joint_layouts(joint_names: Sequence[str]) -> list[Sequence[str]]:
     return [joint_names, *([f"{stem}{n}" for n in numbers] for stem in ("j", "q", "a", "axis", "joint"))]
 
 
-def read_table(path: Path | str, *layouts: Sequence[str]) -> Table:
+def read_table(
+    path: Path | str,
+    *layouts: Sequence[str],
+    optional: Sequence[str] = (),
+    flags: Sequence[str] = (),
+    max_rows: int | None = None,
+) -> Table:
     """Read the columns of the first layout that fits, from a file or, for "-", standard input.
 
     A header row may give the columns in any order and letter case, among others. Without one, the number of
     columns must be a layout's. Titles, comments and empty rows are skipped. There is at least one row.
+
+    Args:
+        optional, flags: columns of numbers, and columns of on and off, that the last layout may have under a header.
+        max_rows: of the last layout.
     """
     try:
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else open(path, "rb") as file:
@@ -61,7 +85,11 @@ def read_table(path: Path | str, *layouts: Sequence[str]) -> Table:
         if b"\0" in data:
             _refuse("it is a workbook, UTF-16 or not text; save it as CSV in UTF-8")
         delimiter = max(",;\t| ", key=lambda candidate: _count_numbers(data[:50_000], candidate))
-        return _read(_rows(data, delimiter), layouts, delimiter)
+        return _read(
+            _rows(data, delimiter),
+            _Wanted(layouts, optional, flags, MAX_ROWS if max_rows is None else max_rows),
+            delimiter,
+        )
     except csv.Error as error:
         raise MotionError(ErrorCode.INVALID_FILE, f"{path}: not readable as CSV: {error}") from None
     except MotionError as error:
@@ -124,34 +152,44 @@ def _header_columns(row: _Row, layout: Sequence[str]) -> list[int] | None:
     return [index for index, _ in found]
 
 
-def _read(rows: Iterator[_Row], layouts: Sequence[Sequence[str]], delimiter: str) -> Table:
-    opening = list(itertools.islice(rows, 50))
+def _read(rows: Iterator[_Row], wanted: _Wanted, delimiter: str) -> Table:
+    opening, layouts = list(itertools.islice(rows, 50)), wanted.layouts
     width = min(map(len, layouts))
     for position, row in enumerate(opening):
         if sum(bool(_NUMBER.fullmatch(cell)) for cell in row[1]) >= width:
             break
         for layout in layouts:
             if columns := _header_columns(row, layout):
-                return _collect(itertools.chain(opening[position + 1 :], rows), layout, columns, row, delimiter)
-    wanted = ", ".join(layouts[0])
+                return _collect(itertools.chain(opening[position + 1 :], rows), layout, columns, row, delimiter, wanted)
+    names = ", ".join(layouts[0])
     for position, (line, cells) in enumerate(opening):
         numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
         if not numbers and len(cells) >= width and (delimiter != " " or len(cells) == len(opening[-1][1])):
-            missing = ", ".join(name for name in layouts[0] if not _find_column((line, cells), name))
-            _refuse(f"the header on line {line} has no column {missing}; the columns needed are {wanted}")
+            meant = max(layouts, key=lambda layout: sum(bool(_find_column((line, cells), name)) for name in layout))
+            missing = ", ".join(name for name in meant if not _find_column((line, cells), name))
+            _refuse(f"the header on line {line} has no column {missing}; the columns needed are {', '.join(meant)}")
         if _COMMENT.match(cells[0]) or not numbers:
             continue
         for layout in layouts:
             if len(layout) == len(cells):
                 body = itertools.chain(opening[position:], rows)
-                return _collect(body, layout, list(range(len(layout))), None, delimiter)
-        _refuse(f"line {line} has {len(cells)} values; give {len(layouts[0])} ({wanted}), or a header that names them")
-    _refuse(f"it has no rows of numbers; give the columns {wanted}")
+                return _collect(body, layout, list(range(len(layout))), None, delimiter, wanted)
+        _refuse(f"line {line} has {len(cells)} values; give {len(layouts[0])} ({names}), or a header that names them")
+    _refuse(f"it has no rows of numbers; give the columns {names}")
 
 
 def _collect(
-    rows: Iterator[_Row], layout: Sequence[str], columns: list[int], header: _Row | None, delimiter: str
+    rows: Iterator[_Row],
+    layout: Sequence[str],
+    columns: list[int],
+    header: _Row | None,
+    delimiter: str,
+    wanted: _Wanted,
 ) -> Table:
+    if layout is not wanted.layouts[-1]:
+        wanted = _Wanted(wanted.layouts, (), (), MAX_ROWS)
+    optional, flags = _optional_columns(header, wanted.optional), _optional_columns(header, wanted.flags)
+    names, columns, states = [*layout, *optional], [*columns, *optional.values()], array("d")
     width = len(header[1] if header else layout)
     label = next((found[0] for name in _LABELS if header and (found := _find_column(header, name))), None)
     values, lines, labels, marks = array("d"), array("l"), [], _DecimalMarks(delimiter)
@@ -173,11 +211,13 @@ def _collect(
             _refuse(f"line {line} has {len(cells)} values for {width} columns; for decimal commas, separate with ;")
         numbers = [float(text.replace(",", ".")) for text in texts] if numeric else [math.nan]
         if not all(map(math.isfinite, numbers)):
-            name, text = next(pair for pair in zip(layout, texts, strict=True) if not _is_finite(pair[1]))
+            name, text = next(pair for pair in zip(names, texts, strict=True) if not _is_finite(pair[1]))
             shown = repr(text[:40]) if text else "empty"
             _refuse(f"line {line}: {name} is {shown}; give a finite number, with no unit or thousands separator")
-        if len(lines) == MAX_ROWS:
-            _refuse(f"a table may hold {MAX_ROWS} rows; split it", ErrorCode.TOO_LARGE)
+        if len(lines) >= wanted.max_rows:
+            _refuse(f"line {line} is past the {wanted.max_rows} rows that it may hold; split it", ErrorCode.TOO_LARGE)
+        for name, column in flags.items():
+            states.append(_flag(line, name, cells[column]))
         marks.note(line, texts)
         values.extend(numbers)
         lines.append(line)
@@ -186,7 +226,21 @@ def _collect(
     if not lines:
         _refuse("it has a header but no rows of numbers")
     marks.check()
-    return Table(np.array(values).reshape(-1, len(layout)), layout, lines, labels)
+    table = np.hstack([np.array(each).reshape(len(lines), -1) for each in (values, states) if each])
+    others = dict(zip([*optional, *flags], table[:, len(layout) :].T, strict=True))
+    used = {*columns, *flags.values(), label}
+    unused = [cell for index, cell in enumerate(header[1] if header else ()) if cell and index not in used]
+    return Table(np.ascontiguousarray(table[:, : len(layout)]), layout, lines, labels, others, unused, bool(header))
+
+
+def _optional_columns(header: _Row | None, names: Sequence[str]) -> dict[str, int]:
+    return {name: found[0] for name in names if header and (found := _header_columns(header, [name]))}
+
+
+def _flag(line: int, name: str, text: str) -> float:
+    if (state := _FLAGS.get(re.sub(r"[.,]0+$", "", text).casefold())) is None:
+        _refuse(f"line {line}: {name} is {repr(text[:40]) if text else 'empty'}; give 1 or 0, or on or off")
+    return state
 
 
 def _is_row_of_units(line: int, texts: list[str]) -> bool:

@@ -107,3 +107,13 @@ def numbers_from(words: Sequence[str], what: str) -> list[float]:
 
 def add_slot(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--slot", type=int, help="from 1, for the moves that name a grid; default: the job's")
+
+
+def add_process_path(parser: argparse.ArgumentParser) -> None:
+    """For a command that takes a CSV of poses; `pose_csv.py` reads them."""
+    group = parser.add_argument_group("for a CSV of poses")
+    group.add_argument("--speed", type=float, metavar="MM/S", help="the tool's; it limits that of a speed column")
+    group.add_argument("--lead-in", type=float, metavar="MM", help="in which to gain speed before the process is on")
+    group.add_argument("--lead-out", type=float, metavar="MM", help="in which to lose it afterwards")
+    group.add_argument("--tool", metavar="NAME", help="whose centre point follows the poses; default: the robot's tip")
+    group.add_argument("--frame", metavar="NAME", help="that the poses count in; default: the robot's base")

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from motiond.daemon.cell.cell_file import Effort, Prefer, Seed, decode_toml, read_text
 from motiond.daemon.cell.work_tables import MAX_SLOT, Tolerance
+from motiond.daemon.jobs.pose_file import MAX_UNUSED, TARGETS, OutputNames, with_files_read
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot.description import MAX_JOINTS
 from motiond.models.schema import NonNegative, PerJoint, Positive, Record, parse
@@ -20,7 +21,6 @@ MAX_MOVES = 1000
 MAX_POINTS = 10_000  # targets and vias in one job
 MAX_TURNS = 36
 
-_TARGETS = {"joints", "pose", "position", "point", "jog", "drive"}
 _TOOL_PATHS = ("line", "arc")
 # Beside `recover`: its own keys, and the defaults that a client may send with every job.
 _OF_RECOVERY = {"recover", "id", "dry_run", "tool", "frame", "prefer", "effort", "method", "path_tolerance", "seed"}
@@ -40,6 +40,10 @@ _Turns = Annotated[
     Meta(min_length=1, max_length=MAX_TURNS, description="Degrees about the tool's z axis; any one of them will do."),
 ]
 _Slot = Annotated[int, Meta(ge=1, le=MAX_SLOT, description="From 1, for the moves that name a grid.")]
+_Speed = Annotated[float, Meta(ge=1e-9, le=1e9)]
+_Lead = Annotated[float, Meta(ge=0, le=10_000, description="mm in which the tool gains or loses its speed.")]
+_Line = Annotated[int, Meta(ge=1, le=1 << 40)]
+_Headings = Annotated[list[Annotated[str, Meta(max_length=80)]], Meta(max_length=MAX_UNUSED)]
 _Bounds = Annotated[list[NonNegative], Meta(min_length=6, max_length=6)]
 
 
@@ -48,6 +52,16 @@ class Switch(Record, frozen=True):
 
     at: Annotated[float, Meta(ge=-1e9, le=1e9)]
     outputs: Outputs
+
+
+class Rows(Record, frozen=True, omit_defaults=True):
+    """What a CSV gives besides the poses in `through`. Each list of values has one for each pose."""
+
+    speed: Annotated[list[_Speed], Meta(description="mm/s on the way to each pose.")] = field(default_factory=list)
+    outputs: Annotated[dict[str, list[bool]], Meta(description="From each pose on.")] = field(default_factory=dict)
+    file: Annotated[str, Meta(max_length=255, description="Only for messages; the daemon does not open it.")] = ""
+    lines: Annotated[list[_Line], Meta(description="In that file, for messages.")] = field(default_factory=list)
+    unused: _Headings = field(default_factory=list)  # the file's other columns
 
 
 class Move(Record, frozen=True, omit_defaults=True):
@@ -69,7 +83,7 @@ class Move(Record, frozen=True, omit_defaults=True):
     via: list[Joints] = field(default_factory=list)
     through: list[_Passed | str] = field(default_factory=list)
     path: Literal["joint", "line", "arc", "free"] = "joint"
-    speed: Annotated[float, Meta(ge=1e-9, le=1e9)] | None = None
+    speed: _Speed | None = None
     constant_speed: bool = False
     blend: NonNegative = 0.0
     dwell: Annotated[float, Meta(ge=0, le=3600)] = 0.0
@@ -83,6 +97,9 @@ class Move(Record, frozen=True, omit_defaults=True):
     timeout: Positive | None = None  # s that it may wait, for its inputs or before a zone
     carry: _Part | None = None
     safe: bool = False  # a recovery may back out to its target
+    rows: Rows | None = None
+    lead_in: _Lead = 0.0
+    lead_out: _Lead = 0.0
 
     def __post_init__(self) -> None:
         targets = 6 - [self.joints, self.pose, self.position, self.point, self.drive, self.jog].count(None)
@@ -90,6 +107,7 @@ class Move(Record, frozen=True, omit_defaults=True):
             targets or not (self.dwell or self.outputs or self.wait or self.safe or self.carry is not None)
         ):
             raise ValueError("give exactly one target: joints, pose, position, point, drive or jog")
+        has_speed = self.speed is not None or bool(self.rows and self.rows.speed)
         in_space = self.pose or self.position or self.point is not None
         if self.jog is not None or not targets:
             standing = ("wait", "timeout", *(() if self.carry is None else ("carry", "tool")))
@@ -125,7 +143,12 @@ class Move(Record, frozen=True, omit_defaults=True):
                 self.speed is not None and not self.follows_tool_path,
                 "speed is the tool's along a path; to slow a joint move, give the job a duration",
             ),
-            (self.constant_speed and self.speed is None, "constant_speed goes with a speed"),
+            (self.constant_speed and not has_speed, "constant_speed goes with a speed"),
+            (
+                self.is_process_path and (self.path == "arc" or not self.through),
+                "a CSV, rows, lead_in and lead_out go with a spline or a line that has its first pose in through",
+            ),
+            ((self.lead_in or self.lead_out) and not has_speed, "lead_in and lead_out go with a speed"),
             (
                 self.path in _TOOL_PATHS and self.configuration != "keep",
                 "a line or an arc keeps the configuration that it starts in; choose it in a joint move before",
@@ -138,6 +161,10 @@ class Move(Record, frozen=True, omit_defaults=True):
         for index, place in enumerate(self.through):
             if len(place) != 6 and not isinstance(place, str) and (len(place), self.path) != (3, "arc"):
                 raise ValueError(f"through[{index}] has {len(place)} numbers; give a pose of 6, or for an arc x y z")
+        if rows := self.rows:
+            for count in (*filter(None, (len(rows.speed), len(rows.lines))), *map(len, rows.outputs.values())):
+                if count != len(self.through):
+                    raise ValueError(f"rows has a list of {count} for the {len(self.through)} poses in through")
 
     def _allow_only(self, *keys: str) -> None:
         if extra := [key for key in to_builtins(self) if key not in keys]:
@@ -150,6 +177,11 @@ class Move(Record, frozen=True, omit_defaults=True):
     @property
     def follows_tool_path(self) -> bool:
         return self.path in _TOOL_PATHS or bool(self.through)
+
+    @property
+    def is_process_path(self) -> bool:
+        """Its poses are a CAM program's list of points, which has corners, lines and curves."""
+        return bool(self.rows is not None or self.lead_in or self.lead_out)
 
     @property
     def is_spline(self) -> bool:
@@ -206,13 +238,19 @@ def _is_plain_name(text: str) -> bool:
     return len(text) <= 128 and text.isprintable() and bool(text.strip(". ")) and not {"/", "\\"} & set(text)
 
 
-def read_job(path: Path) -> Job:
-    """A job or program file: TOML if its name says so, and else JSON."""
+def is_job_file(path: Path) -> bool:
+    return path.suffix.lower() in (".json", ".toml")
+
+
+def read_job(path: Path, outputs: OutputNames = tuple) -> Job:
+    """A job or program file, with the CSV files that it names: TOML if its name says so, and else JSON."""
     if path.suffix.lower() == ".toml":
         code = ErrorCode.INVALID_REQUEST
-        return parse_job(decode_toml(read_text(path, code, MAX_JOB_BYTES), path, code), str(path))
-    with path.open("rb") as file:
-        return decode_job(file.read(MAX_JOB_BYTES + 1), str(path))
+        data: object = decode_toml(read_text(path, code, MAX_JOB_BYTES), path, code)
+    else:
+        with path.open("rb") as file:
+            data = _decode_bounded(file.read(MAX_JOB_BYTES + 1), str(path))
+    return parse_job(with_files_read(data, path.parent, outputs, MAX_POINTS), str(path))
 
 
 def with_options(job: Job, **options: object) -> Job:
@@ -223,9 +261,13 @@ def with_options(job: Job, **options: object) -> Job:
 
 
 def decode_job(content: bytes, source: str = "job") -> Job:
+    return parse_job(_decode_bounded(content, source), source)
+
+
+def _decode_bounded(content: bytes, source: str) -> object:
     if len(content) > MAX_JOB_BYTES:
         raise MotionError(ErrorCode.TOO_LARGE, f"{source} is over {MAX_JOB_BYTES >> 20} MiB; split it")
-    return parse_job(decode_json(content, source), source)
+    return decode_json(content, source)
 
 
 def decode_json(content: bytes, source: str) -> object:
@@ -244,8 +286,9 @@ def _distinct_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 
 def parse_job(data: object, source: str = "job") -> Job:
-    if isinstance(data, list) or (isinstance(data, dict) and "moves" not in data and _TARGETS & data.keys()):
+    if isinstance(data, list) or (isinstance(data, dict) and "moves" not in data and TARGETS & data.keys()):
         raise MotionError(ErrorCode.INVALID_REQUEST, f'{source}: a job lists its moves, as in {{"moves": [{{...}}]}}')
+    _refuse_file_names(data, source)
     job = parse(data, Job, ErrorCode.INVALID_REQUEST, source)
     if job.recover and (extra := [key for key in to_builtins(job) if key not in _OF_RECOVERY]):
         raise MotionError(ErrorCode.INVALID_REQUEST, f"{source}: a recovery takes no {extra[0]}; leave it out")
@@ -255,7 +298,7 @@ def parse_job(data: object, source: str = "job") -> Job:
         raise MotionError(
             ErrorCode.INVALID_REQUEST, f"{source}: give either moves, one or more, or the number of a program"
         )
-    points = sum(1 + len(move.via) + len(move.through) + len(move.switch) for move in job.moves)
+    points = sum((move.rows is None) + len(move.via) + len(move.through) + len(move.switch) for move in job.moves)
     if len(job.moves) > MAX_MOVES or points > MAX_POINTS:
         raise MotionError(
             ErrorCode.TOO_LARGE,
@@ -267,6 +310,15 @@ def parse_job(data: object, source: str = "job") -> Job:
         if problem := _idle_key(move):
             raise MotionError(ErrorCode.INVALID_REQUEST, f"{source}: moves[{index}]: {problem}")
     return job
+
+
+def _refuse_file_names(data: object, source: str) -> None:
+    """Only `read_job` opens files, so no request can make the daemon read its disk."""
+    moves = data.get("moves") if isinstance(data, dict) else None
+    for index, move in enumerate(moves if isinstance(moves, list) else ()):
+        if isinstance(move, dict) and isinstance(move.get("through"), str):
+            problem = "a request cannot name a file; give a list of poses, use `motiond send`, or store it as a program"
+            raise MotionError(ErrorCode.INVALID_REQUEST, f"{source}: moves[{index}].through: {problem}")
 
 
 def _idle_key(move: Move) -> str | None:

@@ -74,7 +74,7 @@ def load_library(cell: Cell) -> Library:
 
 
 def _program_json(library: Library, folder: Path, name: str, bytes_left: int) -> bytes:
-    program = _read_program(folder / name)
+    program = _read_program(folder / name, library.file)
     with prefixed(name):
         library.resolve(in_first_slot(program))
     if len(text := msgspec.json.encode(program)) > bytes_left:
@@ -83,9 +83,9 @@ def _program_json(library: Library, folder: Path, name: str, bytes_left: int) ->
     return text
 
 
-def _read_program(path: Path) -> Job:
+def _read_program(path: Path, file: CellFile) -> Job:
     try:
-        program = read_job(path)
+        program = read_job(path, file.outputs.keys)
     except (OSError, ValueError) as error:
         raise MotionError(ErrorCode.INVALID_FILE, f"{path}: {getattr(error, 'strerror', error)}") from None
     for key in ("id", "program", "offset", "slot", "dry_run", "start"):

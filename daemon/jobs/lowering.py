@@ -12,6 +12,7 @@ from motiond.daemon.cell.work_tables import JogTable, look_up
 from motiond.daemon.jobs.carrying import Load, loads_of
 from motiond.daemon.jobs.gates.effects import stops_for_outputs
 from motiond.daemon.jobs.job import Job, Move, Outputs
+from motiond.daemon.jobs.process_paths import process_of, row_tolerance
 from motiond.daemon.jobs.unit_hints import hinted
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError, prefixed
@@ -19,7 +20,7 @@ from motiond.models.robot.freedom import freedom_of
 from motiond.models.robot.model import Robot
 from motiond.models.robot.tracks import BASE_JOINTS, YAW
 from motiond.models.shapes import NOTHING, Carried
-from motiond.models.units import DEGREES_PER_RAD, MM_PER_M, POSE_NAMES, joints_from_user, pose_from_user
+from motiond.models.units import DEGREES_PER_RAD, MM_PER_M, POSE_NAMES, joints_from_user, pose_from_user, pose_to_user
 from motiond.planners.sequence.context import JointTiming
 from motiond.planners.sequence.moves import (
     AnyMove,
@@ -44,13 +45,16 @@ from motiond.planners.sequence.sequencer import LoweredJob
 from motiond.planners.sequence.slowing.interface import Tolerance
 from motiond.planners.sequence.targets import ANGLE_TOLERANCE, within_ranges
 
+_SAMPLE_SPACING = 0.05  # m between the poses that stand for a process path's strokes
+
 
 def lower(job: Job, cell: Cell, carried: Carried = NOTHING) -> LoweredJob:
     """Refuses what can be told from the job and the cell alone, such as a jog that is too large."""
-    moves, stopping = [], stops_for_outputs(job.moves)
+    moves, stopping, tolerance = [], stops_for_outputs(job.moves), row_tolerance(job, cell)
     for number, (move, load) in enumerate(zip(job.moves, loads_of(job.moves, carried), strict=True), 1):
         with prefixed(f"move {number}"):
-            moves.append(_lower_move(replace(move, blend=0.0) if number in stopping else move, number, load, cell))
+            lowered = _lower_move(replace(move, blend=0.0) if number in stopping else move, number, load, cell)
+            moves.append(_as_process_path(lowered, move, cell, tolerance) if move.is_process_path else lowered)
     defaults, tools = cell.file.planning, {move.tool for move in job.moves if move.tool}
     return LoweredJob(
         moves,
@@ -148,6 +152,19 @@ def _cartesian_move(move: Move, robot: Robot, common: dict[str, Any]) -> Line | 
     if move.path == "line":
         return Polyline(pose_from_user(through), **common) if through else Line(**common)
     return Spline(_pose_target(through[0], move, robot), pose_from_user(through), **common)
+
+
+def _as_process_path(lowered: AnyMove, move: Move, cell: Cell, tolerance: float) -> AnyMove:
+    """With its leads, it begins and ends elsewhere than its rows do."""
+    assert isinstance(lowered, Spline | Polyline)
+    if (process := process_of(move, cell, tolerance)) is None:
+        return lowered
+    samples = np.concatenate([each.curve.poses(each.curve.stations(_SAMPLE_SPACING)) for each in process.strokes])
+    poses = np.concatenate([samples, np.tile([0.0, 0.0, 0.0, 1.0], (len(samples), 1, 1))], axis=1)
+    first, last = (_pose_target(pose_to_user(poses[end]).round(9).tolist(), move, cell.robot) for end in (0, -1))
+    keys = {"entry": first, "through": poses} if isinstance(lowered, Spline) else {"corners": poses}
+    outputs, speed = () if move.lead_out else lowered.outputs, float(process.path.speeds.max())
+    return replace(lowered, process=process, target=last, speed=speed, outputs=outputs, switches=(), **keys)
 
 
 def _target(move: Move, robot: Robot) -> Target:

@@ -31,6 +31,7 @@ from motiond.daemon.jobs.preparing import (
     verified_demand,
     verify_clear,
 )
+from motiond.daemon.jobs.process_paths import process_notes, with_row
 from motiond.daemon.jobs.start_check import check_start
 from motiond.daemon.jobs.target_check import verify_job_targets
 from motiond.daemon.jobs.turns import Turn, refusal_of_all, turned, turns_of
@@ -195,7 +196,7 @@ class JobPlanner:
                 return JobPlanner(replace(self._cell, robot=widened), self.library)._plan(job, lowered, start)
             return self._no_dearer_than_for_time(job, lowered, start)
         except MotionError as error:
-            raise hinted_by_number(error, job.moves) from None
+            raise hinted_by_number(error.reworded(with_row(error.message, job.moves)), job.moves) from None
 
     def _no_dearer_than_for_time(self, job: Job, lowered: LoweredJob, start: JointState) -> Plan:
         """Each move saves joules on its own, but blends and a controller's slowing may undo that."""
@@ -277,6 +278,7 @@ class JobPlanner:
 
         notes = unit_notes(job.moves) + sequenced.notes + thinning_notes(job, planned, plan.prepared)
         notes += gate_notes(job.moves, plan.gates, self._cell) + load_notes(job.moves, lowered.moves)
+        notes = process_notes(job.moves, lowered.moves, self._cell) + [with_row(note, job.moves) for note in notes]
         return replace(
             plan,
             ik=sequenced.efforts,

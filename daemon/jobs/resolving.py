@@ -65,7 +65,8 @@ class _MoveResolver:
         self._last_tool = job.tool  # takes or lets go, in a move with neither a target nor a tool
 
     def resolve(self, move: Move) -> Move:
-        for name in (*move.outputs, *(name for switch in move.switch for name in switch.outputs)):
+        switched = (name for switch in move.switch for name in switch.outputs)
+        for name in (*move.outputs, *switched, *(move.rows.outputs if move.rows else ())):
             look_up("output", name, self._file.outputs)
             if zone := self._watch_outputs.get(name):
                 raise _invalid(f"output {name!r} belongs to watch zone {zone!r}, and no job may switch it")

@@ -48,6 +48,7 @@ class Slowdown(NamedTuple):
 
     number: int
     pose: Floats  # (4, 4) of the tool
+    speed: float  # m/s, as set
     possible_speed: float  # m/s that the tool could keep there
     column: int  # of the path: the joint, or belt, that limits it
 
@@ -169,7 +170,8 @@ def _slowdowns(blended: BlendedPath, motion: Trajectory, tool: _ToolSamples, cei
         if least.min() < kept_speed:
             knot = own[least.argmin()]
             column = int(ceilings[knot].argmin())
-            slowdowns.append(Slowdown(section.number, tool.poses[knot], _ADVISED_SHARE * least.min(), column))
+            advised = _ADVISED_SHARE * least.min()
+            slowdowns.append(Slowdown(section.number, tool.poses[knot], section.speed, advised, column))
     return slowdowns
 
 

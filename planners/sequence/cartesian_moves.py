@@ -9,7 +9,7 @@ from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError, prefixed
 from motiond.models.robot.freedom import freedom_of
 from motiond.models.robot.model import Robot
-from motiond.models.trajectory import JointState
+from motiond.models.trajectory import JointState, Trajectory
 from motiond.models.units import format_joint_value
 from motiond.planners.cartesian.blending import blend_curves
 from motiond.planners.cartesian.chords import verify_curve
@@ -86,24 +86,34 @@ def plan_spline(move: Spline, start: Floats, context: Context) -> UnblendablePar
     robot, tip = context.robot, move.tool.tip
     with prefixed(move.name):
         poses = np.array([*move.through, _target_pose(move, move.through[-1], start, robot)])
-        entry = context.base.spline_entry(move, poses, start, context.targets)
-        entry, entry_notes = kept_on_the_way(move, move.entry, start, entry, context.targets)
-        approach = joint_motion(
-            robot, Waypoints(JointState.at_rest(start), [start, entry]), context.timing, move.loaded
-        )
-        legs = [Leg(move, approach, notes=entry_notes)]
+        legs = [spline_approach(move, poses, start, context)]
+        entry = legs[0].motion.end
         poses[0] = tip.fk(entry)
         curves = curves_through(PoseFitter(move, entry, context).spline(poses, move.kind, _kinds(move)[-1]))
-        aim = _aim(move, move, entry, curves[-1], context) if curves else None
-        paths = context.base.tracer(move).trace(curves, entry, context.tolerance, move.parked, aim)
+        paths = trace_curves_of(move, curves, entry, context)
     for curve, path in zip(curves, paths, strict=True):
-        with prefixed(move.name):
-            check_path(robot, curve, path)
         timed, notes = time_with_notes([move], BlendedPath(path, [section_of(move, path, context)]), context)
         with prefixed(move.name):
             verify_curve(tip, curve, timed.motion, context.tolerance, move.locked)
         legs.append(Leg.of_one(move, columns_of(timed.motion, slice(robot.dof)), notes))
     return UnblendablePart.of(move, [*legs, Leg.standing(move, legs[-1].motion.end)], "is a curve through poses")
+
+
+def spline_approach(move: Spline, poses: Floats, start: Floats, context: Context) -> Leg:
+    """The joint move to where the tool can follow a curve through (m, 4, 4) poses."""
+    entry = context.base.spline_entry(move, poses, start, context.targets)
+    entry, notes = kept_on_the_way(move, move.entry, start, entry, context.targets)
+    waypoints = Waypoints(JointState.at_rest(start), [start, entry])
+    return Leg(move, joint_motion(context.robot, waypoints, context.timing, move.loaded), notes=notes)
+
+
+def trace_curves_of(move: CartesianMove, curves: list[ToolCurve], start: Floats, context: Context) -> list[Trajectory]:
+    """The joints along each of one move's curves, between which it stops."""
+    aim = _aim(move, move, start, curves[-1], context) if curves else None
+    paths = context.base.tracer(move).trace(curves, start, context.tolerance, move.parked, aim)
+    for curve, path in zip(curves, paths, strict=True):
+        check_path(context.robot, curve, path)
+    return paths
 
 
 def curve_through(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
@@ -76,6 +77,14 @@ class Waypoints(NamedTuple):
     joints: list[Floats]  # (n,) each: the start's position, any via points, the goal
 
 
+class Marks(NamedTuple):
+    """When [s] a leg of a process path passes each of `rows`, and then when it makes each of `changes`."""
+
+    times: Floats
+    rows: NDArray[np.intp]
+    changes: Sequence[tuple[int, bool]]  # an output's bit, and whether it goes on
+
+
 class Leg(NamedTuple):
     """A move that stops on its way has several legs; moves that blend share one.
 
@@ -92,6 +101,7 @@ class Leg(NamedTuple):
     notes: Sequence[str] = ()
     waypoints: Waypoints | None = None
     is_dwell: bool = False
+    marks: Marks | None = None
 
     @classmethod
     def of_one(
@@ -117,7 +127,8 @@ class Leg(NamedTuple):
         """The same path, evenly slower."""
         factor = duration / self.motion.duration
         times = [each.at([factor * instant for instant in each.instants]) for each in self.times]
-        return Leg(self.move, stretched(self.motion, duration), times, self.notes)
+        marks = self.marks and self.marks._replace(times=factor * self.marks.times)
+        return Leg(self.move, stretched(self.motion, duration), times, self.notes, marks=marks)
 
 
 def require_not_too_long(legs: Sequence[Leg]) -> None:

@@ -10,6 +10,7 @@ from motiond.models.arrays import Floats
 from motiond.models.robot.dynamics.loaded import LoadedRobot
 from motiond.models.robot.model import Robot
 from motiond.models.shapes import NOTHING, Carried
+from motiond.planners.cartesian.strokes import ProcessPath, Stroke
 
 MIN_BLEND_RADIUS = 1e-6  # m; a smaller corner would be lost in rounding
 
@@ -70,6 +71,13 @@ class Output(_Record, frozen=True):
 class Switch(_Record, frozen=True):
     distance: float  # of the tool's path after the move's start; if negative, before its end
     outputs: tuple[Output, ...]
+
+
+class Process(_Record, frozen=True):
+    """A process path, and the strokes that it is run as. They hold its speeds, and its switches along the way."""
+
+    path: ProcessPath
+    strokes: Sequence[Stroke]
 
 
 class BaseMove(_Record, frozen=True, kw_only=True):
@@ -148,6 +156,7 @@ class CartesianMove(BaseMove, frozen=True, kw_only=True):
     speed: float = math.inf  # of the tool's centre point
     constant_speed: bool = False  # refuse the job rather than slow down
     kind: Kind = "pose"  # how much counts of the whole poses that it passes
+    process: Process | None = None  # of a spline or a polyline, whose own poses then only sample the strokes
 
 
 class Line(CartesianMove, frozen=True):

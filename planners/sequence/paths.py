@@ -33,6 +33,7 @@ from motiond.planners.sequence.moves import (
 )
 from motiond.planners.sequence.part_paths import path_of
 from motiond.planners.sequence.parts import JointPart, Part, UnblendablePart
+from motiond.planners.sequence.process_paths import plan_process_path
 from motiond.planners.timing.torque import require_holdable
 
 
@@ -83,6 +84,8 @@ def _next_parts(moves: Sequence[AnyMove], start: JointState, context: Context) -
             return [plan_joint_move(move, start, context)]
         case Line() | Arc():
             return plan_lines_and_arcs(moves, start.position, context)
+        case Polyline() | Spline() if move.process:
+            return [plan_process_path(move, start.position, context)]
         case Polyline():
             return [plan_polyline(move, start.position, context)]
         case Spline():

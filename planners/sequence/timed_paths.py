@@ -45,21 +45,25 @@ def time_leg(moves: Sequence[AnyMove], path: BlendedPath, context: Context, star
 
 
 def time_with_notes(
-    moves: Sequence[AnyMove], path: BlendedPath, context: Context, start: PathState | None = None
+    moves: Sequence[AnyMove], path: BlendedPath, context: Context, start: PathState | None = None, noted: bool = True
 ) -> tuple[TimedPath, list[str]]:
-    """The timed path, and a note for each move that slows down. One that must keep its speed is refused instead."""
+    """The timed path, and a note for each move that slows down. One that must keep its speed is refused instead.
+
+    A move may have several sections. Unless it is `noted`, the path may slow down freely.
+    """
     first, names, notes = moves[0], context.robot.joint_names, []
     with prefixed(first.name):
         limits = context.base.tracer(first).limits(path.path)
-        timed = time_sections([move.tool.tip for move in moves], path, limits, start, _loads_along(moves, path))
-    for slowdown in timed.slowdowns:
+        owners = [moves[section.number - first.number] for section in path.sections]
+        timed = time_sections([move.tool.tip for move in owners], path, limits, start, _loads_along(owners, path))
+    for slowdown in timed.slowdowns if noted else ():
         move = moves[slowdown.number - first.number]
         assert isinstance(move, CartesianMove)  # no other has a set speed
         joint = names[slowdown.column] if slowdown.column < len(names) else None
         cause = f"joint {joint}" if joint else "a track"
         problem = (
             f"near {position_text(slowdown.pose)} the limits of {cause} do not allow "
-            f"{move.speed * MM_PER_M:g} mm/s; {slowdown.possible_speed * MM_PER_M:.3g} mm/s could be kept"
+            f"{slowdown.speed * MM_PER_M:g} mm/s; {slowdown.possible_speed * MM_PER_M:.3g} mm/s could be kept"
         )
         if move.constant_speed:
             raise MotionError(ErrorCode.PATH_TOLERANCE, f"{move.name}: {problem}", joint=joint)

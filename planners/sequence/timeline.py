@@ -12,7 +12,7 @@ from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Event, Trajectory
 from motiond.models.units import MM_PER_M
 from motiond.planners.sequence.legs import Leg, MoveTimes
-from motiond.planners.sequence.moves import AnyMove, Tool
+from motiond.planners.sequence.moves import AnyMove, CartesianMove, Tool
 from motiond.planners.sequence.waits import wait_events
 from motiond.planners.verifier.tool_path import PathSection
 
@@ -30,22 +30,26 @@ class Timeline(NamedTuple):
             be seen to have arrived.
         times: one for each move. That of a spline begins at its first pose.
         tool_paths: for each tool and set of locked joints, where the tool must be and when.
+        row_times: for each process path, by its number, when it passes each row; NaN if a lead leaves the row out.
     """
 
     trajectory: Trajectory
     times: list[MoveTimes]
     tool_paths: dict[tuple[Tool, tuple[str, ...]], list[PathSection]]
+    row_times: dict[int, Floats]
 
 
 def join_legs(legs: Sequence[Leg]) -> Timeline:
     trajectory = Trajectory.join([leg.motion for leg in legs]) if len(legs) > 1 else legs[0].motion
-    timeline, events, delay = Timeline(trajectory, [], {}), list[Event](), 0.0
+    timeline, events, delay = Timeline(trajectory, [], {}, {}), list[Event](), 0.0
     # A move that stops on its way is in several legs. It begins in the first, and arrives in the last.
     first_times: dict[AnyMove, MoveTimes] = {}
     last_legs = {each.move: leg for leg in legs for each in leg.times}
     for leg in legs:
         times = [each.at([delay + instant for instant in each.instants]) for each in leg.times] if delay else leg.times
         before = None
+        if leg.marks:
+            events += _marked(timeline, leg, delay)
         for each in times:
             first = first_times.setdefault(each.move, each)
             if leg is last_legs[each.move]:
@@ -60,6 +64,18 @@ def join_legs(legs: Sequence[Leg]) -> Timeline:
             events.append(Event(delay, "stop", leg.move.number))
     trajectory.events = tuple(sorted([*events, *wait_events(legs)], key=lambda event: event.time))
     return timeline
+
+
+def _marked(timeline: Timeline, leg: Leg, delay: float) -> list[Event]:
+    """Enter when the leg passes its rows, and return its switches."""
+    move = leg.move
+    assert leg.marks and isinstance(move, CartesianMove) and move.process
+    row_times, switch_times = np.split(delay + leg.marks.times.clip(0, leg.motion.duration), [len(leg.marks.rows)])
+    if move.number not in timeline.row_times:
+        timeline.row_times[move.number] = np.full(len(move.process.path.poses), np.nan)
+    timeline.row_times[move.number][leg.marks.rows] = row_times
+    changes = zip(np.maximum.accumulate(switch_times).tolist(), leg.marks.changes, strict=True)
+    return [Event(time, "on" if on else "off", bit) for time, (bit, on) in changes]
 
 
 def _tool_path(times: Sequence[MoveTimes]) -> Iterator[tuple[Tool, PathSection]]:

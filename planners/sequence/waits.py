@@ -11,7 +11,11 @@ from motiond.planners.sequence.moves import AnyMove
 def with_pauses(legs: Iterable[Leg], starts_moving: bool) -> Iterator[Leg]:
     """A tick of standing parts the outputs before a wait from those after it, where no motion does."""
     for leg, move in _with_move_that_waits(legs):
-        if move and (not leg.motion.duration or move.switches) and not (starts_moving and move.number == 1):
+        if (
+            move
+            and (not leg.motion.duration or move.switches or leg.marks)
+            and not (starts_moving and move.number == 1)
+        ):
             yield Leg.dwelling(move, leg.motion.start, TICK)
         yield leg
 

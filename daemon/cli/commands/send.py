@@ -8,17 +8,21 @@ from typing import Any
 
 import msgspec
 
-from motiond.daemon.cli.options import add_slot
+from motiond.daemon.cli.options import add_process_path, add_slot
+from motiond.daemon.cli.pose_csv import job_of_poses, path_options, refuse_path_options
 from motiond.daemon.client.http import Client, add_daemon_arguments
-from motiond.daemon.jobs.job import Job, read_job, with_options
+from motiond.daemon.jobs.job import MAX_POINTS, Job, is_job_file, read_job, with_options
+from motiond.daemon.jobs.pose_file import read_poses
 from motiond.daemon.status.demand import DemandView, demand_lines
 from motiond.daemon.status.text import activity, as_text, job_summary, named_numbers, turn_text
 from motiond.daemon.system.progress import progress
+from motiond.models.errors import ErrorCode, MotionError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("job", type=Path, metavar="JOB.json", help="a job or a program, in JSON or TOML")
+    parser.add_argument("job", type=Path, metavar="FILE", help="a job or a program, in JSON or TOML; or a CSV of poses")
     add_slot(parser)
+    add_process_path(parser)
     add_sending(parser)
 
 
@@ -30,7 +34,22 @@ def add_sending(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return send(with_options(read_job(args.job), slot=args.slot), args)
+    return send(with_options(_read(args), slot=args.slot), args)
+
+
+def _read(args: argparse.Namespace) -> Job:
+    def outputs() -> list[str]:
+        return list(Client.from_arguments(args).status()["outputs"])
+
+    path = args.job
+    if is_job_file(path) or not (path.suffix.lower() in (".csv", ".tsv") or path_options(args)):
+        refuse_path_options(args)
+        return read_job(path, outputs)
+    table = read_poses(path, outputs(), MAX_POINTS)
+    if not (table.has_header or path_options(args)):  # `motiond plan` would take it for joints
+        problem = "it has no header, so it may hold joints; if it holds poses, head it x,y,z,rx,ry,rz or give --speed"
+        raise MotionError(ErrorCode.INVALID_FILE, f"{path}: {problem}")
+    return job_of_poses(table, args, path)
 
 
 def send(job: Job, args: argparse.Namespace) -> int:

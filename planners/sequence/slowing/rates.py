@@ -40,7 +40,8 @@ def at_rates(
     instants = np.array([each.instants for each in planned.times]).reshape(-1, 5)
     instants = np.where(np.isnan(instants), instants, passing_times(timed, np.nan_to_num(instants)))
     moves = [each.at(row) for each, row in zip(planned.times, instants.tolist(), strict=True)]
-    return Leg(planned.move, columns_of(timed, slice(-1)), moves), columns_of(timed, slice(-1, None))
+    marks = planned.marks and planned.marks._replace(times=passing_times(timed, planned.marks.times))
+    return Leg(planned.move, columns_of(timed, slice(-1)), moves, marks=marks), columns_of(timed, slice(-1, None))
 
 
 def _least_rates(motion: Trajectory, limits: Floats, times: Floats) -> Floats:

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 
 from motiond.daemon.cell.loading import Cell
-from motiond.daemon.cli.commands.plan.motion_input import chosen_parts, is_job, read_job_and_start
+from motiond.daemon.cli.commands.plan.motion_input import chosen_parts, read_job_and_start
 from motiond.daemon.cli.commands.plan.output import write_setpoints
 from motiond.daemon.cli.options import chosen_cell
 from motiond.daemon.cli.output_file import writing_to
@@ -36,14 +36,14 @@ def export(args: argparse.Namespace) -> int:
 
 
 def _plan(args: argparse.Namespace, cell: Cell) -> Plan:
-    if not args.start and is_job(args.input):  # a CSV of waypoints begins with its start
+    job, start = read_job_and_start(args, cell)
+    if start is None:  # a CSV of waypoints begins with its start
         raise MotionError(
             ErrorCode.INVALID_REQUEST,
             "the robot will go to the exported motion's start, and a job does not say where that is; "
             f"give the joints {' '.join(cell.robot.joint_names)} with --start",
         )
     with progress("Planning"), compile_progress():
-        job, start = read_job_and_start(args, cell)
         plan = JobPlanner(cell).plan(job, JointState.at_rest(start), chosen_parts(args, cell))
     if plan.gates:
         gate = plan.gates[0]

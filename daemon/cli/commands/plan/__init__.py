@@ -14,7 +14,10 @@ def add_motion_arguments(parser: argparse.ArgumentParser, start_of_a_job: str = 
     """What `motion_input.py` reads; `motiond export` takes these too."""
     options.allow_negative_numbers(parser)
     parser.add_argument(
-        "input", type=Path, metavar="FILE", help="a job (.json or .toml), or a CSV of joint waypoints (- reads stdin)"
+        "input",
+        type=Path,
+        metavar="FILE",
+        help="a job (.json or .toml), or a CSV of joints or of poses (- reads stdin)",
     )
     options.add_robot(parser)
     parser.add_argument(
@@ -22,7 +25,7 @@ def add_motion_arguments(parser: argparse.ArgumentParser, start_of_a_job: str = 
         "--from",
         nargs="+",
         metavar="JOINT",
-        help=f"the present joints (default: a CSV's first row, {start_of_a_job})",
+        help=f"the present joints (default: the first row of a CSV of joints, {start_of_a_job})",
     )
     parser.add_argument(
         "--prefer", choices=("balanced", "time", "smooth", "energy"), help="default: the job's or cell's"
@@ -34,6 +37,7 @@ def add_motion_arguments(parser: argparse.ArgumentParser, start_of_a_job: str = 
     parser.add_argument("--duration", type=float, metavar="SECONDS", help="take exactly this long")
     parser.add_argument("--seed", type=int, help="default: the job's or cell's")
     options.add_slot(parser)
+    options.add_process_path(parser)
     parser.add_argument(
         "--carrying",
         action="append",

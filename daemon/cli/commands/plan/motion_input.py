@@ -1,35 +1,43 @@
-"""What `plan` and `export` are given to plan: a job file, or a CSV of joint waypoints."""
+"""What `plan` and `export` are given to plan: a job file, or a CSV of joint waypoints or of poses."""
 
 import argparse
 from pathlib import Path
 
 from motiond.daemon.cell.loading import Cell
 from motiond.daemon.cli.options import chosen_start
-from motiond.daemon.jobs.job import Job, Move, read_job, with_options
+from motiond.daemon.cli.output_file import check_output
+from motiond.daemon.cli.pose_csv import job_of_poses, path_options, refuse_path_options
+from motiond.daemon.jobs.job import MAX_POINTS, Job, Move, is_job_file, read_job, with_options
 from motiond.daemon.jobs.lowering import lower_joints
+from motiond.daemon.jobs.pose_file import read_poses
 from motiond.models.arrays import Floats
-from motiond.models.csv_table import joint_layouts, read_table
+from motiond.models.csv_table import Table, joint_layouts
 from motiond.models.errors import ErrorCode, MotionError, prefixed
 from motiond.models.shapes import Carried, Held
+from motiond.models.units import POSE_NAMES
 from motiond.planners.joint.request import MAX_WAYPOINTS
 
 _OVERRIDES = ("prefer", "method", "effort", "duration", "seed", "slot")
 
 
-def is_job(path: Path) -> bool:
-    return path.suffix.lower() in (".json", ".toml")
-
-
-def read_job_and_start(args: argparse.Namespace, cell: Cell) -> tuple[Job, Floats]:
-    """The job, with the options that override its keys, and the (n,) joints [rad or m] that it starts from."""
-    start = chosen_start(args, cell)
-    if is_job(args.input):
-        job = read_job(args.input)
+def read_job_and_start(args: argparse.Namespace, cell: Cell) -> tuple[Job, Floats | None]:
+    """The job, with the options that override its keys, and any (n,) joints [rad or m] that it is to start from."""
+    path, start = args.input, chosen_start(args, cell) if args.start else None
+    if is_job_file(path):
+        refuse_path_options(args)
+        job = read_job(path, cell.file.outputs.keys)
+        for name in {move.rows.file for move in job.moves if move.rows and move.rows.file}:
+            check_output(args.output, path.parent / name)
     else:
-        rows = _read_waypoints(args.input, cell, min_rows=1 if args.start else 2)
-        if not args.start:
-            start = lower_joints(cell.robot, rows.pop(0), str(args.input))
-        job = Job([Move(joints=rows[-1], via=rows[:-1])])
+        of_joints = [] if path_options(args) else joint_layouts(cell.robot.joint_names)
+        table = read_poses(path, cell.file.outputs, MAX_POINTS, *of_joints)
+        if table.layout is POSE_NAMES:
+            job = job_of_poses(table, args, path)
+        else:
+            rows = _waypoints(table, path, cell, min_rows=1 if args.start else 2)
+            if not args.start:
+                start = lower_joints(cell.robot, rows.pop(0), str(path))
+            job = Job([Move(joints=rows[-1], via=rows[:-1])])
     return with_options(job, **{key: getattr(args, key) for key in _OVERRIDES}), start
 
 
@@ -42,8 +50,7 @@ def chosen_parts(args: argparse.Namespace, cell: Cell) -> Carried:
     return frozenset(carried)
 
 
-def _read_waypoints(path: Path, cell: Cell, min_rows: int) -> list[list[float]]:
-    table = read_table(path, *joint_layouts(cell.robot.joint_names))
+def _waypoints(table: Table, path: Path, cell: Cell, min_rows: int) -> list[list[float]]:
     if len(table.values) < min_rows:
         raise MotionError(
             ErrorCode.INVALID_REQUEST, f"{path} has one row, which is the start; add the goal, or give --start"

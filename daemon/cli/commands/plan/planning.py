@@ -6,12 +6,12 @@ import sys
 import numpy as np
 
 from motiond.daemon.cell.loading import Cell
-from motiond.daemon.cli.commands.plan.motion_input import chosen_parts, is_job, read_job_and_start
+from motiond.daemon.cli.commands.plan.motion_input import chosen_parts, read_job_and_start
 from motiond.daemon.cli.commands.plan.output import WRITERS, Planned
 from motiond.daemon.cli.options import chosen_cell, chosen_format
 from motiond.daemon.cli.output_file import writing_to
 from motiond.daemon.graphics.fronts import front_with, torque_limits_of
-from motiond.daemon.jobs.job import Job, Move
+from motiond.daemon.jobs.job import Job, Move, is_job_file
 from motiond.daemon.jobs.planning import JobPlanner
 from motiond.daemon.status.demand import demand_view
 from motiond.daemon.system.compilation import compile_progress
@@ -30,11 +30,13 @@ def plan_and_print(args: argparse.Namespace) -> int:
         raise _invalid("a plot is a page of 5 MB; name a file for it, as in --output plan.html")
     if args.front and kind == "csv":
         raise _invalid("the CSV holds setpoints only; ask for --front with a table, JSON or a plot")
-    if args.unbounded and is_job(args.input):
-        raise _invalid("a job always stays near its waypoints; --unbounded goes with a CSV")
     cell = chosen_cell(args)
     with progress("Planning"), compile_progress():
-        planned = _planned(cell, *read_job_and_start(args, cell), args, with_front=args.front or kind == "html")
+        job, start = read_job_and_start(args, cell)
+        if args.unbounded and (is_job_file(args.input) or job.moves[0].follows_tool_path):
+            raise _invalid("a job always stays near its waypoints; --unbounded goes with a CSV of joints")
+        start = cell.robot.home if start is None else start
+        planned = _planned(cell, job, start, args, with_front=args.front or kind == "html")
     with writing_to(output) as file:
         WRITERS[kind](file, planned)
     if output and kind != "table":

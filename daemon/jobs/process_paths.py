@@ -1,0 +1,135 @@
+"""A resolved move with `rows` or a lead: its strokes for the planners, and its rows in what the job is told."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from motiond.daemon.cell.loading import Cell
+from motiond.daemon.jobs.job import Job, Move, Rows
+from motiond.models.arrays import Floats
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.geometry.segment import project_onto_segments
+from motiond.models.units import MM_PER_M, pose_from_user
+from motiond.planners.cartesian.strokes import Change, ProcessPath, strokes_of
+from motiond.planners.sequence.moves import AnyMove, CartesianMove, Process
+
+_FIT_SHARE = 0.5  # of the path tolerance, by which a curve may miss its rows
+_PAST_END = 1e-4  # m by which a switch may lie beyond the path, as its length is rounded
+_NOTED_SAG = 1e-3  # m
+_MOVE = re.compile(r"move (\d+)\b")
+_PLACE = re.compile(r"\[(-?[\d.]+), (-?[\d.]+), (-?[\d.]+)\] mm")
+_ON_PATH = 1.0  # mm
+
+
+def row_tolerance(job: Job, cell: Cell) -> float:
+    """[m] within which a process path's curve passes each row."""
+    return (job.path_tolerance or cell.file.planning.path_tolerance) / MM_PER_M
+
+
+def rows_of(move: Move) -> Floats:
+    """(m, 6) as written: the poses of `through`, and then the target."""
+    poses = np.array(move.through, float)
+    if not (target := move.pose or move.position):
+        raise _invalid("a process path ends at a pose or a position, and not at joints; add a joint move after it")
+    return np.vstack([poses, [*target, *poses[-1, len(target) :]]])
+
+
+def process_of(move: Move, cell: Cell, tolerance: float) -> Process | None:
+    """None for a move that goes nowhere along its rows, and has nothing to do on the way."""
+    poses, rows = pose_from_user(rows_of(move)), move.rows or Rows()
+    speeds = np.append(rows.speed, rows.speed[-1]) if rows.speed else np.full(len(poses), math.inf)
+    path = ProcessPath(
+        poses,
+        np.minimum(speeds, move.speed or math.inf) / MM_PER_M,
+        _changes(move, rows, poses, cell),
+        move.lead_in / MM_PER_M,
+        move.lead_out / MM_PER_M,
+        _FIT_SHARE * tolerance,
+        straight=move.path == "line",
+    )
+    if strokes := strokes_of(path):
+        return Process(path, strokes)
+    if path.lead_in or path.lead_out or move.switch or rows.outputs:
+        raise _invalid(
+            "all its poses are the same, so there is no path to switch or to lead in along; give two or more"
+        )
+    return None
+
+
+def _changes(move: Move, rows: Rows, poses: Floats, cell: Cell) -> list[Change]:
+    """By row. The move's own `outputs` are among them if a lead-out takes the tool past its target."""
+    bits, last, changes = {name: output.bit for name, output in cell.file.outputs.items()}, len(poses) - 1, []
+    for name, states in rows.outputs.items():
+        switching = np.flatnonzero(np.diff(np.array(states, int), prepend=-1)).tolist()
+        changes += [Change(row, bits[name], states[row]) for row in switching]
+    travel = np.append(0.0, np.linalg.norm(np.diff(poses[:, :3, 3], axis=0), axis=1).cumsum())
+    for switch in move.switch:
+        if abs(distance := switch.at / MM_PER_M) > travel[-1] + _PAST_END:
+            length = travel[-1] * MM_PER_M
+            raise _invalid(f"a switch is {abs(switch.at):g} mm along it, but the tool travels only {length:.1f} mm")
+        row = float(np.interp(distance + travel[-1] * (distance < 0), travel, np.arange(len(travel))))
+        changes += [Change(row, bits[name], on) for name, on in switch.outputs.items()]
+    ends = {name: False for name, states in rows.outputs.items() if states[-1] and name not in move.outputs}
+    changes += [Change(last, bits[name], on) for name, on in (ends | (move.outputs if move.lead_out else {})).items()]
+    return sorted(changes, key=lambda change: change.at)
+
+
+def process_notes(moves: Sequence[Move], lowered: Sequence[AnyMove], cell: Cell) -> list[str]:
+    """Where a process path may not be what its author meant."""
+    notes = []
+    for move, planned in zip(moves, lowered, strict=True):
+        if not (isinstance(planned, CartesianMove) and planned.process):
+            continue
+        rows, found = move.rows or Rows(), []
+        if rows.unused:
+            known = ", ".join(["speed", *cell.file.outputs])
+            found.append(
+                f"{rows.file} has {', '.join(map(repr, rows.unused))} unused; besides a pose it may give {known}"
+            )
+        if not (rows.speed or move.speed):
+            found.append("it has no speed, so the tool goes as fast as the joints allow")
+        elif move.speed and max(rows.speed, default=0.0) > move.speed:
+            found.append(
+                f"its speed of {move.speed:g} mm/s limits that of its rows, which is up to {max(rows.speed):g}"
+            )
+        if (sag := max(stroke.sag for stroke in planned.process.strokes)) > _NOTED_SAG:
+            curve = f"its rows are taken for a curve, which is up to {sag * MM_PER_M:.2g} mm off the lines between them"
+            found.append(f'{curve}; for those lines, give path = "line"')
+        notes += [f"{planned.name}: {note}" for note in found]
+    return notes
+
+
+def with_row(text: str, moves: Sequence[Move]) -> str:
+    """A refusal or a note, with the row added to the first place in it, if it is about a process path."""
+    named, place = _MOVE.match(text), _PLACE.search(text)
+    if not (named and place and (move := moves[int(named[1]) - 1]).is_process_path and (move.pose or move.position)):
+        return text
+    return f"{text[: place.end()]} ({row_near(move, np.array(place.groups(), float))}){text[place.end() :]}"
+
+
+def row_near(move: Move, place: Floats) -> str:
+    """Names the row that the tool is at or has just passed, at `x y z` [mm]."""
+    corners = np.ascontiguousarray(rows_of(move)[:, :3])
+    shares, distances = project_onto_segments(corners, place)
+    step = int(distances.round(1).argmin())
+    row = step + round(shares[step])
+    if distances[step] > _ON_PATH:
+        return f"{distances[step]:.0f} mm from the path, near {row_name(move, row)}"
+    if math.dist(corners[row], place) <= _ON_PATH:
+        return row_name(move, row)
+    return f"after {row_name(move, step)}"
+
+
+def row_name(move: Move, index: int) -> str:
+    rows = move.rows or Rows()
+    if index >= len(move.through):
+        if move.through[-1] != move.pose:
+            return "the target"
+        index -= 1
+    return f"line {rows.lines[index]} of {rows.file or 'its file'}" if rows.lines else f"through[{index}]"
+
+
+def _invalid(message: str) -> MotionError:
+    return MotionError(ErrorCode.INVALID_REQUEST, message)

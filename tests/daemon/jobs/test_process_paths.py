@@ -1,0 +1,173 @@
+"""Process paths as they are planned from CAM lists, judged by Pinocchio."""
+
+import json
+
+import msgspec
+import numpy as np
+import pytest
+
+from motiond.daemon.jobs.job import decode_job, read_job
+from motiond.daemon.jobs.lowering import lower
+from motiond.daemon.jobs.target_check import verify_job_targets
+from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.trajectory import JointState
+from tests.daemon.cell_work import Bench, down, off_polyline, speeds
+from tests.daemon.point_lists import RASTER, circle, rounded_rectangle, write_poses
+
+OUTPUTS = {"gun": {"bit": 0, "on_stop": "off"}, "air": {"bit": 1}}
+
+
+class Process(Bench):
+    def __init__(self, directory, **tables):
+        super().__init__(directory, outputs=OUTPUTS, **tables)
+        self.directory = directory
+
+    def job(self, places, columns=None, **keys):
+        write_poses(self.directory / "path.csv", places, columns)
+        (self.directory / "job.json").write_text(json.dumps({"moves": [{"through": "path.csv", **keys}]}))
+        return read_job(self.directory / "job.json", OUTPUTS.keys)
+
+    def follow(self, places, columns=None, **keys):
+        return self.run(*json.loads(msgspec.json.encode(self.job(places, columns, **keys).moves)))
+
+    def switches(self):
+        """Each as its kind, and the tool's x and y."""
+        events = [event for event in self.motion.events if event.kind in ("on", "off")]
+        places = self.cell.robot.fk(self.motion.sample([event.time for event in events])[0])[:, :2, 3] * 1000
+        return [(event.kind, *place.round().tolist()) for event, place in zip(events, places, strict=True)]
+
+    def while_on(self):
+        """The tool's places and speeds."""
+        events = [event for event in self.motion.events if event.kind in ("on", "off") and event.value == 0]
+        states = np.array([False, *(event.kind == "on" for event in events)])
+        on = states[np.searchsorted([event.time for event in events], self.motion.tick_times())]
+        places = self.places()
+        return places[on], speeds(places)[on[:-1] & on[1:]]
+
+    def stops(self):
+        return len({event.time for event in self.motion.events if event.kind == "stop"})
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Process(tmp_path)
+
+
+def all_on(places):
+    return {"gun": [1] * len(places)}
+
+
+def test_a_raster_is_at_speed_wherever_the_gun_is_on(bench):
+    bench.follow(RASTER, {"gun": [1, 0] * 3}, speed=200, lead_in=40, lead_out=40)
+    places, found = bench.while_on()
+    assert np.abs(found / 200 - 1).max() < 0.02 and off_polyline(places, RASTER).max() < 0.1
+    assert bench.switches() == [(kind, x, y) for kind, (x, y, _) in zip(["on", "off"] * 3, RASTER, strict=True)]
+    assert bench.places()[-1] == pytest.approx([1100, 240, 600], abs=0.01)
+    assert bench.stops() == 6 and bench.plan.notes == []  # each step aside goes straight from lead to lead
+
+
+def test_leads_take_the_tool_round_a_sharp_corner_with_the_gun_off(bench):
+    corners = RASTER[:3]
+    bench.follow(corners, all_on(corners), speed=100, lead_in=20, lead_out=20)
+    assert bench.switches() == [("on", 900, -200), ("off", 900, 200), ("on", 900, 200), ("off", 1000, 200)]
+    assert np.abs(bench.while_on()[1] / 100 - 1).max() < 0.02
+
+
+def test_without_leads_the_tool_stops_at_a_corner_and_is_told_what_would_do(bench):
+    corners = RASTER[:3]
+    bench.follow(corners, all_on(corners), speed=200)
+    assert bench.switches() == [("on", 900, -200), ("off", 1000, 200)]
+    assert "(line 2 of path.csv) and 1 more places the tool is still gaining speed" in bench.plan.notes[0]
+    lead_in, lead_out = (int(note.split(" = ")[1].split()[0]) for note in bench.plan.notes)
+    bench.follow(corners, all_on(corners), speed=200, lead_in=lead_in, lead_out=lead_out, constant_speed=True)
+    assert bench.while_on()[1].min() > 196 and bench.plan.notes == []
+    with pytest.raises(MotionError, match=r"give lead_in = \d\d or more"):
+        bench.follow(corners, all_on(corners), speed=200, lead_in=2, lead_out=lead_out, constant_speed=True)
+
+
+@pytest.mark.parametrize("path", ["joint", "line"])
+def test_switches_count_from_the_first_pose_and_outputs_switch_at_the_last(bench, path):
+    keys = {"switch": [{"at": 30, "outputs": {"gun": True}}], "outputs": {"gun": False}, "path": path}
+    bench.run(
+        {"through": [down(*RASTER[0])], "pose": down(*RASTER[1]), "speed": 200, "lead_in": 50, "lead_out": 60, **keys}
+    )
+    assert bench.switches() == [("on", 900, -170), ("off", 900, 200)]
+    assert bench.places()[:, 1].min() == pytest.approx(-220, abs=0.1)  # the path itself gives 30 mm of the 50
+    assert bench.places()[-1, 1] == pytest.approx(260, abs=0.01)
+
+
+def uneven(places):
+    random = np.random.default_rng(0)
+    return places[np.sort([0, len(places) - 1, *random.choice(len(places), len(places) // 8)])]
+
+
+@pytest.mark.parametrize(
+    ("places", "exact"),
+    [
+        (rounded_rectangle(6), rounded_rectangle(200)),
+        (np.repeat(rounded_rectangle(12), 2, axis=0), rounded_rectangle(200)),
+        (circle(5000).round(2), circle(1000)),
+        (uneven(circle(600)), circle(1000)),
+        (circle(25), circle(1000)),
+    ],
+    ids=["lines and fillets", "repeated", "dense and rounded", "uneven", "sparse"],
+)
+def test_a_smooth_outline_is_run_as_drawn_at_one_speed(bench, places, exact):
+    bench.follow(places, all_on(places), speed=50, lead_in=10, lead_out=10, constant_speed=True)
+    reached, found = bench.while_on()
+    assert off_polyline(reached[::5], exact).max() < 0.1
+    assert np.abs(found / 50 - 1).max() < 0.02 and bench.stops() == 2
+
+
+def test_a_few_long_steps_are_lines_however_slight_their_bends(bench):
+    corners = [[900, -300, 600], [1000, -100, 600], [1000, 100, 600], [1020, 300, 600]]
+    bench.follow(corners, all_on(corners), speed=100)
+    assert off_polyline(bench.while_on()[0], corners).max() < 0.1
+
+
+def test_each_row_gives_the_speed_on_the_way_to_it(bench):
+    places = [[900, y, 600] for y in (-300, -100, 0, 300)]
+    bench.follow(places, {"speed": [0, 200, 50, 100]})
+    ys = bench.places()[:, 1]
+    begin = ys.argmin()
+    ys, found = ys[begin:-1], speeds(bench.places()[begin:])
+    for low, high, speed in ((-250, -150, 200), (-100, -0.5, 50), (50, 250, 100)):
+        assert found[(ys > low) & (ys < high)] == pytest.approx(speed, rel=0.02)
+    bench.follow(places, {"speed": [0, 200, 50, 100]}, speed=80)
+    assert "80 mm/s limits that of its rows" in bench.plan.notes[0]
+
+
+def test_a_column_that_names_no_output_is_noted(bench):
+    bench.follow(RASTER[:2], {"gnu": [1, 0]}, speed=100)
+    assert "'gnu' unused" in bench.plan.notes[0] and not bench.switches()
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"speed (mm/min)": [600, 600]}, "is in mm/min"),
+        ({"feed": [600, 600]}, "column 'feed' may be a speed"),
+        ({"speed": [100, 0]}, "line 3: speed is 0"),
+        ({"gun": [1, 2]}, "line 3: gun is '2'"),
+        ({"gun": [1, ""]}, "line 3: gun is empty"),
+    ],
+)
+def test_a_doubtful_column_is_refused(bench, columns, message):
+    with pytest.raises(MotionError, match=message):
+        bench.job(RASTER[:2], columns)
+
+
+def test_a_request_cannot_name_a_file(bench):
+    bench.job(RASTER)
+    with pytest.raises(MotionError, match="a request cannot name a file"):
+        decode_job(json.dumps({"moves": [{"through": str(bench.directory / "path.csv")}]}).encode())
+
+
+def test_a_plan_that_misses_a_row_is_refused(bench):
+    job, start = bench.job(circle(25), speed=100), JointState.at_rest(bench.joints)
+    timeline = bench.planner._sequencer.plan(lower(job, bench.cell), start).timeline
+    verify_job_targets(job, bench.cell, timeline, 1e-4)
+    job.moves[0].through[7][2] += 0.5
+    with pytest.raises(MotionError, match=r"misses line 9 of path\.csv") as refusal:
+        verify_job_targets(job, bench.cell, timeline, 1e-4)
+    assert refusal.value.code is ErrorCode.VERIFICATION_FAILED
