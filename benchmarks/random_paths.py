@@ -1,4 +1,4 @@
-"""Random rasters and curves for the gun of deploy/wall_spraying, in rooms with a wall and pillars. In mm and degrees."""
+"""Random rasters and curves for the gun of deploy/wall_spraying, among a wall and pillars, in mm and degrees."""
 
 import math
 from typing import NamedTuple

@@ -42,6 +42,9 @@ _Turns = Annotated[
 _Slot = Annotated[int, Meta(ge=1, le=MAX_SLOT, description="From 1, for the moves that name a grid.")]
 _Speed = Annotated[float, Meta(ge=1e-9, le=1e9)]
 _Lead = Annotated[float, Meta(ge=0, le=10_000, description="mm in which the tool gains or loses its speed.")]
+_Lift = Annotated[
+    float, Meta(ge=1, le=1000, description="mm by which the tool may lift off, if one pass is impossible.")
+]
 _Line = Annotated[int, Meta(ge=1, le=1 << 40)]
 _Headings = Annotated[list[Annotated[str, Meta(max_length=80)]], Meta(max_length=MAX_UNUSED)]
 _Bounds = Annotated[list[NonNegative], Meta(min_length=6, max_length=6)]
@@ -100,6 +103,7 @@ class Move(Record, frozen=True, omit_defaults=True):
     rows: Rows | None = None
     lead_in: _Lead = 0.0
     lead_out: _Lead = 0.0
+    lift_off: _Lift | None = None
 
     def __post_init__(self) -> None:
         targets = 6 - [self.joints, self.pose, self.position, self.point, self.drive, self.jog].count(None)
@@ -146,7 +150,7 @@ class Move(Record, frozen=True, omit_defaults=True):
             (self.constant_speed and not has_speed, "constant_speed goes with a speed"),
             (
                 self.is_process_path and (self.path == "arc" or not self.through),
-                "a CSV, rows, lead_in and lead_out go with a spline or a line that has its first pose in through",
+                "a CSV, rows, lead_in, lead_out and lift_off go with a spline or a line that has poses in through",
             ),
             ((self.lead_in or self.lead_out) and not has_speed, "lead_in and lead_out go with a speed"),
             (
@@ -181,7 +185,7 @@ class Move(Record, frozen=True, omit_defaults=True):
     @property
     def is_process_path(self) -> bool:
         """Its poses are a CAM program's list of points, which has corners, lines and curves."""
-        return bool(self.rows is not None or self.lead_in or self.lead_out)
+        return bool(self.rows is not None or self.lead_in or self.lead_out or self.lift_off)
 
     @property
     def is_spline(self) -> bool:

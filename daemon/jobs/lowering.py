@@ -12,7 +12,7 @@ from motiond.daemon.cell.work_tables import JogTable, look_up
 from motiond.daemon.jobs.carrying import Load, loads_of
 from motiond.daemon.jobs.gates.effects import stops_for_outputs
 from motiond.daemon.jobs.job import Job, Move, Outputs
-from motiond.daemon.jobs.process_paths import process_of, row_tolerance
+from motiond.daemon.jobs.process_paths import process_of, require_process_switched, row_tolerance
 from motiond.daemon.jobs.unit_hints import hinted
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError, prefixed
@@ -55,6 +55,7 @@ def lower(job: Job, cell: Cell, carried: Carried = NOTHING) -> LoweredJob:
         with prefixed(f"move {number}"):
             lowered = _lower_move(replace(move, blend=0.0) if number in stopping else move, number, load, cell)
             moves.append(_as_process_path(lowered, move, cell, tolerance) if move.is_process_path else lowered)
+    require_process_switched(job.moves)
     defaults, tools = cell.file.planning, {move.tool for move in job.moves if move.tool}
     return LoweredJob(
         moves,
@@ -138,11 +139,13 @@ def _locks(names: list[str], robot: Robot) -> dict[str, Any]:
 
 
 def _cartesian_move(move: Move, robot: Robot, common: dict[str, Any]) -> Line | Arc | Polyline | Spline:
-    if move.free_spin:
-        if not freedom_of(robot, common.get("locked", ())).rounds:
-            problem = "a tool path ends at a whole pose, unless the arm lacks an axis; leave out free_spin"
-            raise MotionError(ErrorCode.INVALID_REQUEST, problem)
-        common = common | {"kind": "axis"}
+    if move.free_spin or move.lift_off:
+        lacks_axes = freedom_of(robot, common.get("locked", ())).rounds
+        if move.lift_off and lacks_axes:
+            problem = "lift_off takes a robot with all six axes; leave it out, and split the path with joint moves"
+            raise MotionError(ErrorCode.UNSUPPORTED, problem)
+        common = common | {"lift_off": (move.lift_off or 0.0) / MM_PER_M}
+        common |= {"kind": "axis", "spins": not lacks_axes} if move.free_spin else {}
     speed = (move.speed or math.inf) / MM_PER_M
     common = common | {"target": _target(move, robot), "speed": speed, "constant_speed": move.constant_speed}
     through = [place for place in move.through if not isinstance(place, str)]
@@ -157,7 +160,7 @@ def _cartesian_move(move: Move, robot: Robot, common: dict[str, Any]) -> Line | 
 def _as_process_path(lowered: AnyMove, move: Move, cell: Cell, tolerance: float) -> AnyMove:
     """With its leads, it begins and ends elsewhere than its rows do."""
     assert isinstance(lowered, Spline | Polyline)
-    if (process := process_of(move, cell, tolerance)) is None:
+    if (process := process_of(move, cell, tolerance, lowered.spins)) is None:
         return lowered
     samples = np.concatenate([each.curve.poses(each.curve.stations(_SAMPLE_SPACING)) for each in process.strokes])
     poses = np.concatenate([samples, np.tile([0.0, 0.0, 0.0, 1.0], (len(samples), 1, 1))], axis=1)

@@ -12,6 +12,7 @@ from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.geometry.segment import project_onto_segments
 from motiond.models.units import MM_PER_M, pose_from_user
+from motiond.planners.cartesian.spin import untwisted
 from motiond.planners.cartesian.strokes import Change, ProcessPath, strokes_of
 from motiond.planners.sequence.moves import AnyMove, CartesianMove, Process
 
@@ -36,12 +37,12 @@ def rows_of(move: Move) -> Floats:
     return np.vstack([poses, [*target, *poses[-1, len(target) :]]])
 
 
-def process_of(move: Move, cell: Cell, tolerance: float) -> Process | None:
+def process_of(move: Move, cell: Cell, tolerance: float, spins: bool = False) -> Process | None:
     """None for a move that goes nowhere along its rows, and has nothing to do on the way."""
     poses, rows = pose_from_user(rows_of(move)), move.rows or Rows()
     speeds = np.append(rows.speed, rows.speed[-1]) if rows.speed else np.full(len(poses), math.inf)
     path = ProcessPath(
-        poses,
+        untwisted(poses) if spins else poses,
         np.minimum(speeds, move.speed or math.inf) / MM_PER_M,
         _changes(move, rows, poses, cell),
         move.lead_in / MM_PER_M,
@@ -74,6 +75,21 @@ def _changes(move: Move, rows: Rows, poses: Floats, cell: Cell) -> list[Change]:
     ends = {name: False for name, states in rows.outputs.items() if states[-1] and name not in move.outputs}
     changes += [Change(last, bits[name], on) for name, on in (ends | (move.outputs if move.lead_out else {})).items()]
     return sorted(changes, key=lambda change: change.at)
+
+
+def require_process_switched(moves: Sequence[Move]) -> None:
+    """A lift switches off only what its own move has switched on, so a gun that an earlier one opened would spray on."""
+    levels: dict[str, bool] = {}
+    for number, move in enumerate(moves, 1):
+        own = {name: states[-1] for name, states in move.rows.outputs.items()} if move.rows else {}
+        switched = {name: on for switch in move.switch for name, on in switch.outputs.items()}
+        if move.lift_off and not (own or any(on for switch in move.switch for on in switch.outputs.values())):
+            for name in (name for name, on in levels.items() if on):
+                raise _invalid(
+                    f"move {number}: {name} is on from an earlier move, and would stay on while the tool lifts off; "
+                    "switch the process on in this move, by a column of its CSV or a switch at 0"
+                )
+        levels |= dict.fromkeys(own, False) | switched | move.outputs
 
 
 def process_notes(moves: Sequence[Move], lowered: Sequence[AnyMove], cell: Cell) -> list[str]:

@@ -33,6 +33,7 @@ from motiond.planners.timing.path_timing import time_path
 from motiond.planners.verifier import filter_deviation
 from motiond.planners.verifier.targets import Target, verify_targets
 from motiond.planners.verifier.tool_path import PathSection, verify_tool_path
+from motiond.planners.whole_path import planner as whole_paths
 
 
 def warm_up(cell: Cell, planner: JobPlanner) -> None:
@@ -79,7 +80,9 @@ def _warm_ups_for_any_process(cell: Cell) -> Iterator[Callable[[], None]]:
 def _warm_up_paths(robot: Robot, start: Floats, goal: Floats) -> None:
     """A tool path gets to these kernels only if the robot can follow it."""
     freedom = freedom_of(robot)
-    if freedom.spare or robot.tracks:
+    if not freedom.rounds:
+        whole_paths.warm_up(robot)
+    elif freedom.spare:
         redundancy.warm_up(robot)
     if not freedom.plain:
         projection.warm_up(robot)

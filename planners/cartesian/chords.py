@@ -15,7 +15,12 @@ _SAG_SHARE = 0.2  # of the tolerance, by which the curve may leave a chord
 
 
 def verify_curve(
-    tip: Robot, curve: ToolCurve, motion: Trajectory, tolerance: float, locked: tuple[str, ...] = ()
+    tip: Robot,
+    curve: ToolCurve,
+    motion: Trajectory,
+    tolerance: float,
+    locked: tuple[str, ...] = (),
+    free_spin: bool = False,
 ) -> None:
     """Raise PATH_TOLERANCE if the tool may leave the curve by `tolerance` [m]. `motion` ends in a column of stations.
 
@@ -25,5 +30,8 @@ def verify_curve(
     parts = np.diff(curve.knots) * np.sqrt(np.maximum(curvatures[:-1], curvatures[1:]) / (8 * _SAG_SHARE * tolerance))
     stations = subdivided(curve.knots, parts)
     poses, times = curve.poses(stations), passing_times(motion, stations).tolist()
-    chords = [PathSection("its curve", times[i], times[i + 1], poses[i : i + 2]) for i in range(len(stations) - 1)]
+    chords = [
+        PathSection("its curve", times[i], times[i + 1], poses[i : i + 2], free_spin=free_spin)
+        for i in range(len(stations) - 1)
+    ]
     verify_following_path(tip, columns_of(motion, slice(tip.dof)), chords, (1 - _SAG_SHARE) * tolerance, locked)

@@ -1,6 +1,6 @@
 """Tool paths on tracks: with the base parked if the arm can manage, and else planned as a whole."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -14,7 +14,7 @@ from motiond.planners.cartesian.tracing import MAX_LENGTH, CurveLost, Recovery
 from motiond.planners.mobile.placement import BasePlacer, SolveIk
 from motiond.planners.mobile.tracing import FLIPPERS, BaseMobility, TrackedTracer
 from motiond.planners.polynomials.piecewise import columns_of
-from motiond.planners.whole_path.passes import Pass
+from motiond.planners.whole_path.passes import Pass, PlanPasses
 from motiond.planners.whole_path.planner import plan_whole_path
 from motiond.planners.whole_path.problem import Blocked, PathProblem
 
@@ -23,9 +23,7 @@ AT_POSE = 1e-5  # in any entry of a pose's matrix
 _MAX_LOCAL_LENGTH = 3.0  # m; on a longer path, differential IK alone takes long to fail and seldom succeeds
 
 
-def plan_on_tracks(
-    problem: PathProblem, parked_entries: Iterable[Floats], plan: Callable[[PathProblem], list[Pass]]
-) -> list[Pass]:
+def plan_on_tracks(problem: PathProblem, parked_entries: Iterable[Floats], plan: PlanPasses) -> list[Pass]:
     """Or `Blocked`.
 
     Args:

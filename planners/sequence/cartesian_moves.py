@@ -1,7 +1,8 @@
 """Planning lines, arcs and splines: their curves, and the joints along them."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from motiond.planners.cartesian.chords import verify_curve
 from motiond.planners.cartesian.curve import ToolCurve, curves_through
 from motiond.planners.cartesian.lines_and_arcs import even_orientation, line_or_arc
 from motiond.planners.cartesian.sections import BlendedPath
+from motiond.planners.cartesian.spin import untwisted, untwisted_arc
 from motiond.planners.cartesian.tracing import TracingError, longest_path
 from motiond.planners.polynomials.piecewise import columns_of
 from motiond.planners.sequence.context import Context
@@ -33,41 +35,64 @@ _SAME_JOINTS = 1e-3  # rad or m: a line to joints must arrive this close to them
 _MAX_LENGTH_SHARE = 0.95  # of the longest path; the rest is left for the last move
 
 
-def plan_lines_and_arcs(moves: Iterable[AnyMove], start: Floats, context: Context) -> list[Part]:
+class Joined(NamedTuple):
+    """Lines and arcs that blend into one curve.
+
+    Attributes:
+        end: (4, 4) the last target.
+        standing: the move after them, if it goes nowhere. Only then may there be no others, and no curve.
+        at_max_length: it ends only since a longer path would take too much memory.
+    """
+
+    moves: list[Line | Arc]
+    curve: BlendedPath | None
+    end: Floats
+    standing: Line | Arc | None
+    at_max_length: bool
+
+    def parts(self, start: Floats, path: BlendedPath | None) -> list[Part]:
+        """With the joints along its curve."""
+        end = path.path.end[: len(start)] if path else start
+        parts: list[Part] = [CartesianPart(self.moves, end, path, self.at_max_length)] if path else []
+        if self.standing:
+            parts.append(UnblendablePart.of(self.standing, [Leg.standing(self.standing, end)], "goes nowhere"))
+        return parts
+
+
+def plan_lines_and_arcs(moves: Sequence[AnyMove], start: Floats, context: Context) -> list[Part]:
     """Trace the first of `moves`, and as many of the next as blend with it into one curve."""
+    joined = join_curves(moves, moves[0].tool.tip.fk(start), start, context)
+    return joined.parts(start, joined.curve and trace(joined.moves[0], joined.curve, start, context, joined.moves[-1]))
+
+
+def join_curves(moves: Sequence[AnyMove], here: Floats, start: Floats, context: Context) -> Joined:
+    """Of the first of `moves`, from the (4, 4) pose `here`, and of as many of the next as blend with it."""
     joined: list[Line | Arc] = []
     curves: list[BlendedPath] = []
     length, max_length = 0.0, _MAX_LENGTH_SHARE * longest_path(context.robot)
-
-    def traced(at_max_length: bool = False) -> CartesianPart:
-        path = trace(joined[0], blend_curves(curves, context.robot), start, context, last=joined[-1])
-        return CartesianPart(joined, path.path.end[: context.robot.dof], path, at_max_length)
-
+    joints, standing, at_max_length = start, None, False
     for move in moves:
         if not isinstance(move, Line | Arc) or (joined and not _share_a_curve(joined[-1], move)):
             break
-        if length > max_length:
-            return [traced(at_max_length=True)]
-        if not joined:
-            here, joints = move.tool.tip.fk(start), start
+        if at_max_length := length > max_length:
+            break
         with prefixed(move.name):
             fitter = PoseFitter(move, joints, context)
             poses = fitter.line_or_arc(_poses(move, here, start, context.robot), _kinds(move))
             curve = curve_through(move, poses, curves[-1] if curves else None, context)
         if curve is None:
-            before = [traced()] if joined else []
-            standing = Leg.standing(move, before[0].end if before else start)
-            return [*before, UnblendablePart.of(move, [standing], "goes nowhere")]
+            standing = move
+            break
         joined.append(move)
         curves.append(curve)
         here, joints, length = poses[-1], fitter.joints, length + curve.path.duration
-    return [traced()]
+    return Joined(joined, blend_curves(curves, context.robot) if curves else None, here, standing, at_max_length)
 
 
 def plan_polyline(move: Polyline, start: Floats, context: Context) -> UnblendablePart:
     tip, joints, legs = move.tool.tip, start, []
     with prefixed(move.name):
-        target = _target_pose(move, tip.fk(start), start, context.robot)
+        target = target_pose(move, tip.fk(start), start, context.robot)
     for pose, kind in zip((*move.corners, target), [move.kind] * len(move.corners) + _kinds(move), strict=True):
         with prefixed(move.name):
             poses = PoseFitter(move, joints, context).line_or_arc(np.array([tip.fk(joints), pose]), [kind])
@@ -83,25 +108,37 @@ def plan_polyline(move: Polyline, start: Floats, context: Context) -> Unblendabl
 
 
 def plan_spline(move: Spline, start: Floats, context: Context) -> UnblendablePart:
-    robot, tip = context.robot, move.tool.tip
     with prefixed(move.name):
-        poses = np.array([*move.through, _target_pose(move, move.through[-1], start, robot)])
-        legs = [spline_approach(move, poses, start, context)]
-        entry = legs[0].motion.end
-        poses[0] = tip.fk(entry)
+        poses, approach = spline_poses(move, start, context.robot), spline_approach(move, start, context)
+        entry = approach.motion.end
+        poses[0] = move.tool.tip.fk(entry)
         curves = curves_through(PoseFitter(move, entry, context).spline(poses, move.kind, _kinds(move)[-1]))
         paths = trace_curves_of(move, curves, entry, context)
+    part = spline_part(move, entry, curves, paths, context)
+    return part._replace(legs=[approach, *part.legs])
+
+
+def spline_poses(move: Spline, start: Floats, robot: Robot) -> Floats:
+    return np.array([*move.through, target_pose(move, move.through[-1], start, robot)])
+
+
+def spline_part(
+    move: Spline, entry: Floats, curves: list[ToolCurve], paths: list[Trajectory], context: Context
+) -> UnblendablePart:
+    """From its first pose on."""
+    legs = []
     for curve, path in zip(curves, paths, strict=True):
         timed, notes = time_with_notes([move], BlendedPath(path, [section_of(move, path, context)]), context)
         with prefixed(move.name):
-            verify_curve(tip, curve, timed.motion, context.tolerance, move.locked)
-        legs.append(Leg.of_one(move, columns_of(timed.motion, slice(robot.dof)), notes))
-    return UnblendablePart.of(move, [*legs, Leg.standing(move, legs[-1].motion.end)], "is a curve through poses")
+            verify_curve(move.tool.tip, curve, timed.motion, context.tolerance, move.locked, move.spins)
+        legs.append(Leg.of_one(move, columns_of(timed.motion, slice(context.robot.dof)), notes))
+    arrival = Leg.standing(move, legs[-1].motion.end if legs else entry)
+    return UnblendablePart.of(move, [*legs, arrival], "is a curve through poses")
 
 
-def spline_approach(move: Spline, poses: Floats, start: Floats, context: Context) -> Leg:
-    """The joint move to where the tool can follow a curve through (m, 4, 4) poses."""
-    entry = context.base.spline_entry(move, poses, start, context.targets)
+def spline_approach(move: Spline, start: Floats, context: Context, entry: Floats | None = None) -> Leg:
+    """The joint move to the first pose: to (n,) joints `entry`, or else to the nearest solution."""
+    entry = context.base.spline_entry(move, start, context.targets) if entry is None else entry
     entry, notes = kept_on_the_way(move, move.entry, start, entry, context.targets)
     waypoints = Waypoints(JointState.at_rest(start), [start, entry])
     return Leg(move, joint_motion(context.robot, waypoints, context.timing, move.loaded), notes=notes)
@@ -202,21 +239,23 @@ def _kinds(move: CartesianMove) -> list[Kind]:
 def _share_a_curve(before: Line | Arc, after: Line | Arc) -> bool:
     """Those that do not may still blend in joint space. A curve ends at a target in joints, to check them there."""
     alike = before.tool is after.tool and before.parked == after.parked and before.locked == after.locked
-    return before.blends and alike and not isinstance(before.target, JointTarget)
+    return before.blends and alike and before.spins == after.spins and not isinstance(before.target, JointTarget)
 
 
 def _poses(move: Line | Arc, here: Floats, start: Floats, robot: Robot) -> Floats:
     """Where the tool starts, an arc's middle pose, and the target."""
-    target = _target_pose(move, here, start, robot)
+    target = target_pose(move, here, start, robot)
     if isinstance(move, Line):
-        return np.array([here, target])
+        return untwisted(np.array([here, target])) if move.spins else np.array([here, target])
     poses = np.array([here, move.via.pose, target])
     if move.via.kind == "position":
-        poses[1, :3, :3] = even_orientation(here, poses[1, :3, 3], target)
-    return poses
+        poses[::2] = untwisted(poses[::2]) if move.spins else poses[::2]
+        poses[1, :3, :3] = even_orientation(here, poses[1, :3, 3], poses[2])
+        return poses
+    return untwisted_arc(poses) if move.spins else poses
 
 
-def _target_pose(move: CartesianMove, before: Floats, start: Floats, robot: Robot) -> Floats:
+def target_pose(move: CartesianMove, before: Floats, start: Floats, robot: Robot) -> Floats:
     """A target that is only a position keeps the orientation of the pose `before` it."""
     if isinstance(move.target, JointTarget):
         return move.tool.tip.fk(named_joints(robot, move, move.target.joints, start))

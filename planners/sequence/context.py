@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from motiond.models.robot.model import Robot
+from motiond.models.shapes import Carried
 from motiond.planners.sequence.robot_base import RobotBase
 from motiond.planners.sequence.slowing.interface import Room
 from motiond.planners.sequence.targets import Targets
@@ -44,5 +45,8 @@ class Context(NamedTuple):
     visits: Visits
     notes: list[str]  # where a target differs from what was asked for
     checker: CollisionChecker
-    room: Room  # that routes leave for the controller
+    room: Room  # that routes and whole paths leave for the controller
     caution: Caution
+
+    def carrying(self, carried: Carried) -> "Context":
+        return self._replace(checker=self.checker.carrying(carried)) if carried else self

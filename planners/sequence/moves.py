@@ -156,6 +156,8 @@ class CartesianMove(BaseMove, frozen=True, kw_only=True):
     speed: float = math.inf  # of the tool's centre point
     constant_speed: bool = False  # refuse the job rather than slow down
     kind: Kind = "pose"  # how much counts of the whole poses that it passes
+    spins: bool = False  # the robot has all six axes, and chooses the tool's turn about z
+    lift_off: float = 0.0  # m by which a process path may draw the tool back, to take it up from other joints
     process: Process | None = None  # of a spline or a polyline, whose own poses then only sample the strokes
 
 

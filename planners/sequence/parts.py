@@ -40,5 +40,9 @@ class UnblendablePart(NamedTuple):
     def of(cls, move: AnyMove, legs: list[Leg], reason: str) -> "UnblendablePart":
         return cls([move], legs[-1].motion.end, legs, reason)
 
+    @classmethod
+    def of_dwell(cls, move: AnyMove, joints: Floats) -> "UnblendablePart":
+        return cls.of(move, [Leg.standing(move, joints)], "has no target")
+
 
 Part = JointPart | CartesianPart | UnblendablePart

@@ -17,7 +17,6 @@ from motiond.planners.sequence.context import Context, JointTiming
 from motiond.planners.sequence.free.routing import plan_free_move
 from motiond.planners.sequence.jogs import plan_jog
 from motiond.planners.sequence.joint_moves import plan_joint_move
-from motiond.planners.sequence.legs import Leg
 from motiond.planners.sequence.locks import blamed_on_locks
 from motiond.planners.sequence.moves import (
     AnyMove,
@@ -34,6 +33,8 @@ from motiond.planners.sequence.moves import (
 from motiond.planners.sequence.part_paths import path_of
 from motiond.planners.sequence.parts import JointPart, Part, UnblendablePart
 from motiond.planners.sequence.process_paths import plan_process_path
+from motiond.planners.sequence.whole_paths.planning import RunPlanner
+from motiond.planners.sequence.whole_paths.runs import run_at
 from motiond.planners.timing.torque import require_holdable
 
 
@@ -75,8 +76,9 @@ def _next_parts(moves: Sequence[AnyMove], start: JointState, context: Context) -
     """For the first of `moves`, and any that must be planned together with it."""
     if isinstance(move := moves[0], JointMove | JointJog | Spline):
         context.visits.clear()
-    if move.carried:
-        context = context._replace(checker=context.checker.carrying(move.carried))
+    if run := run_at(moves, start):
+        return RunPlanner(run, start, context).parts()
+    context = context.carrying(move.carried)
     match move:
         case FreeMove():
             return [plan_free_move(move, start, context)]
@@ -93,4 +95,4 @@ def _next_parts(moves: Sequence[AnyMove], start: JointState, context: Context) -
         case JointJog() | CartesianJog():
             return [plan_jog(move, start.position, context)]
         case Dwell():
-            return [UnblendablePart.of(move, [Leg.standing(move, start.position)], "has no target")]
+            return [UnblendablePart.of_dwell(move, start.position)]

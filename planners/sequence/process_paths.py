@@ -32,26 +32,34 @@ _MAX_NOTES = 3  # of strokes that slow down
 
 def plan_process_path(move: Spline | Polyline, start: Floats, context: Context) -> UnblendablePart:
     assert move.process
-    strokes, legs = list(move.process.strokes), list[Leg]()
+    strokes, ways = list(move.process.strokes), dict[int, Leg]()
     with prefixed(move.name):
         if isinstance(move, Spline):
-            legs.append(spline_approach(move, move.through, start, context))
-            start = legs[0].motion.end
-        strokes = _from_the_tool(move, move.process, strokes, start, context)
+            ways[0] = spline_approach(move, start, context)
+            start = ways[0].motion.end
+        strokes = strokes_from(move, move.process, strokes, move.tool.tip.fk(start), start, context)
         paths = trace_curves_of(move, [stroke.curve for stroke in strokes], start, context)
+    return process_part(move, strokes, paths, ways, context)
+
+
+def process_part(
+    move: Spline | Polyline, strokes: list[Stroke], paths: list[Trajectory], ways: dict[int, Leg], context: Context
+) -> UnblendablePart:
+    """Each of the `ways` leads to the stroke of its index."""
+    assert move.process
     timed = [_timed(move, stroke, path, context) for stroke, path in zip(strokes, paths, strict=True)]
     notes = [note for leg, _ in timed for note in leg.notes][:_MAX_NOTES]
     notes += _speed_notes(move, move.process, strokes, [motion for _, motion in timed])
-    legs += [leg._replace(notes=()) for leg, _ in timed]
+    legs = [each for index, (leg, _) in enumerate(timed) for each in (ways.get(index), leg._replace(notes=())) if each]
     arrival = Leg.standing(move, legs[-1].motion.end)._replace(notes=notes)
     return UnblendablePart.of(move, [*legs, arrival], "is a process path")
 
 
-def _from_the_tool(
-    move: Spline | Polyline, process: Process, strokes: list[Stroke], start: Floats, context: Context
+def strokes_from(
+    move: Spline | Polyline, process: Process, strokes: list[Stroke], pose: Floats, start: Floats, context: Context
 ) -> list[Stroke]:
-    """The strokes, beginning exactly where the tool is, and through poses that the arm can take."""
-    first, here = strokes[0].curve.spline.start, points_of(move.tool.tip.fk(start)[None])[0]
+    """The strokes, beginning exactly at the tool's (4, 4) pose, and through poses that the arm can take."""
+    first, here = strokes[0].curve.spline.start, points_of(pose[None])[0]
     here[3:] *= math.copysign(1.0, here[3:] @ first[3:])
     if isinstance(move, Polyline) and (way := Stroke.between(here, first, process.path.speeds[0])):
         strokes = [way, *strokes]
@@ -71,7 +79,7 @@ def _timed(move: Spline | Polyline, stroke: Stroke, path: Trajectory, context: C
     whole = section_of(move, path, context)
     timed, notes = time_with_notes([move], _with_speeds(path, stroke, whole), context, noted=stroke.process is not None)
     with prefixed(move.name):
-        verify_curve(move.tool.tip, stroke.curve, timed.motion, context.tolerance, move.locked)
+        verify_curve(move.tool.tip, stroke.curve, timed.motion, context.tolerance, move.locked, move.spins)
     rows = stroke.rows[:0] if stroke.is_moved else stroke.rows
     stations = np.append(stroke.stations[: len(rows)], [change.at for change in stroke.changes])
     marks = Marks(passing_times(timed.motion, stations), rows, [(each.bit, each.on) for each in stroke.changes])

@@ -1,25 +1,41 @@
 """All that differs, in planning a job, between an arm on a fixed base and one on tracks."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Protocol
 
 import numpy as np
 
 from motiond.models.arrays import Floats
+from motiond.models.robot.freedom import freedom_of
 from motiond.models.robot.model import Robot
-from motiond.models.robot.tracks import ARM, BASE
+from motiond.models.robot.tracks import ARM, BASE, BASE_JOINTS
 from motiond.models.trajectory import Trajectory
 from motiond.planners.cartesian.arm_tracing import ArmTracer
+from motiond.planners.cartesian.curve import ToolCurve
 from motiond.planners.cartesian.tracing import Tracer
 from motiond.planners.ik.result import IkResult
 from motiond.planners.mobile.belts import with_belts
 from motiond.planners.mobile.driving import moves_base, require_parked, without_sidestep
 from motiond.planners.mobile.planner import TrackedPlanner
+from motiond.planners.mobile.tool_paths import plan_on_tracks
 from motiond.planners.mobile.tracing import TrackedTracer
 from motiond.planners.sequence.locks import with_locked_at
-from motiond.planners.sequence.moves import BaseMove, BaseTarget, JointMove, JointTarget, PoseTarget, Spline, Tool
+from motiond.planners.sequence.moves import (
+    BaseMove,
+    BaseTarget,
+    CartesianMove,
+    JointMove,
+    JointTarget,
+    PoseTarget,
+    Spline,
+    Tool,
+)
 from motiond.planners.sequence.targets import ANGLE_TOLERANCE, Targets, named_joints, within_ranges
 from motiond.planners.timing.speed_override import RampLimits
+from motiond.planners.verifier.collision import CollisionChecker
+from motiond.planners.whole_path.passes import Pass, PlanPasses
+from motiond.planners.whole_path.problem import PathProblem
 
 _MAX_TRACERS = 32  # that are kept; clients choose locks freely
 
@@ -33,8 +49,28 @@ class RobotBase(Protocol):
     def drives(self, start: Floats, goal: Floats) -> bool:
         """Whether the base itself has to move between these joints."""
 
-    def spline_entry(self, move: Spline, poses: Floats, start: Floats, targets: Targets) -> Floats:
-        """The joints from which the tool is to follow a curve through (m, 4, 4) poses."""
+    def spline_entry(self, move: Spline, start: Floats, targets: Targets) -> Floats:
+        """The nearest joints at its first pose."""
+
+    def search_start(self, entry: PoseTarget, move: BaseMove, start: Floats, targets: Targets) -> Floats:
+        """The joints near which a whole path is to begin, if a joint move leads to its first pose."""
+
+    def parked_entries(self, move: Spline, start: Floats, targets: Targets) -> Iterable[Floats]:
+        """Joints at its first pose that leave a tracked base where it is."""
+
+    def path_problem(
+        self,
+        move: CartesianMove,
+        curves: list[ToolCurve],
+        speeds: list[float],
+        start: Floats,
+        tolerance: float,
+        checker: CollisionChecker,
+    ) -> PathProblem:
+        """With the tool, the locks and the spin of this move."""
+
+    def plan_path(self, problem: PathProblem, entries: Iterable[Floats], plan: PlanPasses) -> list[Pass]:
+        """By `plan`, unless a tracked base can stay parked at one of `entries`."""
 
     def tracer(self, move: BaseMove) -> Tracer:
         """What finds the joints along lines, arcs and splines, with the tool and the locks of this move."""
@@ -61,7 +97,31 @@ class FixedBase:
     def drives(self, start: Floats, goal: Floats) -> bool:
         return False
 
-    def spline_entry(self, move: Spline, poses: Floats, start: Floats, targets: Targets) -> Floats:
+    def search_start(self, entry: PoseTarget, move: BaseMove, start: Floats, targets: Targets) -> Floats:
+        return targets.goal(entry, move, start)
+
+    def parked_entries(self, move: Spline, start: Floats, targets: Targets) -> Iterable[Floats]:
+        return ()
+
+    def path_problem(
+        self,
+        move: CartesianMove,
+        curves: list[ToolCurve],
+        speeds: list[float],
+        start: Floats,
+        tolerance: float,
+        checker: CollisionChecker,
+    ) -> PathProblem:
+        tip, freedom = move.tool.tip, freedom_of(move.tool.tip, move.locked)
+        spare, no_floor = np.isin(np.arange(tip.dof), freedom.spare), np.empty((0, 3))
+        return PathProblem(
+            self.tracer(move), tip, curves, speeds, start, tolerance, checker, no_floor, freedom.free, spare, move.spins
+        )
+
+    def plan_path(self, problem: PathProblem, entries: Iterable[Floats], plan: PlanPasses) -> list[Pass]:
+        return plan(problem)
+
+    def spline_entry(self, move: Spline, start: Floats, targets: Targets) -> Floats:
         entry = targets.goal(move.entry, move, start)
         if move.entry.near is not None:  # if it chooses no other solution, it must not change a bit of the plan
             plain = targets.solve(move.entry, move, start)
@@ -93,7 +153,9 @@ class TrackedBase:
             waypoints.append(without_sidestep(self._robot, waypoints[-1], joints))
             if move.parked:
                 require_parked(start, waypoints[-1])
-        if isinstance(target, PoseTarget):
+        if isinstance(target, PoseTarget) and target.chosen is not None:
+            waypoints.append(target.chosen)
+        elif isinstance(target, PoseTarget):
             solve, near = partial(_solve, targets, target, move, start), self._near(target, waypoints[-1], move)
             waypoints.append(self._planner.place(solve, near, move.parked, target.pose))
         return waypoints
@@ -101,12 +163,32 @@ class TrackedBase:
     def drives(self, start: Floats, goal: Floats) -> bool:
         return moves_base(self._robot, np.array([start, goal]))
 
-    def spline_entry(self, move: Spline, poses: Floats, start: Floats, targets: Targets) -> Floats:
-        """Where the base must begin depends on the whole curve, so this is the start of a way that gets to its end."""
-        targets.solver(move.entry, move)
-        flange_poses = poses @ np.linalg.inv(move.tool.pose)
+    def spline_entry(self, move: Spline, start: Floats, targets: Targets) -> Floats:
         solve, near = partial(_solve, targets, move.entry, move, start), self._near(move.entry, start, move)
-        return self._planner.entry(solve, flange_poses, near, move.parked, move.locked)
+        return self._planner.place(solve, near, move.parked, move.entry.pose)
+
+    def search_start(self, entry: PoseTarget, move: BaseMove, start: Floats, targets: Targets) -> Floats:
+        targets.solver(entry, move)  # refuses an unknown configuration
+        return self._near(entry, start, move)
+
+    def parked_entries(self, move: Spline, start: Floats, targets: Targets) -> Iterable[Floats]:
+        solve = partial(_solve, targets, move.entry, move, start)
+        return self._planner.parked_entries(solve, self._near(move.entry, start, move))
+
+    def path_problem(
+        self,
+        move: CartesianMove,
+        curves: list[ToolCurve],
+        speeds: list[float],
+        start: Floats,
+        tolerance: float,
+        checker: CollisionChecker,
+    ) -> PathProblem:
+        tracer = TrackedTracer(self._robot, move.tool.tip, locked=(*move.locked, *BASE_JOINTS * move.parked))
+        return tracer.problem(curves, speeds, start, tolerance, checker)._replace(free_spin=move.spins)
+
+    def plan_path(self, problem: PathProblem, entries: Iterable[Floats], plan: PlanPasses) -> list[Pass]:
+        return plan_on_tracks(problem, entries, plan)
 
     def tracer(self, move: BaseMove) -> Tracer:
         return TrackedTracer(self._robot, move.tool.tip, locked=move.locked)

@@ -1,6 +1,7 @@
 """The steps from a job's moves to its timeline, in order.
 
-1. `paths`: each move's path in joint space. Lines and arcs that blend are traced as one curve. This gives parts.
+1. `paths`: each move's path in joint space. Lines and arcs that blend are traced as one curve, and `whole_paths` looks
+   ahead where the robot has a choice along the way. This gives parts.
 2. `stops`: where the robot stops. This gives groups of parts. `free.blends` shrinks the blends beside free moves.
 3. `group_timing`: each group is blended and timed from rest to rest. This gives legs.
 4. `slowing` and `durations`: legs are slowed until the real robot keeps to them, and to fill a stated duration.
@@ -46,6 +47,7 @@ from motiond.planners.sequence.targets import IkSolvers, Targets
 from motiond.planners.sequence.timeline import Timeline, join_legs
 from motiond.planners.sequence.visits import Visits
 from motiond.planners.sequence.waits import with_pauses
+from motiond.planners.sequence.whole_paths.runs import is_planned_whole
 from motiond.planners.timing.ramp_torques import RampTorques
 from motiond.planners.timing.speed_override import RampLimits
 from motiond.planners.verifier.collision import CollisionChecker
@@ -165,7 +167,7 @@ class Sequencer:
         return NoSlowing(job.tolerance.distance)
 
     def _room(self, job: LoweredJob, slowing: Slowing) -> Room:
-        if not any(isinstance(move, FreeMove) for move in job.moves):
+        if not any(isinstance(move, FreeMove) or is_planned_whole(move) for move in job.moves):
             return Room()
         return slowing.room.with_thinning(self._thinning_error)
 

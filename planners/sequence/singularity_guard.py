@@ -45,7 +45,7 @@ def check_joint_move(move: JointMove, motion: Trajectory, start: JointState) -> 
     tip, target = move.tool.tip, move.target
     if isinstance(target, JointTarget) or move.via or target.near is not None or target.configuration != "keep":
         return []
-    step = _small_step_to(target, tip.fk(start.position))
+    step = small_step_to(target, tip.fk(start.position))
     if step is None:
         return []
     # The way that it takes to brake is not the target's doing.
@@ -61,7 +61,7 @@ def check_joint_move(move: JointMove, motion: Trajectory, start: JointState) -> 
     ]
 
 
-def _small_step_to(target: PoseTarget, here: Floats) -> StepSize | None:
+def small_step_to(target: PoseTarget, here: Floats) -> StepSize | None:
     """None if the step is not small."""
     distance = math.dist(here[:3, 3].tolist(), target.pose[:3, 3].tolist())
     if distance > _SMALL_DISTANCE:

@@ -147,7 +147,7 @@ def open_end(legs: Sequence[Leg], start: JointState, context: Context, filter_ti
 
 
 def _can_blend(move: AnyMove) -> bool:
-    return isinstance(move, Line | Arc) or (isinstance(move, JointMove) and not move.via)
+    return (isinstance(move, Line | Arc) and not move.spins) or (isinstance(move, JointMove) and not move.via)
 
 
 def _enters_blend(leg: Leg) -> float:

@@ -83,15 +83,16 @@ def _tool_path(times: Sequence[MoveTimes]) -> Iterator[tuple[Tool, PathSection]]
     for each, after in pairwise([*times, None]):
         assert each
         name, tool, poses = each.move.name, each.move.tool, each.poses
+        spins = isinstance(each.move, CartesianMove) and each.move.spins
         if poses is not None:
             if not math.isnan(each.via):
-                yield tool, PathSection(f"the through pose of {name}", each.via, each.via, poses[1:2])
-            yield tool, PathSection(f"the path of {name}", each.joins, each.leaves, poses)
+                yield tool, PathSection(f"the through pose of {name}", each.via, each.via, poses[1:2], free_spin=spins)
+            yield tool, PathSection(f"the path of {name}", each.joins, each.leaves, poses, free_spin=spins)
         if after and each.corner is not None:
             radius = each.move.blend_radius
             yield tool, PathSection(f"the blend of {name}", each.leaves, after.joins, each.corner[None], radius)
         elif poses is not None:
-            yield tool, PathSection(f"the target of {name}", each.end, each.end, poses[-1:])
+            yield tool, PathSection(f"the target of {name}", each.end, each.end, poses[-1:], free_spin=spins)
 
 
 def _events(trajectory: Trajectory, times: MoveTimes, corner_before: Floats | None) -> list[Event]:

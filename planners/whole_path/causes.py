@@ -58,7 +58,7 @@ def touching(problem: PathProblem, distance: float, contact: Contact, is_hopeles
 
 def _impossible(problem: PathProblem, stations: Stations, gaps: Gaps, station: int) -> Blocked | None:
     distance = float(stations.distances[station])
-    postures: Floats = postures_at(problem, stations.pose(station), problem.free, _STARTS)
+    postures: Floats = postures_at(problem, stations.pose(station), problem.kind(station), problem.free, _STARTS)
     if not len(postures):
         how = ", wherever the base may stand" if problem.drives else ", with any spin" * problem.free_spin
         cause, remedy = f"the path leaves the robot's reach{how}", "bring the path nearer, or tilt the tool there"

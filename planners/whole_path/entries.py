@@ -14,7 +14,7 @@ from motiond.planners.whole_path.problem import PathProblem
 _PARKED_SHARE = 8  # one start in this many leaves the base where it is
 
 
-def postures_at(problem: PathProblem, pose: Floats, free: Flags, count: int) -> Floats:
+def postures_at(problem: PathProblem, pose: Floats, kind: str, free: Flags, count: int) -> Floats:
     """(k, n) for a (4, 4) pose, from `count` starts of IK and from the start itself, whatever they touch.
 
     An arm stays in the configuration that it starts in.
@@ -26,11 +26,11 @@ def postures_at(problem: PathProblem, pose: Floats, free: Flags, count: int) -> 
     starts[0] = start
     held = tuple(name for name, moves in zip(tip.joint_names, free, strict=True) if not moves)
     if not problem.drives:
-        found = _with_other_windings(problem, solutions_from(tip, pose, start, starts, problem.kind, held), free, -1)
+        found = _with_other_windings(problem, solutions_from(tip, pose, start, starts, kind, held), free, -1)
         masks = configuration_masks(tip, np.vstack([start, found]))
         return found if tip.tracks else found[masks[1:] & masks[0] > 0]
-    parked = solutions_from(tip, pose, start, starts[: count // _PARKED_SHARE], problem.kind, (*held, *BASE_JOINTS))
-    driven = solutions_from(tip, pose, start, _standing_at(problem, pose, starts), problem.kind, held)
+    parked = solutions_from(tip, pose, start, starts[: count // _PARKED_SHARE], kind, (*held, *BASE_JOINTS))
+    driven = solutions_from(tip, pose, start, _standing_at(problem, pose, kind, starts), kind, held)
     return np.vstack([parked, _with_other_windings(problem, driven, free, YAW)])
 
 
@@ -49,10 +49,10 @@ def approach_times(problem: PathProblem, entries: Floats) -> Floats:
     return np.asarray(np.maximum(base, times[:, ARM].max(axis=1, initial=0.0)))
 
 
-def _standing_at(problem: PathProblem, pose: Floats, joints: Floats) -> Floats:
+def _standing_at(problem: PathProblem, pose: Floats, kind: str, joints: Floats) -> Floats:
     """(m, n) joints, with the base turned and shifted to bring the tool as near to the pose as that can."""
     tip, joints = problem.tip, joints.copy()
-    axes = slice(2, 3) if problem.free_spin else slice(3)
+    axes = slice(2, 3) if kind == "axis" else slice(3)
     reached, wanted = tip.fk(joints)[:, :2, axes], pose[:2, axes]
     turns = (reached[:, 0] - 1j * reached[:, 1]) @ (wanted[0] + 1j * wanted[1])
     yaws = joints[:, YAW] + np.angle(turns) * (np.abs(turns) > 0.1)

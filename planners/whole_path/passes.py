@@ -4,7 +4,7 @@ Each pass goes about as far as any way does, which makes them as few as they can
 overlap, so that the tool is at speed where the one leaves off and the other takes up.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -51,13 +51,18 @@ class Pass(NamedTuple):
         return cls(None, None, [Piece(index, curve) for index, curve in enumerate(curves)], paths)
 
 
+PlanPasses = Callable[[PathProblem], list[Pass]]
+
+
 def plan_passes(problem: PathProblem, lift: float = 0.0, overlaps: Sequence[float] = ()) -> list[Pass]:
     """Or `Blocked`. The tool may lift by `lift` [m] against its z axis, and each curve has its own overlap [m]."""
     if not lift:
         return [Pass.whole(problem.curves, plan_whole_path(problem))]
     passes = [_next_pass(problem, None, lift, overlaps)]
     while takes_up := passes[-1].leaves_off:
-        moved = problem._replace(start=passes[-1].paths[-1].end[: problem.tip.dof], can_enter=lambda _: True)
+        moved = problem._replace(
+            start=passes[-1].paths[-1].end[: problem.tip.dof], can_enter=lambda _: True, fixed_first_spin=False
+        )
         passes.append(_next_pass(moved, takes_up, lift, overlaps))
     return passes
 

@@ -9,17 +9,21 @@ import numpy as np
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode
 from motiond.models.robot.kinematics import Flags
+from motiond.models.robot.model import Robot
 from motiond.models.robot.tracks import BASE
 from motiond.models.trajectory import Trajectory
+from motiond.planners.cartesian import redundancy
 from motiond.planners.cartesian.tracing import CurveLost, Guidance
 from motiond.planners.ik.many_solutions import solutions_from
 from motiond.planners.polynomials.piecewise import columns_of, spline
 from motiond.planners.whole_path.causes import cause_of, require_poses_ahead, touching
 from motiond.planners.whole_path.gaps import Gaps
+from motiond.planners.whole_path.least_squares import Term, minimise
 from motiond.planners.whole_path.problem import Blocked, PathProblem
 from motiond.planners.whole_path.search import BeamSearch, DeadEnd
 from motiond.planners.whole_path.smoothing import Smoothing
 from motiond.planners.whole_path.stations import Stations
+from motiond.planners.whole_path.stepping import Mover, advance
 
 # The density of the stations, and the margin [m] of the search. The next is for a way that could not be followed.
 _ATTEMPTS = (1.0, 0.0), (2.0, 0.004)
@@ -52,6 +56,17 @@ def plan_whole_path(problem: PathProblem) -> list[Trajectory]:
     raise max(failures, key=lambda failure: failure.distance)
 
 
+def warm_up(robot: Robot) -> None:
+    """Run the kernels, which a real path reaches only if the robot can follow it."""
+    joints, ones, poses = np.array([robot.home] * 3), np.ones(robot.dof), robot.fk([robot.home])
+    mover = Mover(robot.chain_record, False, False, -ones, ones, ones, ones, ones)
+    advance(mover, poses[:, :3].copy(), ones, joints, joints, np.empty((0, 1, robot.dof)), np.empty(0))
+    minimise(lambda _: [Term(joints + 1, lambda: np.ones((3, robot.dof, robot.dof)))], joints, joints == joints, 1)
+    solutions_from(robot, poses[0], robot.home, joints)
+    robot.jacobian(joints)
+    redundancy.warm_up(robot)
+
+
 def _followed(problem: PathProblem, stations: Stations, gaps: Gaps, way: Floats) -> list[Trajectory]:
     """The paths by the first guide that the tracer can follow clear of everything."""
     free = problem.free & (~problem.reluctant | (way != problem.start).any(axis=0))
@@ -76,7 +91,7 @@ def _followed(problem: PathProblem, stations: Stations, gaps: Gaps, way: Floats)
 
 
 def _guides(problem: PathProblem, stations: Stations, gaps: Gaps, way: Floats, free: Flags) -> Iterator[Floats]:
-    """(m, n) ever more exact, beginning on joints that have the tool at the first pose and that the robot can get to."""
+    """(m, n) ever more exact, beginning exactly at the first pose, on joints that the robot can get to."""
     at_first = free & (problem.can_enter is not None and bool((way[0] != problem.start).any()))
     if problem.drives and (way[0, BASE] == problem.start[BASE]).all():
         at_first[BASE] = False  # a small gain is not worth a manoeuvre
@@ -87,7 +102,7 @@ def _guides(problem: PathProblem, stations: Stations, gaps: Gaps, way: Floats, f
             continue
         if problem.can_enter and at_first.any():
             held = tuple(name for name, moves in zip(problem.tip.joint_names, at_first, strict=True) if not moves)
-            entries = solutions_from(problem.tip, stations.pose(0), joints[0], joints[:1], problem.kind, held)
+            entries = solutions_from(problem.tip, stations.pose(0), joints[0], joints[:1], problem.kind(0), held)
             if not (len(entries) and problem.can_enter(entries[0])):
                 if not problem.can_enter(way[0]):
                     raise _EntryBlocked

@@ -35,6 +35,7 @@ class PathProblem(NamedTuple):
         free_spin: the tool may turn about its z axis.
         can_enter: whether the robot can get from `start` to (n,) joints at the first pose. None if it is to begin as
             it stands.
+        fixed_first_spin: even with `free_spin`, the tool is to enter in the whole first pose.
     """
 
     tracer: Tracer
@@ -49,15 +50,15 @@ class PathProblem(NamedTuple):
     reluctant: Flags
     free_spin: bool = False
     can_enter: Callable[[Floats], bool] | None = None
+    fixed_first_spin: bool = False
 
     @property
     def drives(self) -> bool:
         return self.tip.tracks is not None and bool(self.free[PX])
 
-    @property
-    def kind(self) -> str:
-        """How much of each pose counts, as the `target` of `IkSolver`."""
-        return "axis" if self.free_spin else "pose"
+    def kind(self, station: int) -> str:
+        """How much counts of the pose at a station, as the `target` of `IkSolver`."""
+        return "axis" if self.free_spin and (station or not self.fixed_first_spin) else "pose"
 
     @property
     def offsets(self) -> Floats:

@@ -1,8 +1,8 @@
 """A beam search along the path, for a rough way through all its stations.
 
-Each step takes every node to the next pose in several ways: straight on, turning the base, or spinning the tool. Of the
-nodes that are alike only the cheapest is kept, so the beam holds every kind of way that is still open, and one that pays
-off metres later is among them. Where the beam dies out, the search goes back and passes that place with a wider one.
+Each step takes every node to the next pose in several ways: straight on, turning the base, or spinning the tool. Of
+the nodes that are alike only the cheapest is kept, so the beam holds every kind of way that is still open, also one
+that pays off metres later. Where the beam dies out, the search goes back and passes that place with a wider one.
 """
 
 import math
@@ -142,7 +142,7 @@ class BeamSearch:
         problem = self._problem
         if problem.can_enter is None:
             return _Layer(problem.start[None, None], np.zeros(1), np.zeros(1, np.intp))
-        nodes = postures_at(problem, self._stations.pose(0), self._free(effort), 8 * effort.width)
+        nodes = postures_at(problem, self._stations.pose(0), problem.kind(0), self._free(effort), 8 * effort.width)
         gaps, comfort = self._gaps.at(nodes), problem.comfort()
         depths = (1 - np.minimum(nodes - problem.tip.lower, problem.tip.upper - nodes) / comfort).clip(0)
         costs = (

@@ -39,6 +39,7 @@ class Smoothing:
         travel = np.linalg.norm(np.diff(stations.poses[:, :, 3], axis=0), axis=1)[:, None]
         self._inverse_times = np.where(np.isfinite(speeds), speeds, 0.0) / np.maximum(travel, lengths / 2)
         self._ramp = np.ones((len(free), 1)) if free[0].any() else (stations.distances / _WAY_OUT).clip(max=1)[:, None]
+        self._spins = np.array([[problem.kind(station) == "axis"] for station in range(len(free))])
 
         each, roots = np.eye(problem.tip.dof), np.sqrt(lengths)
         self._differences = np.hstack([-each, each])
@@ -77,14 +78,14 @@ class Smoothing:
     def _off_path(self, joints: Floats, stiffness: float) -> Term:
         problem, wanted = self._problem, self._stations.poses
         reached = problem.tip.fk(joints)[:, :3]
-        axes = slice(2, 3) if problem.free_spin else slice(3)
-        turns = np.cross(wanted[:, :, axes], reached[:, :, axes], axis=1).sum(axis=2) / (1 if problem.free_spin else 2)
+        turns = np.cross(wanted[:, :, :3], reached[:, :, :3], axis=1)
+        turns = np.where(self._spins, turns[:, :, 2], turns.sum(axis=2) / 2)
         weights = stiffness * self._roots * np.repeat([1.0, _TURN_LENGTH], 3)
 
         def jacobians() -> Floats:
             slopes = problem.tip.jacobian(joints)
             if problem.free_spin:
-                axis = reached[:, :, 2:3]
+                axis = reached[:, :, 2:3] * self._spins[:, :, None]
                 slopes[:, 3:] -= axis * (axis * slopes[:, 3:]).sum(axis=1, keepdims=True)
             return np.asarray(weights[:, :, None] * slopes)
 
