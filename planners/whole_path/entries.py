@@ -24,7 +24,7 @@ def postures_at(problem: PathProblem, pose: Floats, kind: str, free: Flags, coun
     shares = np.random.default_rng(count).uniform(0.05, 0.95, (count, tip.dof))
     starts = np.where(free, lower + shares * (upper - lower), start)
     starts[0] = start
-    held = tuple(name for name, moves in zip(tip.joint_names, free, strict=True) if not moves)
+    held = problem.held(free)
     if not problem.drives:
         found = _with_other_windings(problem, solutions_from(tip, pose, start, starts, kind, held), free, -1)
         masks = configuration_masks(tip, np.vstack([start, found]))

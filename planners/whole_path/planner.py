@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from motiond.planners.cartesian.tracing import CurveLost, Guidance
 from motiond.planners.ik.many_solutions import solutions_from
 from motiond.planners.polynomials.piecewise import columns_of, spline
 from motiond.planners.whole_path.causes import cause_of, require_poses_ahead, touching
+from motiond.planners.whole_path.entries import approach_times
 from motiond.planners.whole_path.gaps import Gaps
 from motiond.planners.whole_path.least_squares import Term, minimise
 from motiond.planners.whole_path.problem import Blocked, PathProblem
@@ -28,6 +29,7 @@ from motiond.planners.whole_path.stepping import Mover, advance
 # The density of the stations, and the margin [m] of the search. The next is for a way that could not be followed.
 _ATTEMPTS = (1.0, 0.0), (2.0, 0.004)
 _STIFFENING = (100.0, 14), (1000.0, 8), (5000.0, 20)  # and the most steps at each; the first gives no guide yet
+_MAX_ENTRY_CHECKS, _ENOUGH_ENTRIES = 200, 6
 
 
 class _EntryBlocked(Exception):
@@ -45,7 +47,9 @@ def plan_whole_path(problem: PathProblem) -> list[Trajectory]:
                 way = BeamSearch(problem, stations, gaps, margin).way(check)
                 return _followed(problem, stations, gaps, way)
             except _EntryBlocked:
-                way = BeamSearch(problem, stations, gaps, margin, checks_entries=True).way(check)
+                way = BeamSearch(problem, stations, gaps, margin, _open_entries(problem, stations, gaps, margin)).way(
+                    check
+                )
                 return _followed(problem, stations, gaps, way)
         except DeadEnd as dead_end:
             raise (failures[0] if failures else cause_of(dead_end, problem, stations)) from None
@@ -65,6 +69,21 @@ def warm_up(robot: Robot) -> None:
     solutions_from(robot, poses[0], robot.home, joints)
     robot.jacobian(joints)
     redundancy.warm_up(robot)
+
+
+def _open_entries(problem: PathProblem, stations: Stations, gaps: Gaps, margin: float) -> Floats:
+    """(k, n) joints that the robot can get to. Since that takes time to tell, only those that lead on are tried."""
+    assert problem.can_enter
+    try:
+        ends = BeamSearch(problem._replace(fixed_first_spin=False), stations.backwards(), gaps, margin).ends()
+    except DeadEnd:
+        ends = np.empty((0, problem.tip.dof))
+    held = problem.held(problem.free & (~problem.reluctant | (ends != problem.start).any(axis=0)))
+    entries = solutions_from(problem.tip, stations.pose(0), problem.start, ends, problem.kind(0), held)
+    entries = entries[(gaps.at(entries) >= margin).all(axis=1)]
+    nearest = entries[approach_times(problem, entries).argsort(kind="stable")]
+    found = islice(filter(problem.can_enter, nearest[:_MAX_ENTRY_CHECKS]), _ENOUGH_ENTRIES)
+    return np.reshape(list(found), (-1, problem.tip.dof))
 
 
 def _followed(problem: PathProblem, stations: Stations, gaps: Gaps, way: Floats) -> list[Trajectory]:
@@ -101,7 +120,7 @@ def _guides(problem: PathProblem, stations: Stations, gaps: Gaps, way: Floats, f
         if not index:
             continue
         if problem.can_enter and at_first.any():
-            held = tuple(name for name, moves in zip(problem.tip.joint_names, at_first, strict=True) if not moves)
+            held = problem.held(at_first)
             entries = solutions_from(problem.tip, stations.pose(0), joints[0], joints[:1], problem.kind(0), held)
             if not (len(entries) and problem.can_enter(entries[0])):
                 if not problem.can_enter(way[0]):

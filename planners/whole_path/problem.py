@@ -65,6 +65,10 @@ class PathProblem(NamedTuple):
         """[m] of all the curves before each one, and last of them all."""
         return np.cumsum([0.0, *(curve.length for curve in self.curves)])
 
+    def held(self, free: Flags) -> tuple[str, ...]:
+        """The names of the other joints than these (n,)."""
+        return tuple(name for name, moves in zip(self.tip.joint_names, free, strict=True) if not moves)
+
     def place_of(self, distance: float) -> tuple[int, float]:
         """The index of the curve at a distance [m] from the first one's start, and the station on it."""
         offsets = self.offsets

@@ -29,7 +29,6 @@ _COARSER = 1.25
 _INSET = 0.05  # of its comfort margin that a joint must keep, which leaves the smoothing some room
 _CRAMPED, _APPROACH = 0.5, 0.05  # the cost of each m with no gap, and of each s on the way to the first pose
 _GOING_ON = 0.4  # m past a place where the beam died out, up to which it stays wide
-_MAX_ENTRY_CHECKS = 48
 
 
 class _Effort(NamedTuple):
@@ -72,14 +71,15 @@ class DeadEnd(Exception):
 class BeamSearch:
     """Args:
     margin: [m] that each gap must keep.
-    checks_entries: it begins only on joints that the robot can get to, which takes time to find out.
+    entries: (k, n) the joints that it may begin on; default: any.
     """
 
     def __init__(
-        self, problem: PathProblem, stations: Stations, gaps: Gaps, margin: float = 0.0, checks_entries: bool = False
+        self, problem: PathProblem, stations: Stations, gaps: Gaps, margin: float, entries: Floats | None = None
     ) -> None:
         self._problem, self._stations, self._gaps, self._margin = problem, stations, gaps, margin
-        self._checks_entries, self._lengths = checks_entries, np.diff(stations.distances)
+        self._entries = problem.start[None] if problem.can_enter is None else entries
+        self._lengths, self._distances = np.diff(stations.distances), stations.distances[::STRIDE]
         self._rng, self._coarseness = np.random.default_rng(0), 1.0
         self._hash = self._rng.uniform(1.0, 2.0, problem.tip.dof)
         self._steps_left = _STEPS + _STEPS_PER_M * float(stations.distances[-1])
@@ -90,29 +90,48 @@ class BeamSearch:
         Args:
             on_dead_end: is given the station of each new one, and may end the search by raising.
         """
-        distances, layers = self._stations.distances[::STRIDE], list[_Layer]()
-        farthest, level, wide_until = DeadEnd(-2 * STRIDE, np.empty(0)), 0, 0.0
+        layers = self._layers(on_dead_end)
+        node, steps = int(layers[-1].costs.argmin()), []
+        for layer in reversed(layers):
+            steps.append(layer.ways[node])
+            node = layer.parents[node]
+        return np.concatenate(steps[::-1])
+
+    def ends(self) -> Floats:
+        """(k, n) many different joints at the last station that a way leads to, or raise `DeadEnd`."""
+        layers = self._layers(lambda _: None)
+        narrow = layers[-1].ways[:, -1]
+        del layers[max(int(self._distances.searchsorted(self._distances[-1] - _EFFORTS[1].back)), 1) :]
+        self._go_on(layers, _EFFORTS[1], math.inf)
+        return np.vstack([layers[-1].ways[:, -1], narrow]) if len(layers) == len(self._distances) else narrow
+
+    def _layers(self, on_dead_end: Callable[[int], None]) -> list[_Layer]:
+        distances, layers = self._distances, list[_Layer]()
+        farthest, level, usual = DeadEnd(-2 * STRIDE, np.empty(0)), 0, _EFFORTS[0]
         while True:
-            effort = _EFFORTS[level]
-            mover, nudges = self._mover(effort), self._nudges(effort)
+            effort, place = _EFFORTS[level], distances[max(farthest.station // STRIDE, 0)]
             layers = layers or [self._first_layer(effort)]
-            while len(layers[-1].costs) and len(layers) < len(distances) and self._steps_left > 0:
-                if level and distances[len(layers) - 1] > wide_until:
-                    level, effort = 0, _EFFORTS[0]._replace(uses_all=effort.uses_all)
-                    nudges = self._nudges(effort)
-                layers.append(self._next_layer(layers[-1], STRIDE * (len(layers) - 1), mover, nudges, effort))
-            if len(layers[-1].costs) and len(layers) == len(distances):
-                return _cheapest_way(layers)
+            if level and self._go_on(layers, effort, place + _GOING_ON):
+                level, usual = 0, usual._replace(uses_all=usual.uses_all or effort.uses_all)
+            if not level and self._go_on(layers, usual, math.inf):
+                return layers
             reached = len(layers) - (1 if len(layers[-1].costs) else 2)
             if STRIDE * reached > farthest.station:
                 on_dead_end(STRIDE * reached)
                 farthest = DeadEnd(STRIDE * reached, layers[reached].ways[:, -1])
-            level += 1
-            if level == len(_EFFORTS) or self._steps_left <= 0:
+            if (level := level + 1) == len(_EFFORTS) or self._steps_left <= 0:
                 raise farthest
             place = distances[max(farthest.station // STRIDE, 0)]
             del layers[max(min(int(distances.searchsorted(place - _EFFORTS[level].back)), reached), 0) :]
-            wide_until = place + _GOING_ON
+
+    def _go_on(self, layers: list[_Layer], effort: _Effort, distance: float) -> bool:
+        """Add layers up to a distance [m], or to the path's end. Returns whether any node gets there."""
+        mover, nudges = self._mover(effort), self._nudges(effort)
+        while len(layers) < len(self._distances) and self._distances[len(layers) - 1] < distance:
+            if not len(layers[-1].costs) or self._steps_left <= 0:
+                return False
+            layers.append(self._next_layer(layers[-1], STRIDE * (len(layers) - 1), mover, nudges, effort))
+        return bool(len(layers[-1].costs))
 
     def _free(self, effort: _Effort) -> Flags:
         return self._problem.free & (effort.uses_all | ~self._problem.reluctant)
@@ -140,17 +159,16 @@ class BeamSearch:
 
     def _first_layer(self, effort: _Effort) -> _Layer:
         problem = self._problem
-        if problem.can_enter is None:
-            return _Layer(problem.start[None, None], np.zeros(1), np.zeros(1, np.intp))
+        if self._entries is not None:
+            nodes = self._entries
+            return _Layer(nodes[:, None], _APPROACH * approach_times(problem, nodes), np.zeros(len(nodes), np.intp))
         nodes = postures_at(problem, self._stations.pose(0), problem.kind(0), self._free(effort), 8 * effort.width)
         gaps, comfort = self._gaps.at(nodes), problem.comfort()
         depths = (1 - np.minimum(nodes - problem.tip.lower, problem.tip.upper - nodes) / comfort).clip(0)
         costs = (
             _APPROACH * approach_times(problem, nodes) + 0.2 * self._crampedness(gaps) + 0.02 * (depths**2).sum(axis=1)
         )
-        kept = self._thinned(nodes, costs, _MAX_ENTRY_CHECKS if self._checks_entries else effort.width, effort)
-        if self._checks_entries:
-            kept = kept[[problem.can_enter(node) for node in nodes[kept]]]
+        kept = self._thinned(nodes, costs, effort.width, effort)
         return _Layer(nodes[kept, None], costs[kept], kept)
 
     def _next_layer(self, layer: _Layer, station: int, mover: Mover, nudges: Floats, effort: _Effort) -> _Layer:
@@ -188,11 +206,3 @@ class BeamSearch:
             if len(firsts := np.unique(cells, return_index=True)[1]) <= width:
                 return order[np.sort(firsts)]
             self._coarseness *= _COARSER
-
-
-def _cheapest_way(layers: list[_Layer]) -> Floats:
-    node, steps = int(layers[-1].costs.argmin()), []
-    for layer in reversed(layers):
-        steps.append(layer.ways[node])
-        node = layer.parents[node]
-    return np.concatenate(steps[::-1])

@@ -41,6 +41,11 @@ class Stations(NamedTuple):
             offset += curve.length
         return cls(np.concatenate(distances), np.concatenate(poses), np.cumsum([len(each) for each in distances]) - 1)
 
+    def backwards(self) -> "Stations":
+        return Stations(
+            self.distances[-1] - self.distances[::-1], self.poses[::-1].copy(), self.ends[-1] - self.ends[::-1]
+        )
+
     def pose(self, index: int) -> Floats:
         """(4, 4)"""
         return np.vstack([self.poses[index], [0.0, 0.0, 0.0, 1.0]])
