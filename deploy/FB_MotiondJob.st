@@ -3,6 +3,7 @@
    Have your Modbus client write Command to holding registers 0 to 49 in one request, and read
    Status from 100 to 153 in one request, every 10 to 100 ms. For BufferMode, DryRun,
    RecoveryMove and SafeMove, also read MoreStatus from 154 to 199 in one request.
+   For ToolSpeed, also read SpeedStatus from 200 to 201 in one request.
 
    Any number of instances may share the two arrays. Call each once on every scan, all from one task.
    Each follows one job at a time, and of their Enable, Hold, Abort and SpeedOverride the strictest counts.
@@ -32,6 +33,7 @@ VAR_INPUT
     Slot : UINT;                        (* from 1, for a program's moves that name a grid *)
     DryRun : BOOL;                      (* plan and verify, and do not move *)
     MoreStatus : ARRAY[0..45] OF WORD;  (* registers 154 to 199; BufferMode and DryRun need them *)
+    SpeedStatus : ARRAY[0..1] OF WORD;  (* registers 200 and 201 *)
 END_VAR
 VAR_IN_OUT
     Command : ARRAY[0..49] OF WORD;
@@ -53,6 +55,7 @@ VAR_OUTPUT
     Duration : REAL;                    (* s, as this instance's last dry run planned it *)
     RecoveryMove : UINT;                (* the move that a stopped job stands in, for kinds 10 and 11 *)
     SafeMove : UINT;                    (* the move that kind 10 would go back to *)
+    ToolSpeed : REAL;                   (* mm/s, for a dispenser to follow; 0 while the daemon is silent *)
 END_VAR
 VAR
     WasCalled : BOOL;
@@ -315,20 +318,6 @@ ELSIF Outcome = 3 THEN
     CommandAborted := TRUE;
 ELSIF Outcome = 6 THEN
     Checked := TRUE;
-    Bits := SHL(WORD_TO_DWORD(MoreStatus[2 + BOOL_TO_INT(LowWordFirst)]), 16)
-        OR WORD_TO_DWORD(MoreStatus[2 + BOOL_TO_INT(NOT LowWordFirst)]);
-    IF Bits <> 0 THEN
-        Duration := 1.0 + UDINT_TO_REAL(DWORD_TO_UDINT(Bits AND 16#007FFFFF)) / 8388608.0;
-        Exponent := DWORD_TO_UDINT(SHR(Bits, 23) AND 16#000000FF);
-        WHILE Exponent > 127 DO
-            Duration := Duration * 2.0;
-            Exponent := Exponent - 1;
-        END_WHILE;
-        WHILE Exponent < 127 DO
-            Duration := Duration / 2.0;
-            Exponent := Exponent + 1;
-        END_WHILE;
-    END_IF;
 ELSIF Outcome <> 0 THEN
     Error := TRUE;
     ErrorID := WORD_TO_UINT(Code);
@@ -340,6 +329,37 @@ ELSIF Sent AND (Silence.Q OR NotTaken.Q) THEN
     ErrorID := 309;
 END_IF;
 Error := Error OR ErrorID <> 0;
+
+(* The two floats that the block reads, of which neither is ever negative. *)
+FOR i := 0 TO 1 DO
+    IF i = 0 THEN
+        Bits := SHL(WORD_TO_DWORD(SpeedStatus[BOOL_TO_INT(LowWordFirst)]), 16)
+            OR WORD_TO_DWORD(SpeedStatus[BOOL_TO_INT(NOT LowWordFirst)]);
+    ELSE
+        Bits := SHL(WORD_TO_DWORD(MoreStatus[2 + BOOL_TO_INT(LowWordFirst)]), 16)
+            OR WORD_TO_DWORD(MoreStatus[2 + BOOL_TO_INT(NOT LowWordFirst)]);
+    END_IF;
+    Value := 0.0;
+    IF Bits <> 0 AND (i = 0 OR Outcome = 6) THEN
+        Value := 1.0 + UDINT_TO_REAL(DWORD_TO_UDINT(Bits AND 16#007FFFFF)) / 8388608.0;
+        Exponent := DWORD_TO_UDINT(SHR(Bits, 23) AND 16#000000FF);
+        WHILE Exponent > 127 DO
+            Value := Value * 2.0;
+            Exponent := Exponent - 1;
+        END_WHILE;
+        WHILE Exponent < 127 DO
+            Value := Value / 2.0;
+            Exponent := Exponent + 1;
+        END_WHILE;
+    END_IF;
+    IF i = 0 AND (Silence.Q OR NOT Heard) THEN
+        ToolSpeed := 0.0;
+    ELSIF i = 0 THEN
+        ToolSpeed := Value;
+    ELSIF Outcome = 6 AND Checked THEN
+        Duration := Value;
+    END_IF;
+END_FOR;
 
 IF Busy AND (Done OR Checked OR CommandAborted OR Error) THEN
     Busy := FALSE;

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from motiond.drivers.interface import DriverSettings, PreparedMotion
 from motiond.models.robot.model import Robot
+from motiond.models.trajectory import Event
 
 
 class Output(NamedTuple):
@@ -14,7 +15,7 @@ class Output(NamedTuple):
     name: str
     bit: int  # as the trajectory's events name it
     controller_output: int | None  # its number on the controller
-    off_on_stop: bool
+    off_on_stop: bool  # and the controller would not see to that
 
 
 class Program(NamedTuple):
@@ -33,6 +34,14 @@ class ProgramExporter(ABC):
 
     @abstractmethod
     def program(
-        self, robot: Robot, prepared: PreparedMotion, planned_duration: float, outputs: Sequence[Output]
+        self,
+        robot: Robot,
+        prepared: PreparedMotion,
+        planned_duration: float,
+        outputs: Sequence[Output],
+        switches: Sequence[Event],
     ) -> Program:
-        """`planned_duration` [s] is that of the plan before it was prepared, which may have slowed it."""
+        """`planned_duration` [s] is that of the plan before it was prepared, which may have slowed it.
+
+        `switches` are the trajectory's own, each brought forward by its output's lead.
+        """

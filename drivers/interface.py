@@ -115,6 +115,10 @@ class Driver(ABC):
         """For a clock's owner: the trajectory time [s] that the arm is known to have passed. Outputs switch by it."""
         return self.clock
 
+    def expected(self, instant: float) -> tuple[float, float]:
+        """For a clock's owner: the trajectory time [s] that the arm is likely to be at then, and its rate."""
+        return self.reached, 0.0
+
     def can_wait_at(self, stop: float) -> bool:
         """For a clock's owner: whether a `Command.limit` at that trajectory time would still hold the arm.
 

@@ -41,3 +41,5 @@ def require_known_signals(
             if signal is not None and signal not in known:
                 problem = unknown_name(what, signal, known) if known else f"list {signal!r} under [{what}s]"
                 raise ValueError(f"zones.{name}.{key}: {problem}")
+        if zone.output and (outputs[zone.output].lead or outputs[zone.output].lead_off):
+            raise ValueError(f"outputs.{zone.output} belongs to watch zone {name!r}; give the lead to the zone")

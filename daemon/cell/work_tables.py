@@ -13,6 +13,7 @@ from motiond.models.schema import Positive, Record, unknown_name
 from motiond.models.shapes import Capsules
 
 OUTPUT_BITS = 16
+MAX_OUTPUT_LEAD = 1.0  # s
 MAX_SLOT = 65535
 LISTED_NAMES = 24  # in a refusal
 
@@ -104,10 +105,19 @@ class GridTable(Record, frozen=True):
         return shift
 
 
+_Lead = Annotated[float, Meta(ge=0, le=MAX_OUTPUT_LEAD)]
+
+
 class OutputTable(Record, frozen=True):
     bit: Annotated[int, Meta(ge=0, lt=OUTPUT_BITS)]
     on_stop: Literal["keep", "off"] = "keep"
     controller_output: Annotated[int, Meta(ge=1, le=1024)] | None = None  # the n of OT#(n), in an exported job
+    controller_cuts_off: bool = False  # its ladder does for an exported job what on_stop = "off" asks
+    lead: _Lead = 0.0  # s before its place at which it is switched
+    lead_off: _Lead | None = None  # if that is another time for switching it off
+
+    def lead_of(self, on: bool) -> float:
+        return self.lead if on or self.lead_off is None else self.lead_off
 
 
 class JogTable(Record, frozen=True):

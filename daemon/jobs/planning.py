@@ -23,6 +23,7 @@ from motiond.daemon.jobs.job import Job
 from motiond.daemon.jobs.joining import Ending, Handover, LeadMove, own_notes, own_numbers, reason_to_stop, with_lead
 from motiond.daemon.jobs.library import Library, load_library
 from motiond.daemon.jobs.lowering import lower
+from motiond.daemon.jobs.output_leads import lead_notes
 from motiond.daemon.jobs.preparing import (
     as_prepared,
     loads_as_prepared,
@@ -31,7 +32,7 @@ from motiond.daemon.jobs.preparing import (
     verified_demand,
     verify_clear,
 )
-from motiond.daemon.jobs.process_paths import process_notes, with_row
+from motiond.daemon.jobs.process_paths import placed, process_notes, with_row
 from motiond.daemon.jobs.start_check import check_start
 from motiond.daemon.jobs.target_check import verify_job_targets
 from motiond.daemon.jobs.turns import Turn, refusal_of_all, turned, turns_of
@@ -89,6 +90,7 @@ class Plan:
     retracing: Retracing | None = None  # of a recovery
     demand: Demand | None = None  # of the job's own moves, as prepared; None if the dynamics are unknown
     loads: Loads | None = None  # by the prepared trajectory's time; they stay with the planner
+    move_tools: Sequence[str | None] = ()  # of each move of the job, or of the one that it recovers
 
     @property
     def begins(self) -> float:
@@ -196,7 +198,7 @@ class JobPlanner:
                 return JobPlanner(replace(self._cell, robot=widened), self.library)._plan(job, lowered, start)
             return self._no_dearer_than_for_time(job, lowered, start)
         except MotionError as error:
-            raise hinted_by_number(error.reworded(with_row(error.message, job.moves)), job.moves) from None
+            raise hinted_by_number(placed(error, job.moves, self._cell), job.moves) from None
 
     def _no_dearer_than_for_time(self, job: Job, lowered: LoweredJob, start: JointState) -> Plan:
         """Each move saves joules on its own, but blends and a controller's slowing may undo that."""
@@ -278,6 +280,7 @@ class JobPlanner:
 
         notes = unit_notes(job.moves) + sequenced.notes + thinning_notes(job, planned, plan.prepared)
         notes += gate_notes(job.moves, plan.gates, self._cell) + load_notes(job.moves, lowered.moves)
+        notes += lead_notes(plan.prepared.trajectory, self._cell.file.outputs)
         notes = process_notes(job.moves, lowered.moves, self._cell) + [with_row(note, job.moves) for note in notes]
         return replace(
             plan,
@@ -286,6 +289,7 @@ class JobPlanner:
             move_ends=move_ends(job.moves, timeline, plan.prepared.trajectory),
             open_end=sequenced.open_end,
             times=timeline.times,
+            move_tools=[move.tool for move in job.moves],
             safe={n: timeline.times[n - 1].end / plan.speed_share for n, move in enumerate(job.moves, 1) if move.safe},
             is_recoverable=any(move.has_target and move.jog is None for move in job.moves),
         )
@@ -335,6 +339,7 @@ def _without_lead(plan: Plan, lead: Sequence[LeadMove]) -> Plan:
         notes=own_notes(plan.notes, lead),
         gates=tuple(gate._replace(move=own(gate.move)) for gate in plan.gates),
         move_ends=plan.move_ends[len(lead) :],
+        move_tools=plan.move_tools[len(lead) :],
         safe={own(number): time for number, time in plan.safe.items() if number > len(lead)},
         lead_ends=tuple(float(end) for each, end in zip(lead, plan.move_ends, strict=False) if each.ends_job),
     )

@@ -257,6 +257,7 @@ class Handshake:
         image[Register.PROGRESS] = status.progress
         image[Register.ACTIVE] = self._history.number_of(status.job)
         image[Register.OUTPUTS] = signals.outputs
+        image[Register.TOOL_SPEED.span] = to_words("f", [status.tool_speed], self._low_first)
         image[Register.MOVE], image[Register.AWAITED] = status.move or 0, signals.awaited
         stopped = status.recovery
         image[Register.RECOVERY_MOVE] = stopped.move if stopped else 0

@@ -87,7 +87,10 @@ class Plc:
         deadline = time.monotonic() + timeout
         while True:
             words = self.read(FIRST_STATUS, REGISTER_COUNT - FIRST_STATUS)
-            status, row = _status(words), _history(words[Register.HISTORY - FIRST_STATUS :]).get(number)
+            status, row = (
+                _status(words),
+                _history(words[Register.HISTORY - FIRST_STATUS :][: Register.HISTORY.words]).get(number),
+            )
             if status[Register.TURNED_AWAY] == number:
                 raise MotionError(ErrorCode.BUSY, f"sequence number {number} was turned away; take a new one")
             if row and row.outcome:
@@ -105,6 +108,10 @@ class Plc:
     def history(self) -> dict[int, HistoryRow]:
         """The last jobs by their numbers."""
         return _history(self.read(Register.HISTORY, Register.HISTORY.words))
+
+    def tool_speed(self) -> float:
+        """[mm/s]"""
+        return to_floats(self.read(Register.TOOL_SPEED, Register.TOOL_SPEED.words), low_first=False)[0]
 
     def active(self) -> int:
         """The number of the job that has the robot, or 0."""

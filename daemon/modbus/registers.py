@@ -8,7 +8,7 @@ from typing import NamedTuple
 from motiond.daemon.status.outcomes import Outcome, State
 from motiond.daemon.status.views import PLC_HISTORY
 
-REGISTER_COUNT = 200
+REGISTER_COUNT = 202
 FIRST_STATUS = 100
 MAX_JOINTS = 12
 TEST_PATTERN = 0x12345678
@@ -123,6 +123,7 @@ class Register(IntEnum):
         PLC_HISTORY * len(HistoryRow._fields),
         f"the last {PLC_HISTORY} numbers taken, newest first, each with its outcome, error and turn number",
     )
+    TOOL_SPEED = 200, 2, "float, mm/s: of the running move's tool, for a dispenser to follow"
 
     @property
     def span(self) -> slice:

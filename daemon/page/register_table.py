@@ -18,7 +18,15 @@ from motiond.daemon.modbus.registers import (
 )
 from motiond.models.errors import ErrorCode
 
-_FLOATS = (Register.LINE_SPEED, Register.TARGET, Register.JOINTS, Register.TURN, Register.POSE, Register.DURATION)
+_FLOATS = (
+    Register.LINE_SPEED,
+    Register.TARGET,
+    Register.JOINTS,
+    Register.TURN,
+    Register.POSE,
+    Register.DURATION,
+    Register.TOOL_SPEED,
+)
 _BITS = {Register.CONTROL: Control, Register.FLAGS: Flag}
 _NAMES: dict[Register, dict[int, str]] = {
     Register.JOB_KIND: {kind.value: kind.name for kind in JobKind},

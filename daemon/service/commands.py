@@ -35,7 +35,7 @@ from motiond.daemon.workers.tasks import EncodedJob
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.shapes import NOTHING, in_order
 from motiond.models.trajectory import JointState
-from motiond.models.units import joint_unit, joints_from_user, joints_to_user, pose_to_user
+from motiond.models.units import MM_PER_M, joint_unit, joints_from_user, joints_to_user, pose_to_user
 
 MAX_DRY_RUNS = 4
 START_PRIORITY = 0.008  # s for which polls wait while a new job is planned and stored
@@ -80,6 +80,7 @@ class Commands:
         self._capabilities = cell.driver.capabilities()
         self._joint_units = [joint_unit(cell.robot, joint) for joint in range(cell.robot.dof)]
         self._position = _Position()
+        self._speed_shown = -1, 0.0  # a tick, and the tool's speed at it
         self._dry_runs = 0
         self._plc_dry_runs: set[asyncio.Task[None]] = set()
         self._polls_wait_until = 0.0
@@ -325,6 +326,7 @@ class Commands:
             waiting_for=names_of(machine.signals.awaited, cell.file.inputs),
             carried=in_order(machine.parts.now),
             recovery=machine.recovery.view(),
+            tool_speed=self._tool_speed(),
         )
 
     def signals(self) -> Signals:
@@ -346,6 +348,14 @@ class Commands:
         remaining = self._polls_wait_until - time.monotonic()
         if self._machine.state is MachineState.PLANNING and remaining > 0:
             await asyncio.sleep(remaining)
+
+    def _tool_speed(self) -> float:
+        """[mm/s], worked out once for each tick, since polls may come far more often."""
+        if not self.has_open_job:
+            return 0.0
+        if (ticks := self._machine.robot.ticks) != self._speed_shown[0]:
+            self._speed_shown = ticks, round(self._machine.tool_speed * MM_PER_M, 3)
+        return self._speed_shown[1]
 
     def _measured_position(self) -> _Position:
         """Converted once for each new measurement, and only when the kernels are loaded."""

@@ -40,6 +40,7 @@ RESET_WAIT = 0.25  # s for a driver to report that the cause has gone
 RESPAWN_WAIT = 5.0  # s that a reset waits for a new streamer
 RESPAWN_TIMEOUT = 60.0  # s after which a reset replaces a new streamer that has never answered
 _RESET_POLL = 0.02  # s
+_SPEED_STEP = 1e-5  # s
 
 
 class StopKind(Enum):
@@ -134,6 +135,17 @@ class Machine:
             return 0
         plan, now = run.current
         return sample.waiting_move or plan.move_at(now)
+
+    @property
+    def tool_speed(self) -> float:
+        """[m/s] of the centre point of the running move's tool."""
+        run, sample = self._run, self.robot.sample
+        if run is None or sample is None or not (sample.velocity and sample.joints) or not self._link.responsive:
+            return 0.0
+        plan, now = run.current
+        tip = self._cell.tip(plan.move_tools[plan.move_at(now - self._capabilities.lag * self.controls.rate) - 1])
+        here, ahead = tip.fk(np.array(sample.joints) + np.outer([0.0, _SPEED_STEP], sample.velocity))[:, :3, 3]
+        return math.dist(here, ahead) / _SPEED_STEP
 
     @property
     def _job_outputs(self) -> int:
@@ -390,7 +402,7 @@ class Machine:
         self._fire(Event.JOB_STARTED)
         self._follow_hold()
         self._outputs.begin(plan.prepared.trajectory.events, plan.load_changes)
-        self.recovery.begin(handle, plan, self._outputs.word(held=False))
+        self.recovery.begin(handle, plan, self._outputs.word_by_place)
         self._recorder.job_started(handle, plan, self.robot.joints)
         self._prepare_next()
 
@@ -539,8 +551,10 @@ class Machine:
                 self._outputs.cut_off()  # at once: the ramp is long, and may brake past a switch
             if sample.tick:
                 self.parts.note_setpoint(sample.time)
-            switched = sample.tick and self._outputs.switch_until(sample.reached)
-            self.recovery.note(sample, None if self.state is MachineState.STOPPING else self._outputs.word(held=False))
+            if sample.standing:
+                self._outputs.stand_short(held=self.controls.rate == 0)
+            switched = sample.tick and self._outputs.switch_until(sample.reached, sample.expected)
+            self.recovery.note(sample, None if self.state is MachineState.STOPPING else self._outputs.word_by_place)
             self.signals.note_outputs(self._job_outputs)
             if switched:
                 self._link.send(messages.Switched(self._run.number, sample.reached))

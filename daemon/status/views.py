@@ -97,6 +97,7 @@ class StatusView(Struct):
     waiting_for: list[str]  # the inputs that the robot brakes or stands for
     carried: list[Held]  # in doubt, a part counts as carried
     recovery: RecoveryView | None
+    tool_speed: float = 0.0  # mm/s of the running move's tool
 
 
 class ErrorView(Struct):

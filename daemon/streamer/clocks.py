@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from copy import copy
 
 from motiond.daemon.streamer.in_position import LOOK_AHEAD, InPositionCheck
@@ -25,6 +26,10 @@ class Clock(ABC):
     @abstractmethod
     def can_wait_at(self, stop: float) -> bool:
         """Whether a `limit` at that stop would still hold the robot."""
+
+    @abstractmethod
+    def expected(self, now: float, delays: Sequence[float], rate: float) -> list[float]:
+        """The times that the robot will have come to after `delays` [s], with `rate` wanted; at most the next stop."""
 
     def can_brake_by(self, time: float, after: float | None = None, limit: float = math.inf) -> bool:
         """Whether a ramp to rest is certain to end by `time`, if it begins now or `after` a tick at that rate."""
@@ -72,6 +77,9 @@ class ControllerClock(Clock):
     def can_wait_at(self, stop: float) -> bool:
         return self._driver.can_wait_at(stop)
 
+    def expected(self, now: float, delays: Sequence[float], rate: float) -> list[float]:
+        return [self._driver.expected(now + delay * bool(rate))[0] for delay in delays]
+
     @property
     def reached(self) -> float:
         return self._driver.reached
@@ -96,6 +104,9 @@ class StreamerClock(Clock):
 
     def can_wait_at(self, stop: float) -> bool:
         return self._time <= stop
+
+    def expected(self, now: float, delays: Sequence[float], rate: float) -> list[float]:
+        return self._in_position.expected(now, delays, rate)
 
     def can_brake_by(self, time: float, after: float | None = None, limit: float = math.inf) -> bool:
         if after is None:

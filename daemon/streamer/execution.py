@@ -1,9 +1,11 @@
 """One motion in the streamer, from rest to rest. It is one job's, or passes from job to job by splices."""
 
 import math
+from collections import deque
 from enum import Enum, auto
 
 from motiond.daemon.cell.loading import Cell
+from motiond.daemon.cell.work_tables import MAX_OUTPUT_LEAD
 from motiond.daemon.runlog.records import TickRecord
 from motiond.daemon.status.outcomes import Outcome
 from motiond.daemon.streamer.clocks import Clock, ControllerClock, StreamerClock
@@ -71,6 +73,8 @@ class Execution:
         self._path_monitor: PathMonitor | None = None
         self._outputs = PendingOutputs(run.prepared.trajectory)
         self.inputs, self.gates = InputLevels(), Gatekeeper(run.gates, cell.file, self._outputs)
+        self._leads = sorted({each.lead_of(on) for each in cell.file.outputs.values() for on in (True, False)} - {0})
+        self._velocities: deque[Floats | None] = deque(maxlen=round(capabilities.lag / TICK) + 1)  # of recent ticks
         self._take_job(run, SplicedTrajectory(run.prepared.trajectory))
 
     @property
@@ -98,6 +102,23 @@ class Execution:
     def at_rest(self, now: float) -> bool:
         """The setpoints stand, and so does the robot."""
         return self._setpoints_stand and self._has_caught_up(now)
+
+    def velocity(self, now: float) -> list[float] | None:
+        """That of the robot's joints, going by the setpoints that it has come to; None if it stands."""
+        if self._capabilities.owns_clock:
+            time, rate = self._driver.expected(now)
+            return list((self._motion.state_at(time).velocity * rate).tolist()) if rate else None
+        lagging = self._velocities[0] if len(self._velocities) == self._velocities.maxlen else None
+        return None if lagging is None else lagging.tolist()
+
+    def expected(self, now: float) -> dict[float, float] | None:
+        """For each lead [s] that an output has, the trajectory time that the robot will have come to by then."""
+        if not (self._leads and self._clock and self._outputs.next_time < self._time + 2 * MAX_OUTPUT_LEAD):
+            return None
+        # The next chance to switch is a tick away, so this one is the nearer for half of that.
+        times = self._clock.expected(now, [lead + TICK / 2 for lead in self._leads], self._wanted_rate)
+        gate = min(self.gates.closed_at, self.gates.limit)
+        return {lead: min(time, gate) for lead, time in zip(self._leads, times, strict=True)}
 
     def confirm_outputs(self, switched: Switched) -> None:
         if switched.number == self.number:
@@ -195,6 +216,7 @@ class Execution:
     def supervise(self, now: float, late: float, command: Command | None, result: TickResult) -> TickRecord | None:
         """Fault if the robot does not follow, and return what is to be logged of the tick."""
         self._driver_busy = result.busy
+        self._velocities.append(command.velocity if command else None)
         feedback = result.feedback if result.feedback is self._feedback.latest else None  # or it was not plausible
         tick = TickRecord(0, now, late, self._wanted_rate, sent=result.sent, detail=result.detail)
         if self._clock and self._commanded is not None:

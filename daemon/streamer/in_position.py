@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -96,6 +97,20 @@ class InPositionCheck:
     def has_passed(self, now: float, time: float) -> bool:
         return self.reached >= time or self._locate(now) >= time
 
+    def expected(self, now: float, delays: Sequence[float], rate: float) -> list[float]:
+        """The trajectory times that the robot will have come to after `delays` [s], with that `rate` wanted.
+
+        None lies past the next stop, where it may stand for any time.
+        """
+        if (sent := self._sent_at_place(now)) is None:
+            return [self.reached] * len(delays)
+        sent_at, times, _ = zip(*self._recent, strict=True)
+        rate = min(rate, (times[-1] - times[-2]) / TICK)
+        stop = self._open[0].time if self._open else self._unopened[0] if len(self._unopened) else math.inf
+        instants = sent + np.array(delays)
+        found = np.interp(instants, sent_at, times, left=-math.inf) + rate * (instants - sent_at[-1]).clip(0)
+        return list(found.clip(self.reached, max(min(stop + _INSTANT, self._dwelt_until(now)), self.reached)).tolist())
+
     def update(self, now: float, time: float, setpoint: Floats) -> MotionError | None:
         """Take this tick's setpoint, at trajectory `time`, and the latest feedback. An overdue stop is an error."""
         if not self._recent or time != self._recent[-1].time:
@@ -186,18 +201,25 @@ class InPositionCheck:
         return MotionError(ErrorCode.NOT_SETTLED, f"the robot did not come to rest at {reference}")
 
     def _locate(self, now: float) -> float:
-        """The robot's trajectory time: its measured joints among the recent setpoints, carried on for their age."""
+        """The robot's trajectory time."""
+        if (sent := self._sent_at_place(now)) is None:
+            return -math.inf
+        sent_at, times, _ = zip(*self._recent, strict=True)
+        return float(np.interp(sent, sent_at, times, left=-math.inf))
+
+    def _sent_at_place(self, now: float) -> float | None:
+        """When the setpoints were where the robot is: its measured joints among them, carried on for their age."""
         latest = self._feedback.latest
         if latest is None or len(self._recent) < 2:
-            return -math.inf
-        sent_at, times, setpoints = map(np.array, zip(*self._recent, strict=True))
+            return None
+        sent_at, _, setpoints = map(np.array, zip(*self._recent, strict=True))
         shares, distances = project_onto_segments(setpoints, latest.joints)
         lags = latest.time - (sent_at[:-1] + shares * np.diff(sent_at))
         speed = np.linalg.norm(np.diff(setpoints, axis=0), axis=1).mean() / TICK + 1e-9
         best = int((distances + _TRUST_IN_LAG * speed * np.abs(lags - self._capabilities.lag)).argmin())
         if best == 0 and shares[0] == 0 and self._feedback.relative_error(setpoints[0]) > 1:
-            return -math.inf  # it has fallen behind them all
-        return float(np.interp(now - max(lags[best], self._capabilities.lead), sent_at, times, left=-math.inf))
+            return None  # it has fallen behind them all
+        return float(now - max(lags[best], self._capabilities.lead))
 
 
 def _stop_times(trajectory: Trajectory) -> tuple[bool, Floats]:

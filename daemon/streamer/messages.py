@@ -147,6 +147,8 @@ class Sample(Struct):
     waiting_move: int = 0  # these three as in `Gatekeeper`
     awaited: int = 0
     announced: int = 0
+    velocity: list[float] | None = None  # these two as in `Execution`
+    expected: dict[float, float] | None = None
 
 
 @dataclass(slots=True)

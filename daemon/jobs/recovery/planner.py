@@ -188,6 +188,7 @@ class _Recovery:
             notes=notes + own_notes(slowed.notes + gate_notes([], plan.gates, cell), lead),
             gates=tuple(gate._replace(move=max(gate.move - len(lead), 1)) for gate in plan.gates),
             move_ends=slowdown * schedule.move_ends,
+            move_tools=self._original.move_tools[len(lead) :],
             is_recoverable=True,
             retracing=Retracing(course._replace(times=slowdown * course.times), numbers, safe is not None, target),
         )

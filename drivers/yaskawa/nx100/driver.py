@@ -58,6 +58,9 @@ class Nx100Driver(Driver):
     def reached(self) -> float:
         return self._job.path_clock.reached if self._job else -math.inf
 
+    def expected(self, instant: float) -> tuple[float, float]:
+        return self._job.path_clock.expected(instant) if self._job and self._job.in_batch else (self.reached, 0.0)
+
     def can_wait_at(self, stop: float) -> bool:
         return self._job is not None and self._job.path_clock.can_wait_at(stop)
 

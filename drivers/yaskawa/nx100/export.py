@@ -38,10 +38,15 @@ class Exporter(ProgramExporter):
         self.settings = replace(settings, route="job")  # a job from a card is not held to the ring's few points
 
     def program(
-        self, robot: Robot, prepared: PreparedMotion, planned_duration: float, outputs: Sequence[Output]
+        self,
+        robot: Robot,
+        prepared: PreparedMotion,
+        planned_duration: float,
+        outputs: Sequence[Output],
+        switches: Sequence[Event],
     ) -> Program:
         settings, duration = self.settings, prepared.trajectory.duration
-        job = _Instructions(robot, settings, outputs, prepared)
+        job = _Instructions(robot, settings, outputs, prepared, switches)
         text = job_text(self._name, job.steps, settings.tool, "exported by motiond", job.after)
         slowed = f", slowed from {planned_duration:.2f} s" * (duration > planned_duration)
         summary = (
@@ -66,17 +71,23 @@ class _Instructions:
         passing: how many of those lines act while the arm moves.
     """
 
-    def __init__(self, robot: Robot, settings: Settings, outputs: Sequence[Output], prepared: PreparedMotion) -> None:
+    def __init__(
+        self,
+        robot: Robot,
+        settings: Settings,
+        outputs: Sequence[Output],
+        prepared: PreparedMotion,
+        switches: Sequence[Event],
+    ) -> None:
         self._trajectory, self._axes, self._outputs = prepared.trajectory, settings.axis_map(robot), outputs
         self._lag = settings.corner_time
         self._ahead = deque(_steps(prepared))
         self.steps = [Step(0.0, prepared.driver_data.pulses[0].astype(int).tolist(), APPROACH_SPEED, exact=True)]
         self.after: dict[int, list[str]] = {}
         self.passing = 0
-        for event in prepared.trajectory.events:
-            if event.kind in ("on", "off"):
-                self._go_to(event.time)
-                self.after.setdefault(len(self.steps), []).append(self._dout(event))
+        for event in switches:
+            self._go_to(event.time)
+            self.after.setdefault(len(self.steps), []).append(self._dout(event))
         while self._ahead:
             self._take()
 
@@ -133,7 +144,7 @@ class _Instructions:
             raise MotionError(
                 ErrorCode.UNSUPPORTED,
                 f'outputs.{name} has on_stop = "off", but a job file leaves it on at a hold or an alarm; have the '
-                'controller\'s own ladder switch it off, and export with a cell file that says on_stop = "keep"',
+                "controller's own ladder switch it off, and then give the output controller_cuts_off = true",
             )
         return f"DOUT OT#({output.controller_output}) {event.kind.upper()}"
 

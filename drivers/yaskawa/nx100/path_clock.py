@@ -50,6 +50,8 @@ class PathClock:
         self._rate = self._clock_rate = 0.0  # shares of planned speed: the batch's, and the clock's own
         self._released_time = self._measured_time = self._catch_up_limit = 0.0  # trajectory times
         self._last_tick = 0.0
+        self._seen_moving_at: float | None = None  # when the last position was asked for, if it showed progress
+        self._seen_rate = 0.0  # between the last two such positions
         self._limit, self._left = math.inf, -math.inf  # the stop that must not be left yet, and the last one that was
         self._begins_with_rest = bool(path.targets[0])
 
@@ -60,6 +62,15 @@ class PathClock:
 
     def can_wait_at(self, stop: float) -> bool:
         return self._left < stop - SAME_TIME and self.path_time <= stop + SAME_TIME
+
+    def expected(self, instant: float) -> tuple[float, float]:
+        """The trajectory time that the arm is likely to be at then, carried on from its last position, and its rate."""
+        with self._lock:
+            if self._seen_moving_at is None or self._rest:
+                return self.reached, 0.0
+            rate = min(self._rate, self._seen_rate) if self._braking else self._rate
+            time = self._measured_time + rate * (instant - self._seen_moving_at)
+            return min(time, self._released_time + 3 * SAME_TIME), rate
 
     def set_off(self) -> bool:
         """Whether a batch may begin here. After a hold at a closed gate, the batch would have no rest to wait at."""
@@ -73,7 +84,7 @@ class PathClock:
     def run(self, now: float, rate: float) -> None:
         with self._lock:
             self._rate = self._clock_rate = rate
-            self._last_tick, self._braking = now, False
+            self._last_tick, self._braking, self._seen_moving_at = now, False, None
             self._catch_up_limit = self._measured_time + _MAX_EARLINESS * rate + self._spacing
 
     def allow(self, time: float) -> None:
@@ -95,7 +106,14 @@ class PathClock:
         with self._lock:
             self.ambiguous, self.stalled = projection.ambiguous, projection.path_time <= self.path_time
             self.path_time, self.off_path = projection.path_time, projection.off_path
-            self._measured_time = projection.plan_time
+            if self._seen_moving_at is not None and asked_at > self._seen_moving_at:
+                self._seen_rate = max(projection.plan_time - self._measured_time, 0.0) / (
+                    asked_at - self._seen_moving_at
+                )
+            self._measured_time, self._seen_moving_at = (
+                projection.plan_time,
+                None if self.stalled or self.lost else asked_at,
+            )
             if self._rate and not self.lost:
                 self.reached = max(self.reached, projection.passed)
             late = self.time - projection.plan_time > _MAX_LATENESS * self._rate
@@ -105,6 +123,7 @@ class PathClock:
         """The arm has been seen to stand there. The ticks report that, await its outputs, and count the dwell."""
         with self._lock:
             self._rest, self._dwell_time, self._switching = rest, 0.0, True
+            self._seen_moving_at = None
             self.rested.clear()
 
     def brake(self) -> None:

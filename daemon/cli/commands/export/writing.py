@@ -11,6 +11,7 @@ from motiond.daemon.cli.commands.plan.motion_input import chosen_parts, read_job
 from motiond.daemon.cli.commands.plan.output import write_setpoints
 from motiond.daemon.cli.options import chosen_cell
 from motiond.daemon.cli.output_file import writing_to
+from motiond.daemon.jobs.output_leads import led_switches
 from motiond.daemon.jobs.planning import JobPlanner, Plan
 from motiond.daemon.system.compilation import compile_progress
 from motiond.daemon.system.progress import progress
@@ -68,9 +69,9 @@ def _export_csv(args: argparse.Namespace) -> tuple[str, list[str]]:
 
 def _output_columns(cell: Cell, trajectory: Trajectory) -> dict[str, list[str]]:
     """For each output that is switched, its state at every tick: 1, 0, or nothing before the first switch."""
-    times, columns = trajectory.tick_times(), {}
+    times, columns, switches = trajectory.tick_times(), {}, led_switches(trajectory, cell.file.outputs)
     for name, output in cell.file.outputs.items():
-        events = [event for event in trajectory.events if event.kind in ("on", "off") and event.value == output.bit]
+        events = [event for event in switches if event.value == output.bit]
         if not events:
             continue
         states = np.array(["", *("1" if event.kind == "on" else "0" for event in events)])
@@ -90,10 +91,11 @@ def _export_program(args: argparse.Namespace, program_format: str) -> tuple[str,
     exporter = program_exporter(program_format, cell.driver, args.output.stem if args.output else "MOTION")
     plan = _plan(args, dataclasses.replace(cell, driver=exporter.settings))
     outputs = [
-        Output(name, output.bit, output.controller_output, output.on_stop == "off")
+        Output(name, output.bit, output.controller_output, output.on_stop == "off" and not output.controller_cuts_off)
         for name, output in cell.file.outputs.items()
     ]
-    program = exporter.program(cell.robot, plan.prepared, plan.trajectory.duration, outputs)
+    switches = led_switches(plan.prepared.trajectory, cell.file.outputs)
+    program = exporter.program(cell.robot, plan.prepared, plan.trajectory.duration, outputs, switches)
     if args.output:
         replace_file(args.output, program.content)
     else:
