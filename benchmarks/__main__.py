@@ -53,6 +53,8 @@ SECTIONS = {
     "imgjo-paper": Section("trajectory_papers imgjo", 1),
     "genetic-paper": Section("trajectory_papers genetic", 0.1),
     "cell-work": Section("cell_work", 0.3),
+    "cam-lists": Section("cam_lists sizes", 1.5),
+    "output-leads": Section("cam_lists leads", 2.5, busy=False),
     "picks": Section("picks", 2),
     "routes": Section("routes", 5),
     "route-search": Section("route_search problems", 1),

@@ -51,6 +51,8 @@ def with_free_move_hint(error: MotionError, timeline: Timeline, checker: Collisi
         return error
     times = timeline.times[number - 1]
     target = timeline.trajectory.state_at(times.end).position
+    if number in timeline.row_times:  # a process path has remedies of its own
+        return error
     if isinstance(times.move, Jog) or not checker.carrying(times.move.carried).is_clear(target):
         return error
     return error.reworded(f"{error}; {_HINT}")

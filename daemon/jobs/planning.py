@@ -32,7 +32,8 @@ from motiond.daemon.jobs.preparing import (
     verified_demand,
     verify_clear,
 )
-from motiond.daemon.jobs.process_paths import placed, process_notes, with_row
+from motiond.daemon.jobs.process_paths import process_notes
+from motiond.daemon.jobs.process_places import placed, with_row
 from motiond.daemon.jobs.start_check import check_start
 from motiond.daemon.jobs.target_check import verify_job_targets
 from motiond.daemon.jobs.turns import Turn, refusal_of_all, turned, turns_of
@@ -194,11 +195,14 @@ class JobPlanner:
         """Of a resolved job that has taken its turn, and has any lead among its moves."""
         try:
             lowered = lower(job, self._cell, carried)._replace(takeover=takeover)
+        except MotionError as error:
+            raise hinted_by_number(error, job.moves) from None
+        try:
             if widened := robot_for_jogging_back(self._cell.robot, lowered.moves, start.position):
                 return JobPlanner(replace(self._cell, robot=widened), self.library)._plan(job, lowered, start)
             return self._no_dearer_than_for_time(job, lowered, start)
         except MotionError as error:
-            raise hinted_by_number(placed(error, job.moves, self._cell), job.moves) from None
+            raise hinted_by_number(placed(error, job.moves, lowered.moves), job.moves) from None
 
     def _no_dearer_than_for_time(self, job: Job, lowered: LoweredJob, start: JointState) -> Plan:
         """Each move saves joules on its own, but blends and a controller's slowing may undo that."""
@@ -281,7 +285,8 @@ class JobPlanner:
         notes = unit_notes(job.moves) + sequenced.notes + thinning_notes(job, planned, plan.prepared)
         notes += gate_notes(job.moves, plan.gates, self._cell) + load_notes(job.moves, lowered.moves)
         notes += lead_notes(plan.prepared.trajectory, self._cell.file.outputs)
-        notes = process_notes(job.moves, lowered.moves, self._cell) + [with_row(note, job.moves) for note in notes]
+        notes = [with_row(note, job.moves, lowered.moves) for note in notes]
+        notes += process_notes(job.moves, lowered.moves, self._cell)
         return replace(
             plan,
             ik=sequenced.efforts,

@@ -8,6 +8,7 @@ from motiond.daemon.jobs.job import Job
 from motiond.daemon.jobs.library import Library, in_first_slot
 from motiond.daemon.jobs.lowering import lower
 from motiond.daemon.jobs.planning import JobPlanner
+from motiond.daemon.jobs.process_places import placed
 from motiond.daemon.jobs.start_check import start_joints
 from motiond.daemon.jobs.turns import refusal_of_all, turned, turns_of
 from motiond.daemon.jobs.unit_hints import hinted_by_number
@@ -61,7 +62,10 @@ def _first_joints(job: LoweredJob, robot: Robot) -> Floats | None:
 
 def _check_reach_of_any_turn(job: Job, lowered: LoweredJob, cell: Cell, solvers: IkSolvers) -> None:
     if not job.turns:
-        return _check_reach(lowered, solvers)
+        try:
+            return _check_reach(lowered, solvers)
+        except MotionError as error:
+            raise placed(error, job.moves, lowered.moves) from None
     refusals = []
     for turn in turns_of(job):
         try:

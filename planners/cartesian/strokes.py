@@ -57,6 +57,7 @@ class Stroke:
     rows: the indices of those on it; none on a way from a lead-out to a lead-in.
     stations, speeds: for each row, and [m/s] on the way to it. The first and last speeds hold in the leads too.
     changes: in order, by station.
+    span: the stations between which it is on the path; its leads lie outside them.
     process: the stations between which the tool should be at speed, if there are any.
     is_moved: it is a line with the process off, which has left its rows to meet a lead.
     sag: [m] the most by which it leaves the straight line between two rows.
@@ -67,6 +68,7 @@ class Stroke:
     stations: Floats
     speeds: Floats
     changes: list[Change] = field(default_factory=list)
+    span: tuple[float, float] = (0.0, 0.0)
     process: tuple[float, float] | None = None
     is_moved: bool = False
     sag: float = 0.0
@@ -124,6 +126,7 @@ def strokes_of(path: ProcessPath) -> list[Stroke]:
         if way := Stroke.between(start, spline.start, speeds[0]):
             strokes.append(way)
         stroke = Stroke(ToolCurve(spline), rows, scale * (stations[rows] - origin), speeds, is_moved=is_moved)
+        stroke.span = piece.outline.stations[0] - origin, piece.outline.stations[-1] - origin
         stroke.sag = float(piece.outline.sags.max())
         stroke.process = piece.process and (piece.process[0] - origin, piece.process[1] - origin)
         stroke.changes = [each._replace(at=scale * (each.at - origin)) for each in switcher.along(piece, after)]

@@ -72,7 +72,7 @@ class Script:
         self._moves, self.legs = [], []
         shapes = [self.strokes, self.strokes, self.wander, self.wander, self.wander, self.crossing, self.sweep]
         hugging = [self.round_the_roller, self.skim_the_floor, self.free_moves]
-        shapes += [*hugging, self.curves] + [self.drive, self.drive, self.routes] * bool(tip.tracks)
+        shapes += [*hugging, self.curves, self.process_path] + [self.drive, self.drive, self.routes] * bool(tip.tracks)
         shape = getattr(self, shape) if shape else shapes[rng.integers(len(shapes))]
         self.shape, self.hugs = shape.__name__, shape in hugging
         if tip.tracks and self._start[0] > obstacles.roller[0]:  # a fault let the base roll on, past the roller
@@ -84,7 +84,8 @@ class Script:
         elif (np.abs(joints - self._center) > 1.5 * self._reach + 0.02).any():
             self.joint_move(self._center)
         shape()
-        self._decorate()
+        if shape != self.process_path:  # its target is not where it ends
+            self._decorate()
         self.job = {"tool": "probe", "moves": self._moves, "prefer": rng.choice(["time", "time", "balanced"]).item()}
 
     def strokes(self):
@@ -164,6 +165,29 @@ class Script:
         self.legs += [Leg(poses[0]), Leg(poses[1], on_tool_path=True, blend=0.0)]
         move = {"pose": pose_to_user(poses[2]).tolist(), "through": pose_to_user(poses[:2]).tolist()}
         self._add(move | self._speed(), Leg(poses[2], on_tool_path=True), points[2])
+
+    def process_path(self):
+        """A CAM list of a straight stroke, with repeated and uneven rows, its leads, and a column for an output."""
+        rng, (bits, outputs) = self._rng, self._change()
+        self.joint_move(self._center)
+        length, ((name, on),) = rng.uniform(0.6, 1.0) * self._obstacles.radius, outputs.items()
+        lead, switches_at = 0.2 * length, rng.uniform(0.4, 0.6) * length
+        # An output that goes on midway has its run-up on the path itself.
+        first, last = 0.0 if on else lead, length - lead
+        distances = np.sort([first, switches_at, last, *rng.choice(rng.uniform(first, last, 8), 12)])
+        start, end = self._pose, self._moved_to(self._pose[:3, 3] - [length, 0, 0])
+        way = end[:3, 3] - start[:3, 3]
+        poses = [[*(1000 * (start[:3, 3] + way * each / length)), *pose_to_user(start)[3:]] for each in distances]
+        states = [bool((each >= switches_at) == on) for each in distances]
+        move = {"through": np.array(poses).tolist(), "path": "line", "speed": 150.0, "outputs": outputs}
+        move |= {"pose": move["through"][-1], "lead_in": 1000 * lead, "lead_out": 1000 * lead}
+        if on:
+            move["rows"] = {"outputs": {name: states}}
+        else:
+            move |= {"switch": [{"at": 1000 * (switches_at - first), "outputs": outputs}], "outputs": {}}
+        leg = Leg(end, path=np.array([start[:3, 3], end[:3, 3]]), on_tool_path=True, switches=[(switches_at, *bits)])
+        self._add(move, leg, self._joints)
+        self._known = False
 
     def drive(self):
         """The base goes to a place of its own, or drives along under a line."""

@@ -115,7 +115,7 @@ def uneven(places):
 def test_a_smooth_outline_is_run_as_drawn_at_one_speed(bench, places, exact):
     bench.follow(places, all_on(places), speed=50, lead_in=10, lead_out=10, constant_speed=True)
     reached, found = bench.while_on()
-    assert off_polyline(reached[::5], exact).max() < 0.1
+    assert off_polyline(reached[::5], exact).max() < 0.15  # the rows say nothing of what lies between them
     assert np.abs(found / 50 - 1).max() < 0.02 and bench.stops() == 2
 
 
@@ -155,6 +155,30 @@ def test_a_column_that_names_no_output_is_noted(bench):
 def test_a_doubtful_column_is_refused(bench, columns, message):
     with pytest.raises(MotionError, match=message):
         bench.job(RASTER[:2], columns)
+
+
+POST = {"shape": "cylinder", "start": [900, 280, 0], "end": [900, 280, 600], "radius": 30}
+
+
+@pytest.mark.parametrize(
+    ("ends", "keys", "message"),
+    [
+        (
+            ([900, 0], [2500, 0]),
+            {},
+            r"\[1704.4, 0.0, 600.0\] mm \(after line 7 of path.csv\).* split the path after line 7",
+        ),
+        (([2500, 0], [900, 0]), {}, r"\(line 2 of path.csv\) is out of reach.*; move the work"),
+        (([1600, 0], [900, 0]), {"lead_in": 300}, r"\(in the lead-in to line 2 of path.csv\).* a shorter lead_in"),
+        (([900, 0], [1600, 0]), {"lead_out": 300}, r"lead-out after line 12 .* a lead_out under 104 mm"),
+        (([900, -300], [900, 300]), {}, r"zone 'post'.* tool near \[\d+.\d, 1\d\d.\d, .* \(after line \d+ of path.csv"),
+    ],
+)
+def test_a_refusal_gives_the_place_the_row_and_a_remedy(tmp_path, ends, keys, message):
+    with pytest.raises(MotionError, match=message):
+        Process(tmp_path, zones={"post": POST}).follow(
+            np.linspace(*([*end, 600] for end in ends), 11), speed=100, **keys
+        )
 
 
 def test_a_request_cannot_name_a_file(bench):

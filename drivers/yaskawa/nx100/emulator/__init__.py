@@ -26,7 +26,7 @@ _USUAL_SMOOTHING, _SERVO_SHARE = 0.08, 0.02  # s
 
 @contextlib.contextmanager
 def emulate(robot: Robot, directory: Path, port: int, options: Options) -> Iterator[Emulator]:
-    """Serve the Ethernet Server protocol on `port`, and for the job route FTP on any free port."""
+    """Serve the Ethernet Server protocol on `port`, and for the job route FTP too."""
     if robot.dof != 6 or robot.prismatic.any():
         raise MotionError(ErrorCode.UNSUPPORTED, f"the nx100 emulator needs six rotary joints, unlike {robot.name}")
     with tempfile.TemporaryDirectory(prefix="nx100-") as memory:
@@ -49,7 +49,7 @@ def emulate(robot: Robot, directory: Path, port: int, options: Options) -> Itera
                 emulator.store("WELD1.JBI", _FOREIGN_JOB.encode())
                 emulator.execute(*(("START", "WELD1") if options.foreign_job == "running" else ("JSEQ", "WELD1,1")))
             if options.route == "job":
-                emulator.driver_table["ftp_port"] = serve_ftp(emulator)
+                emulator.driver_table["ftp_port"] = serve_ftp(emulator, options.ftp_port)
             else:
                 emulator.store(
                     "MDRING.JBI", (resources.files("motiond.drivers.yaskawa.nx100") / "MDRING.JBI").read_bytes()

@@ -80,12 +80,12 @@ class _Handler(FTPHandler):  # type: ignore[misc]
         super().respond(reply, *args, **kwargs)
 
 
-def serve_ftp(emulator: Emulator) -> int:
+def serve_ftp(emulator: Emulator, port: int) -> int:
     """Serve the folder above the emulator's jobs until its network closes; return the port."""
     users = _AnyPassword()
     users.add_user("ftp", "", str(emulator.folder.parent), perm="elrdw")
     handler = type("Handler", (_Handler,), {"authorizer": users, "emulator": emulator})
-    server = FTPServer((LOOPBACK, 0), handler, ioloop=IOLoop())
+    server = FTPServer((LOOPBACK, port), handler, ioloop=IOLoop())
 
     def serve() -> None:
         while not emulator.network.closing:

@@ -5,12 +5,14 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from motiond.drivers.yaskawa.emulation.cabinet import ArmOptions
+from motiond.models.schema import Port
 
 _Seconds = Annotated[float, Meta(ge=0, le=60)]
 
 
 class Options(ArmOptions, frozen=True):
     route: Literal["job", "ring"] = "job"  # "ring": a controller without the FTP option, with MDRING loaded
+    ftp_port: Port = 0  # 0 is any free one
     command_time: _Seconds = 0.05
     jitter: Annotated[float, Meta(ge=0, le=1)] = 0.2  # of the command time, either way
     servo_time: _Seconds = 0.75
