@@ -1,7 +1,6 @@
-"""A resolved move with `rows` or a lead: its strokes for the planners, and its rows in what the job is told."""
+"""A resolved move with `rows` or a lead: its strokes for the planners, and notes on how it was understood."""
 
 import math
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +9,6 @@ from motiond.daemon.cell.loading import Cell
 from motiond.daemon.jobs.job import Job, Move, Rows
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.geometry.segment import project_onto_segments
 from motiond.models.units import MM_PER_M, pose_from_user
 from motiond.planners.cartesian.spin import untwisted
 from motiond.planners.cartesian.strokes import Change, ProcessPath, strokes_of
@@ -19,9 +17,6 @@ from motiond.planners.sequence.moves import AnyMove, CartesianMove, Process
 _FIT_SHARE = 0.5  # of the path tolerance, by which a curve may miss its rows
 _PAST_END = 1e-4  # m by which a switch may lie beyond the path, as its length is rounded
 _NOTED_SAG = 1e-3  # m
-_MOVE = re.compile(r"move (\d+)\b")
-_PLACE = re.compile(r"\[(-?[\d.]+), (-?[\d.]+), (-?[\d.]+)\] mm")
-_ON_PATH = 1.0  # mm
 
 
 def row_tolerance(job: Job, cell: Cell) -> float:
@@ -115,27 +110,6 @@ def process_notes(moves: Sequence[Move], lowered: Sequence[AnyMove], cell: Cell)
             found.append(f'{curve}; for those lines, give path = "line"')
         notes += [f"{planned.name}: {note}" for note in found]
     return notes
-
-
-def with_row(text: str, moves: Sequence[Move]) -> str:
-    """A refusal or a note, with the row added to the first place in it, if it is about a process path."""
-    named, place = _MOVE.match(text), _PLACE.search(text)
-    if not (named and place and (move := moves[int(named[1]) - 1]).is_process_path and (move.pose or move.position)):
-        return text
-    return f"{text[: place.end()]} ({row_near(move, np.array(place.groups(), float))}){text[place.end() :]}"
-
-
-def row_near(move: Move, place: Floats) -> str:
-    """Names the row that the tool is at or has just passed, at `x y z` [mm]."""
-    corners = np.ascontiguousarray(rows_of(move)[:, :3])
-    shares, distances = project_onto_segments(corners, place)
-    step = int(distances.round(1).argmin())
-    row = step + round(shares[step])
-    if distances[step] > _ON_PATH:
-        return f"{distances[step]:.0f} mm from the path, near {row_name(move, row)}"
-    if math.dist(corners[row], place) <= _ON_PATH:
-        return row_name(move, row)
-    return f"after {row_name(move, step)}"
 
 
 def row_name(move: Move, index: int) -> str:
