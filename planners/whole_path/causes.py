@@ -36,14 +36,15 @@ def cause_of(dead_end: DeadEnd, problem: PathProblem, stations: Stations) -> Blo
     shares = ((room < _AT_LIMIT * problem.comfort()) & problem.free & ~problem.reluctant).mean(axis=0)
     if tip.tracks:
         shares[:YAW] = 0.0
-    if dead_end.station and shares[joint := int(shares.argmax())] > 0.5:
-        value = nodes[room[:, joint].argmin(), joint]
-        limit = min(tip.lower[joint], tip.upper[joint], key=lambda limit: abs(limit - value))
-        cause = f"joint {tip.joint_names[joint]} reaches its limit of {format_joint_value(tip, joint, limit)}"
-        return Blocked(distance, ErrorCode.JOINT_LIMIT, cause, joint=tip.joint_names[joint])
+    if dead_end.station and (joints := np.flatnonzero(shares > 0.5).tolist()):
+        limits = np.where((nodes - tip.lower < tip.upper - nodes).mean(axis=0) > 0.5, tip.lower, tip.upper)
+        named = [f"{tip.joint_names[joint]} at {format_joint_value(tip, joint, limits[joint])}" for joint in joints]
+        cause = f"no way goes on within the joints' limits, with {' and '.join(named)}"
+        name = tip.joint_names[joints[0]]
+        return Blocked(distance, ErrorCode.JOINT_LIMIT, cause, joint=name, strained=dead_end.strained)
     zones = " and clear of the zones" * bool(problem.checker.scene.zones)
     how = "on its floor and without sliding sideways" if problem.drives else "within its limits"
-    return Blocked(distance, ErrorCode.UNREACHABLE, f"the robot has no way on {how}{zones}")
+    return Blocked(distance, ErrorCode.UNREACHABLE, f"the robot has no way on {how}{zones}", strained=dead_end.strained)
 
 
 def touching(problem: PathProblem, distance: float, contact: Contact, is_hopeless: bool) -> Blocked:

@@ -9,8 +9,10 @@ from motiond.models.robot.kinematics import Flags
 from motiond.models.robot.tracks import ARM, BASE, BASE_JOINTS, YAW
 from motiond.planners.ik.configuration import configuration_masks
 from motiond.planners.ik.many_solutions import solutions_from
+from motiond.planners.whole_path.gaps import Gaps
 from motiond.planners.whole_path.problem import PathProblem
 
+_SHARES = np.arange(1, 24) / 24  # of a joint move
 _PARKED_SHARE = 8  # one start in this many leaves the base where it is
 
 
@@ -41,12 +43,30 @@ def approach_times(problem: PathProblem, entries: Floats) -> Floats:
     times: Floats = np.abs(steps) / speeds
     if not problem.drives:
         return np.asarray(times.max(axis=1))
-    distances, bearings = np.hypot(*steps[:, :2].T), np.arctan2(steps[:, 1], steps[:, 0])
-    middles = start[YAW] + steps[:, YAW] / 2
-    headings = np.where(distances > 0, bearings + math.pi * np.rint((middles - bearings) / math.pi), middles)
+    distances, headings = np.hypot(*steps[:, :2].T), _headings(start, steps)
     turns = np.abs(headings - start[YAW]) + np.abs(entries[:, YAW] - headings)
     base = distances / speeds[:2].min() + turns / speeds[YAW] + 3.0 * steps[:, BASE].any(axis=1)  # and its stops
     return np.asarray(np.maximum(base, times[:, ARM].max(axis=1, initial=0.0)))
+
+
+def seem_blocked(problem: PathProblem, gaps: Gaps, entries: Floats) -> Flags:
+    """For each of (k, n) joints, whether samples of a plain joint move there touch a zone. It is a quick guess."""
+    if not (problem.checker.scene.zones and len(entries)):
+        return np.zeros(len(entries), bool)
+    start, steps = problem.start, entries - problem.start
+    joints = start + _SHARES[:, None] * steps[:, None]
+    if problem.drives:  # turn, drive and turn
+        first, drive, last = (np.interp(_SHARES, edges, [0, 1]) for edges in ((0, 0.2), (0.2, 0.8), (0.8, 1)))
+        headings = _headings(start, steps)[:, None]
+        joints[:, :, :2] = start[:2] + drive[:, None] * steps[:, None, :2]
+        joints[:, :, YAW] = start[YAW] + first * (headings - start[YAW]) + last * (entries[:, YAW, None] - headings)
+    return np.asarray(gaps.touch(joints.reshape(-1, len(start))).reshape(len(entries), -1).any(axis=1))
+
+
+def _headings(start: Floats, steps: Floats) -> Floats:
+    """(k,) in which the base drives each of (k, n) steps, forwards or backwards."""
+    bearings, middles = np.arctan2(steps[:, 1], steps[:, 0]), start[YAW] + steps[:, YAW] / 2
+    return np.where(steps[:, :2].any(axis=1), bearings + math.pi * np.rint((middles - bearings) / math.pi), middles)
 
 
 def _standing_at(problem: PathProblem, pose: Floats, kind: str, joints: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """A path that has no way in one pass, as several: the tool lifts off, the robot moves, and it takes the path up again.
 
-Each pass goes about as far as any way does, which makes them as few as they can be. In the middle of a curve two passes
-overlap, so that the tool is at speed where the one leaves off and the other takes up.
+Each pass goes as far as a way does with ease, so they are few. In the middle of a curve two passes overlap,
+so that the tool is at speed where the one leaves off and the other takes up.
 """
 
 from collections.abc import Callable, Sequence
@@ -82,7 +82,8 @@ def _next_pass(problem: PathProblem, takes_up: Break | None, lift: float, overla
             refusals.append(blocked)
             if refusals[0].is_hopeless:
                 break
-            reach = min(blocked.distance, offsets[leaves_off.curve] + leaves_off.station if leaves_off else np.inf)
+            easy = max(blocked.distance - blocked.strained, (begins + blocked.distance) / 2)
+            reach = min(easy, offsets[leaves_off.curve] + leaves_off.station if leaves_off else np.inf)
             tried, leaves_off = leaves_off, _break_before(reach, earliest, offsets, overlaps)
             if leaves_off in (None, tried):
                 break

@@ -15,9 +15,9 @@ from motiond.models.trajectory import Trajectory
 from motiond.planners.cartesian import redundancy
 from motiond.planners.cartesian.tracing import CurveLost, Guidance
 from motiond.planners.ik.many_solutions import solutions_from
-from motiond.planners.polynomials.piecewise import columns_of, spline
+from motiond.planners.polynomials.piecewise import columns_of, knot_values, spline
 from motiond.planners.whole_path.causes import cause_of, require_poses_ahead, touching
-from motiond.planners.whole_path.entries import approach_times
+from motiond.planners.whole_path.entries import approach_times, seem_blocked
 from motiond.planners.whole_path.gaps import Gaps
 from motiond.planners.whole_path.least_squares import Term, minimise
 from motiond.planners.whole_path.problem import Blocked, PathProblem
@@ -29,7 +29,8 @@ from motiond.planners.whole_path.stepping import Mover, advance
 # The density of the stations, and the margin [m] of the search. The next is for a way that could not be followed.
 _ATTEMPTS = (1.0, 0.0), (2.0, 0.004)
 _STIFFENING = (100.0, 14), (1000.0, 8), (5000.0, 20)  # and the most steps at each; the first gives no guide yet
-_MAX_ENTRY_CHECKS, _ENOUGH_ENTRIES = 200, 6
+_MAX_STRAYING = 0.03  # rad or m from its guide, beyond which a path is worth a more exact one
+_MAX_ENTRY_CHECKS, _ENOUGH_ENTRIES = 40, 12
 
 
 class _EntryBlocked(Exception):
@@ -81,7 +82,7 @@ def _open_entries(problem: PathProblem, stations: Stations, gaps: Gaps, margin: 
     held = problem.held(problem.free & (~problem.reluctant | (ends != problem.start).any(axis=0)))
     entries = solutions_from(problem.tip, stations.pose(0), problem.start, ends, problem.kind(0), held)
     entries = entries[(gaps.at(entries) >= margin).all(axis=1)]
-    nearest = entries[approach_times(problem, entries).argsort(kind="stable")]
+    nearest = entries[np.lexsort([approach_times(problem, entries), seem_blocked(problem, gaps, entries)])]
     found = islice(filter(problem.can_enter, nearest[:_MAX_ENTRY_CHECKS]), _ENOUGH_ENTRIES)
     return np.reshape(list(found), (-1, problem.tip.dof))
 
@@ -89,7 +90,7 @@ def _open_entries(problem: PathProblem, stations: Stations, gaps: Gaps, margin: 
 def _followed(problem: PathProblem, stations: Stations, gaps: Gaps, way: Floats) -> list[Trajectory]:
     """The paths by the first guide that the tracer can follow clear of everything."""
     free = problem.free & (~problem.reluctant | (way != problem.start).any(axis=0))
-    failures = []
+    failures, found = [], None
     for joints in _guides(problem, stations, gaps, way, free):
         distances = stations.distances
         guides = [spline(distances[a : b + 1] - distances[a], joints[a : b + 1]) for a, b in pairwise(stations.ends)]
@@ -101,12 +102,22 @@ def _followed(problem: PathProblem, stations: Stations, gaps: Gaps, way: Floats)
             cause = "the robot is at a singularity, or at the very end of its reach"
             failures.append(Blocked(distance, ErrorCode.UNREACHABLE, cause, "move the path aside, or tilt the tool"))
             continue
-        if not (contact := _first_contact(problem, gaps, paths)):
-            return paths
-        if contact.is_hopeless:
-            raise contact
-        failures.append(contact)
-    raise failures[-1]
+        if contact := _first_contact(problem, gaps, paths):
+            if contact.is_hopeless:
+                raise contact
+            failures.append(contact)
+            continue
+        found = paths
+        if max(map(_straying, paths, guides)) <= _MAX_STRAYING:
+            break
+    if found is None:
+        raise failures[-1]
+    return found
+
+
+def _straying(path: Trajectory, guide: Trajectory) -> float:
+    """[rad or m] Near a singularity, the tracer makes a jolt of what little the guide misses by."""
+    return float(np.abs(path.sample(guide.knot_times)[0][:, : len(guide.end)] - knot_values(guide)).max())
 
 
 def _guides(problem: PathProblem, stations: Stations, gaps: Gaps, way: Floats, free: Flags) -> Iterator[Floats]:

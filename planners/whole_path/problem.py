@@ -86,7 +86,7 @@ class PathProblem(NamedTuple):
         """(n,) how far [rad or m] from its limits each joint had better stay."""
         comfort: Floats = np.minimum(_COMFORT_SHARE * (self.tip.upper - self.tip.lower), _MAX_COMFORT) + 1e-9
         if self.tip.tracks:
-            comfort[BASE] = 0.05, 0.05, math.radians(5)
+            comfort[BASE] = 0.05, 0.05, math.radians(15)
         return comfort
 
 
@@ -97,6 +97,7 @@ class Blocked(Exception):
         cause: completes "at this place, ...".
         remedy: what would work.
         is_hopeless: the robot cannot take the pose there at all, so that lifting off would not help.
+        strained: [m] before that place, in which the only ways left were far dearer than those before.
     """
 
     def __init__(
@@ -108,10 +109,11 @@ class Blocked(Exception):
         *,
         joint: str | None = None,
         is_hopeless: bool = False,
+        strained: float = 0.0,
     ) -> None:
         super().__init__(cause)
         self.distance, self.code, self.cause, self.remedy = distance, code, cause, remedy
-        self.joint, self.is_hopeless = joint, is_hopeless
+        self.joint, self.is_hopeless, self.strained = joint, is_hopeless, strained
 
     def refusal(self, problem: PathProblem, pose_name: str = "", remedy: str = "") -> MotionError:
         """With the tool's place, any name for the pose there, and a `remedy` in case it has none of its own."""

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from motiond.models.arrays import Floats
 from motiond.models.robot.kinematics import Flags
 from motiond.models.robot.tracks import ARM, BASE, PX, PY, YAW
-from motiond.planners.whole_path.entries import approach_times, postures_at
+from motiond.planners.whole_path.entries import approach_times, postures_at, seem_blocked
 from motiond.planners.whole_path.gaps import Gaps
 from motiond.planners.whole_path.problem import PathProblem
 from motiond.planners.whole_path.stations import STRIDE, Stations
@@ -28,6 +28,8 @@ _BASE_CELL = 0.03, 0.03, 0.15
 _COARSER = 1.25
 _INSET = 0.05  # of its comfort margin that a joint must keep, which leaves the smoothing some room
 _CRAMPED, _APPROACH = 0.5, 0.05  # the cost of each m with no gap, and of each s on the way to the first pose
+_BLOCKED = 2.0  # the cost of an entry that seems to have something in its way
+_STRAIN = 3.0  # times the usual cost for each m
 _GOING_ON = 0.4  # m past a place where the beam died out, up to which it stays wide
 
 
@@ -62,10 +64,14 @@ class _Layer(NamedTuple):
 
 
 class DeadEnd(Exception):
-    """The farthest station that any way got to, and the (k, n) joints there, which are none at the first."""
+    """The farthest station that any way got to, and the (k, n) joints there, which are none at the first.
 
-    def __init__(self, station: int, nodes: Floats) -> None:
-        self.station, self.nodes = station, nodes
+    Attributes:
+        strained: as in `Blocked`.
+    """
+
+    def __init__(self, station: int, nodes: Floats, strained: float = 0.0) -> None:
+        self.station, self.nodes, self.strained = station, nodes, strained
 
 
 class BeamSearch:
@@ -118,11 +124,19 @@ class BeamSearch:
             reached = len(layers) - (1 if len(layers[-1].costs) else 2)
             if STRIDE * reached > farthest.station:
                 on_dead_end(STRIDE * reached)
-                farthest = DeadEnd(STRIDE * reached, layers[reached].ways[:, -1])
+                farthest = DeadEnd(STRIDE * reached, layers[reached].ways[:, -1], self._strained(layers[: reached + 1]))
             if (level := level + 1) == len(_EFFORTS) or self._steps_left <= 0:
                 raise farthest
             place = distances[max(farthest.station // STRIDE, 0)]
             del layers[max(min(int(distances.searchsorted(place - _EFFORTS[level].back)), reached), 0) :]
+
+    def _strained(self, layers: list[_Layer]) -> float:
+        """[m] back to the layer up to which the cheapest way has the most to show for its cost."""
+        if len(layers) < 2:
+            return 0.0
+        distances, costs = self._distances[: len(layers)], np.array([layer.costs.min() for layer in layers])
+        worth = _STRAIN * np.median(np.diff(costs) / np.diff(distances)) + 1.0
+        return float(distances[-1] - distances[(worth * distances - costs).argmax()])
 
     def _go_on(self, layers: list[_Layer], effort: _Effort, distance: float) -> bool:
         """Add layers up to a distance [m], or to the path's end. Returns whether any node gets there."""
@@ -168,6 +182,7 @@ class BeamSearch:
         costs = (
             _APPROACH * approach_times(problem, nodes) + 0.2 * self._crampedness(gaps) + 0.02 * (depths**2).sum(axis=1)
         )
+        costs += _BLOCKED * seem_blocked(problem, self._gaps, nodes)
         kept = self._thinned(nodes, costs, effort.width, effort)
         return _Layer(nodes[kept, None], costs[kept], kept)
 

@@ -24,6 +24,7 @@ _USABLE_SPEED, _TOO_FAST = 0.75, 6.0  # the share of a limit beyond which a spee
 _GRIP, _HARD = 0.1, 0.5  # of the stiffness: for the angle of the base's slip, and for what it must not touch
 _NEAR_LIMIT, _CRAMPED = 0.5, 0.7  # the residuals at a joint's limit, and with no gap
 _LIMIT_MARGIN, _GAP_MARGIN = 0.1, 0.005  # of a joint's comfort margin, and in m, that must be kept
+_STAYING = 0.15  # for each rad or m by which a joint of the arm has to move to the first pose
 _WAY_OUT = 0.06  # m of path within which a robot that starts closer must have those margins
 
 
@@ -60,6 +61,8 @@ class Smoothing:
         yield self._too_fast(
             steps / self._problem.tip.limits[0], self._differences / self._problem.tip.limits[0, :, None]
         )
+        pull = _STAYING * (np.arange(joints.shape[1]) > YAW if self._problem.drives else self._free[0])
+        yield Term(pull * (joints[:1] - self._problem.start), lambda: np.diag(pull)[None])
         yield self._off_path(joints, stiffness)
         yield self._near_limits(joints, stiffness)
         yield self._cramped(joints, stiffness)

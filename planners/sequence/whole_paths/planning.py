@@ -1,8 +1,8 @@
 """Planning a run: its curves, the joints along all of them at once, the way to its start, and its parts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cached_property, partial
-from itertools import accumulate
+from itertools import accumulate, chain
 
 import numpy as np
 from msgspec.structs import replace
@@ -87,9 +87,10 @@ class RunPlanner:
         if entry and (context.robot.tracks or (entry.near is None and entry.chosen is None)):
             problem = problem._replace(can_enter=self._can_enter, fixed_first_spin=entry.kind == "pose")
         plan = partial(plan_passes, lift=first.lift_off, overlaps=overlaps_of(first, speeds) if first.process else ())
+        entries = self._usual_entries()
         try:
             with prefixed(first.name):
-                return context.base.plan_path(problem, self._usual_entries(), plan if first.process else plan_passes)
+                return context.base.plan_path(problem, entries, plan)
         except Blocked as blocked:
             raise self._refusal(blocked, problem) from None
 
@@ -98,16 +99,17 @@ class RunPlanner:
         room = self._context.room.needed
         return self._clear_of.widened(room) if room else self._clear_of
 
-    def _usual_entries(self) -> Iterator[Floats]:
-        """The joints from which to try the paths first, as they would be chosen without a look ahead."""
+    def _usual_entries(self) -> Iterable[Floats]:
+        """The joints from which to try a parked base, as they would be chosen without a look ahead."""
         run, start, context = self._run, self._start.position, self._context
+        if not context.robot.tracks or run.first.spins:
+            return ()
         if run.opening:
-            yield self._way_in(None).end
-            return
-        if not run.entry or np.abs(run.first.tool.tip.fk(start) - run.entry.pose).max() < AT_POSE:
-            yield start
-        if isinstance(run.first, Spline):
-            yield from context.base.parked_entries(run.first, start, context.targets)
+            return [self._way_in(None).end]
+        if not isinstance(run.first, Spline):
+            return [start]
+        is_there = np.abs(run.first.tool.tip.fk(start) - run.first.entry.pose).max() < AT_POSE
+        return chain([start] * bool(is_there), context.base.parked_entries(run.first, start, context.targets))
 
     def _can_enter(self, joints: Floats) -> bool:
         """A move that may find its own way is taken to find one."""

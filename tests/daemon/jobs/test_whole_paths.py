@@ -25,7 +25,8 @@ RASTER = [at_wall(-600, 800), at_wall(1400, 800), at_wall(1400, 700), at_wall(-6
 
 
 def vehicle(tmp_path, **tables):
-    return Bench(tmp_path, [0] * 10, "tracked10", tools={"gun": {"pose": GUN}}, outputs=OUTPUTS, **tables)
+    gun = {"pose": GUN, "capsules": [{"start": [0, 0, 0], "end": [80, 0, 0], "radius": 25}]}
+    return Bench(tmp_path, [0] * 10, "tracked10", tools={"gun": gun}, outputs=OUTPUTS, **tables)
 
 
 def refusal(bench, *moves, **keys):
@@ -89,7 +90,7 @@ def round_a_column(turns):
 def test_a_lift_takes_the_path_up_at_speed_where_it_left_off(tmp_path):
     *through, last = round_a_column(1.25)
     switches = [{"at": 0, "outputs": {"gun": True}}]
-    move = {"through": through, "pose": last, "speed": 20, "lead_in": 5, "lead_out": 5, "switch": switches}
+    move = {"through": through, "pose": last, "speed": 20, "lead_in": 15, "lead_out": 15, "switch": switches}
     bench, fan = vehicle(tmp_path), {"outputs": {"fan": True}}
     error = refusal(bench, move, tool="gun")
     assert error.joint == "yaw" and "give lift_off" in error.message
@@ -159,10 +160,10 @@ def test_a_free_spin_spares_the_last_joint_the_turns_that_are_written(tmp_path):
 
 
 def test_a_bent_torch_spins_round_the_wrists_singularity(tmp_path):
-    bench = arm(tmp_path, joints=[0, 10, -20, 0, 0, 0])
+    bench = arm(tmp_path, joints=[0, 10, -20, 0, 90, 0])
     middle = pose_to_user(bench.cell.tip("torch").fk(bench.joints))
     first, last = ((middle + np.array([0, y, 3, 0, 0, 0])).tolist() for y in (-200, 200))
-    bench.run({"joints": [0, 10, -20, 0, 20, 0]}).run({"pose": first}, tool="torch")
+    bench.run({"joints": [0, 10, -20, 0, 70, 0]}).run({"pose": first}, tool="torch")
     move = {"pose": last, "path": "line", "speed": 150, "constant_speed": True}
     assert refusal(bench, move, tool="torch").code == ErrorCode.PATH_TOLERANCE
     poses = bench.run(move | {"free_spin": True}, tool="torch").poses(TORCH)
