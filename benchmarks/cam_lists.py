@@ -104,8 +104,7 @@ def sizes(folder):
         plc, numbers = daemon.plc(), iter(range(1, 1000))
         header = ["Rows", "Path, m", "Reading", "Python", "`plan`", "`send`, its own", "HTTP", "Modbus program"]
         rows = (
-            [count, f"{np.linalg.norm(np.diff(spiral(count), axis=0), axis=1).sum() / 1000:.2f}"]
-            + size_row(daemon, plc, folder, number, numbers)
+            [count, f"{count / 500:g}", *size_row(daemon, plc, folder, number, numbers)]
             for number, count in enumerate(SIZES, 1)
         )
         print_table("In ms", header, rows)

@@ -238,7 +238,7 @@ def _optional_columns(header: _Row | None, names: Sequence[str]) -> dict[str, in
 
 
 def _flag(line: int, name: str, text: str) -> float:
-    if (state := _FLAGS.get(re.sub(r"[.,]0+$", "", text).casefold())) is None:
+    if (state := _FLAGS.get(text if text in _FLAGS else re.sub(r"[.,]0+$", "", text).casefold())) is None:
         _refuse(f"line {line}: {name} is {repr(text[:40]) if text else 'empty'}; give 1 or 0, or on or off")
     return state
 

@@ -3,6 +3,7 @@
 import json
 import math
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -61,6 +62,7 @@ class Rows(Record, frozen=True, omit_defaults=True):
     outputs: Annotated[dict[str, list[bool]], Meta(description="From each pose on.")] = field(default_factory=dict)
     file: Annotated[str, Meta(max_length=255, description="Only for messages; the daemon does not open it.")] = ""
     lines: Annotated[list[_Line], Meta(description="In that file, for messages.")] = field(default_factory=list)
+    rounding: Annotated[float, Meta(ge=0, le=1, description="mm to which the poses are rounded.")] = 0.0
     unused: _Headings = field(default_factory=list)  # the file's other columns
 
 
@@ -334,6 +336,9 @@ def _idle_key(move: Move) -> str | None:
 
 def _require_finite(value: object, place: str) -> None:
     if isinstance(value, list):
+        with suppress(TypeError):  # a sum is far quicker, for the numbers or the poses of a long path
+            if value and math.isfinite(sum(map(sum, value) if isinstance(value[0], list) else value)):
+                return
         for index, item in enumerate(value):
             _require_finite(item, f"{place}[{index}]")
     elif isinstance(value, dict):

@@ -50,11 +50,11 @@ _SAMPLE_SPACING = 0.05  # m between the poses that stand for a process path's st
 
 def lower(job: Job, cell: Cell, carried: Carried = NOTHING) -> LoweredJob:
     """Refuses what can be told from the job and the cell alone, such as a jog that is too large."""
-    moves, stopping, tolerance = [], stops_for_outputs(job.moves), row_tolerance(job, cell)
+    moves, stopping = [], stops_for_outputs(job.moves)
     for number, (move, load) in enumerate(zip(job.moves, loads_of(job.moves, carried), strict=True), 1):
         with prefixed(f"move {number}"):
             lowered = _lower_move(replace(move, blend=0.0) if number in stopping else move, number, load, cell)
-            moves.append(_as_process_path(lowered, move, cell, tolerance) if move.is_process_path else lowered)
+            moves.append(_as_process_path(lowered, move, job, cell) if move.is_process_path else lowered)
     defaults, tools = cell.file.planning, {move.tool for move in job.moves if move.tool}
     return LoweredJob(
         moves,
@@ -154,10 +154,10 @@ def _cartesian_move(move: Move, robot: Robot, common: dict[str, Any]) -> Line | 
     return Spline(_pose_target(through[0], move, robot), pose_from_user(through), **common)
 
 
-def _as_process_path(lowered: AnyMove, move: Move, cell: Cell, tolerance: float) -> AnyMove:
+def _as_process_path(lowered: AnyMove, move: Move, job: Job, cell: Cell) -> AnyMove:
     """With its leads, it begins and ends elsewhere than its rows do."""
     assert isinstance(lowered, Spline | Polyline)
-    if (process := process_of(move, cell, tolerance)) is None:
+    if (process := process_of(move, cell, row_tolerance(job, move, cell))) is None:
         return lowered
     samples = np.concatenate([each.curve.poses(each.curve.stations(_SAMPLE_SPACING)) for each in process.strokes])
     poses = np.concatenate([samples, np.tile([0.0, 0.0, 0.0, 1.0], (len(samples), 1, 1))], axis=1)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from motiond.models.errors import ErrorCode, MotionError, prefixed
 
 if TYPE_CHECKING:  # `motiond send` loads NumPy only for a CSV
+    from motiond.models.arrays import Floats
     from motiond.models.csv_table import Table
 
 OutputNames = Callable[[], Collection[str]]  # of the cell; asked for only if there is a file to read
@@ -17,6 +18,8 @@ OutputNames = Callable[[], Collection[str]]  # of the cell; asked for only if th
 TARGETS = {"joints", "pose", "position", "point", "jog", "drive"}
 MAX_UNUSED = 8  # headings that a move keeps, for a note
 
+_DENSE = 20.0  # mm between rows
+_TENTH_OF_A_DEGREE = 0.175  # mm, by the rule that 0.57 degrees count as 1 mm
 _SPEED = "speed"
 _LIKE_SPEED = re.compile(r"[fv]([\W_].*)?|feed.*|vel.*|.*speed.*", re.IGNORECASE)
 
@@ -54,6 +57,7 @@ def with_rows(move: dict[str, Any], table: Table, name: str) -> dict[str, Any]:
     rows: dict[str, Any] = {"file": name[-255:], "lines": list(table.lines)}
     rows["outputs"] = {output: (states > 0).tolist() for output, states in table.others.items() if output != _SPEED}
     rows["unused"] = [heading[:80] for heading in table.unused[:MAX_UNUSED]]
+    rows["rounding"] = _rounding(table.values)
     with prefixed(name):
         if _SPEED in table.others:
             rows["speed"] = _speeds(table.others[_SPEED].tolist(), table.lines)
@@ -62,6 +66,19 @@ def with_rows(move: dict[str, Any], table: Table, name: str) -> dict[str, Any]:
             raise MotionError(ErrorCode.INVALID_FILE, problem)
     poses = table.values.tolist()
     return move | {"through": poses, "rows": rows} | ({} if move.keys() & TARGETS else {"pose": poses[-1]})
+
+
+def _rounding(poses: Floats) -> float:
+    """[mm] of a dense list with one decimal, whose last digit would else be followed as a wiggle.
+
+    More decimals do no harm, and whole numbers are more likely exact.
+    """
+    steps = ((poses[1:, :3] - poses[:-1, :3]) ** 2).sum(axis=1)
+    if 2 * (steps < _DENSE**2).sum() <= len(steps):
+        return 0.0
+    tenths = (poses * 10).round(6)
+    parts = (tenths[:, :3], 0.1), (tenths[:, 3:], _TENTH_OF_A_DEGREE)
+    return max(size * bool(not (part % 1).any() and (part % 10).any()) for part, size in parts)
 
 
 def _speeds(speeds: list[float], lines: Sequence[int]) -> list[float]:

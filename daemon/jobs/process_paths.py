@@ -14,13 +14,15 @@ from motiond.planners.cartesian.strokes import Change, ProcessPath, strokes_of
 from motiond.planners.sequence.moves import AnyMove, CartesianMove, Process
 
 _FIT_SHARE = 0.5  # of the path tolerance, by which a curve may miss its rows
+_ROUNDINGS = 3.0  # the tolerance that it takes to smooth rounded rows, in multiples of their rounding
 _PAST_END = 1e-4  # m by which a switch may lie beyond the path, as its length is rounded
 _NOTED_SAG = 1e-3  # m
 
 
-def row_tolerance(job: Job, cell: Cell) -> float:
+def row_tolerance(job: Job, move: Move, cell: Cell) -> float:
     """[m] within which a process path's curve passes each row."""
-    return (job.path_tolerance or cell.file.planning.path_tolerance) / MM_PER_M
+    rounding = move.rows.rounding if move.rows else 0.0
+    return (job.path_tolerance or max(cell.file.planning.path_tolerance, _ROUNDINGS * rounding)) / MM_PER_M
 
 
 def rows_of(move: Move) -> Floats:

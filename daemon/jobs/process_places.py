@@ -89,8 +89,9 @@ def _place_of(position: Floats, move: Move, process: Process) -> _Place:
             f"give a lead_out under {_rounded(station - last)} mm",
         )
     rows, stations = np.append(before, stroke.rows), np.append(first, stroke.stations)
-    passed = int(stations.searchsorted(station + _AT_ROW)) - 1
-    is_at_row = station - stations[passed] < _AT_ROW
+    nearest = int(np.abs(stations - station).argmin())
+    is_at_row = bool(abs(station - stations[nearest]) < _AT_ROW)
+    passed = nearest if is_at_row else int(stations.searchsorted(station)) - 1
     name, last_good = row_name(move, int(rows[passed])), int(rows[passed]) - is_at_row
     split = f", or split the path after {row_name(move, last_good)}" if last_good > 0 else ""
     return _Place(name if is_at_row else f"after {name}", f"move the work{split}")

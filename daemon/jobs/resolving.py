@@ -111,7 +111,11 @@ class _MoveResolver:
                 )
             return self.poses.add(list(taught.pose), self._frame(taught.frame, _BASE), shift_axes, move)
 
-        keys: dict[str, Any] = {"through": [in_base(place) for place in move.through]}
+        keys: dict[str, Any] = {}
+        if move.is_process_path and str not in set(map(type, move.through)):
+            keys["through"] = self.poses.transformed(move.through, frame, shift_axes, move)
+        else:
+            keys["through"] = [in_base(place) for place in move.through]
         if move.point is None or point is None:
             keys |= {key: in_base(value) for key in ("pose", "position") if (value := getattr(move, key))}
         elif point.pose or _needs_pose(move):
@@ -212,14 +216,26 @@ class _PoseBatch:
         self._frames.append((frame, shift_axes))
         return self._results[-1]
 
+    def transformed(self, poses: list[Any], frame: Floats, shift_axes: Floats, move: Move) -> list[list[float]]:
+        """Many poses of one move, at once."""
+        offset, numbers = self._offset if move.with_offset else None, np.array(poses)
+        _bounded(poses[int(np.abs(numbers).max(axis=1).argmax())])
+        if frame is _BASE and not (offset or move.shift):
+            return poses
+        displacements = pose_from_user([offset or [0.0] * 6, [*_bounded(move.shift or [0.0] * 3), 0.0, 0.0, 0.0]])
+        return _in_base(pose_from_user(numbers), frame, shift_axes, *displacements)
+
     def transform_all(self) -> None:
         if not self._results:
             return
         pose, offset, shift = pose_from_user(np.reshape(self._rows, (-1, 3, 6))).swapaxes(0, 1)
         frame, axes = np.swapaxes(self._frames, 0, 1)
-        in_base = pose_to_user(axes @ offset @ shift @ np.linalg.inv(axes) @ frame @ pose)
-        for result, numbers in zip(self._results, in_base.round(9).tolist(), strict=True):
+        for result, numbers in zip(self._results, _in_base(pose, frame, axes, offset, shift), strict=True):
             result[:] = numbers[: len(result)]
+
+
+def _in_base(poses: Floats, frame: Floats, axes: Floats, offset: Floats, shift: Floats) -> list[list[float]]:
+    return list(pose_to_user(axes @ offset @ shift @ np.linalg.inv(axes) @ frame @ poses).round(9).tolist())
 
 
 def _bounded(numbers: list[float]) -> list[float]:

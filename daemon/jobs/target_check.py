@@ -34,7 +34,8 @@ def verify_job_targets(job: Job, cell: Cell, timeline: Timeline, tolerance: floa
         verify_following_path(tool.tip, timeline.trajectory, tool_path, tolerance, locked)
     for number, times in timeline.row_times.items():
         with prefixed(f"move {number}"):
-            _verify_rows(job.moves[number - 1], cell, timeline, times, row_tolerance(job, cell) + tolerance)
+            move = job.moves[number - 1]
+            _verify_rows(move, cell, timeline, times, row_tolerance(job, move, cell) + tolerance)
     verify_locks(cell.robot, timeline.trajectory, list(_locks(job, timeline, cell.robot.joint_names)))
 
 
@@ -77,7 +78,7 @@ def _targets(job: Job, cell: Cell, timeline: Timeline, tolerance: float) -> Iter
         elif move.drive is not None:
             yield _of_drive(move.drive, target, timeline.trajectory.state_at(times.end).position)
         elif number in timeline.row_times:
-            yield _of_process_path(move, target, tolerance + row_tolerance(job, cell))
+            yield _of_process_path(move, target, tolerance + row_tolerance(job, move, cell))
         elif move.follows_tool_path:
             yield from _of_tool_path(move, target, times, tolerance)
         elif move.has_target:

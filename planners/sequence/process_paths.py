@@ -41,7 +41,7 @@ def plan_process_path(move: Spline | Polyline, start: Floats, context: Context) 
         paths = trace_curves_of(move, [stroke.curve for stroke in strokes], start, context)
     timed = [_timed(move, stroke, path, context) for stroke, path in zip(strokes, paths, strict=True)]
     notes = [note for leg, _ in timed for note in leg.notes][:_MAX_NOTES]
-    notes += _speed_notes(move, move.process, strokes, [motion for _, motion in timed])
+    notes += _speed_notes(move, move.process, strokes, timed)
     legs += [leg._replace(notes=()) for leg, _ in timed]
     arrival = Leg.standing(move, legs[-1].motion.end)._replace(notes=notes)
     return UnblendablePart.of(move, [*legs, arrival], "is a process path")
@@ -99,13 +99,17 @@ def _with_speeds(path: Trajectory, stroke: Stroke, whole: Section) -> BlendedPat
 
 
 def _speed_notes(
-    move: Spline | Polyline, process: Process, strokes: list[Stroke], motions: list[Trajectory]
+    move: Spline | Polyline, process: Process, strokes: list[Stroke], timed: list[tuple[Leg, Trajectory]]
 ) -> list[str]:
     """Say if the tool is still gaining speed, or already losing it, where the process is on."""
     path, notes = process.path, []
     if not (path.lead_in or path.lead_out or any(change.on for change in path.changes)):
         return []
-    ramps = [ramp for pair in zip(strokes, motions, strict=True) for ramp in _ramps(move, *pair)]
+    ramps = [
+        ramp
+        for stroke, (leg, motion) in zip(strokes, timed, strict=True)
+        for ramp in _ramps(move, stroke, motion, bool(leg.notes))
+    ]
     for end, (key, lead, what) in enumerate(
         [("lead_in", path.lead_in, "is still gaining speed"), ("lead_out", path.lead_out, "is already slowing down")]
     ):
@@ -122,7 +126,9 @@ def _speed_notes(
     return notes
 
 
-def _ramps(move: Spline | Polyline, stroke: Stroke, motion: Trajectory) -> list[tuple[int, float, Floats]]:
+def _ramps(
+    move: Spline | Polyline, stroke: Stroke, motion: Trajectory, slows_down: bool
+) -> list[tuple[int, float, Floats]]:
     """For its start (0) and its end (1), if the ramp there reaches into the process: the ramp's length, and a pose."""
     if stroke.process is None or not np.isfinite(stroke.speeds).all():
         return []
@@ -135,6 +141,8 @@ def _ramps(move: Spline | Polyline, stroke: Stroke, motion: Trajectory) -> list[
     places, found = np.array(stroke.process), []
     steps = stroke.stations[:-1].searchsorted(places + np.array([_BORDER_WIDTH, -_BORDER_WIDTH]))
     for end, (place, speed) in enumerate(zip(places, stroke.speeds[steps], strict=True)):
+        if slows_down and speeds.max() < KEPT_SPEED_SHARE * speed:  # no lead would help
+            continue
         at_speed = np.flatnonzero(speeds >= KEPT_SPEED_SHARE * min(speed, speeds.max()))[-end]
         outside = stations[at_speed] - place if end else place - stations[at_speed]
         if outside < 0 and np.interp(place, stations, speeds) < KEPT_SPEED_SHARE * speed:

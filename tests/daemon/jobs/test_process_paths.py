@@ -119,6 +119,13 @@ def test_a_smooth_outline_is_run_as_drawn_at_one_speed(bench, places, exact):
     assert np.abs(found / 50 - 1).max() < 0.02 and bench.stops() == 2
 
 
+def test_the_last_digit_of_a_coarsely_rounded_list_is_not_followed(bench):
+    places = circle(600).round(1)
+    bench.follow(places, all_on(places), speed=100, lead_in=30, lead_out=30, constant_speed=True)
+    reached, found = bench.while_on()
+    assert off_polyline(reached[::5], circle(1000)).max() < 0.2 and np.abs(found / 100 - 1).max() < 0.02
+
+
 def test_a_few_long_steps_are_lines_however_slight_their_bends(bench):
     corners = [[900, -300, 600], [1000, -100, 600], [1000, 100, 600], [1020, 300, 600]]
     bench.follow(corners, all_on(corners), speed=100)
@@ -171,7 +178,7 @@ POST = {"shape": "cylinder", "start": [900, 280, 0], "end": [900, 280, 600], "ra
         (([2500, 0], [900, 0]), {}, r"\(line 2 of path.csv\) is out of reach.*; move the work"),
         (([1600, 0], [900, 0]), {"lead_in": 300}, r"\(in the lead-in to line 2 of path.csv\).* a shorter lead_in"),
         (([900, 0], [1600, 0]), {"lead_out": 300}, r"lead-out after line 12 .* a lead_out under 104 mm"),
-        (([900, -300], [900, 300]), {}, r"zone 'post'.* tool near \[\d+.\d, 1\d\d.\d, .* \(after line \d+ of path.csv"),
+        (([900, -300], [900, 300]), {}, r"zone 'post'.* tool near \[\d+.\d, 2\d\d.\d, .* \(after line \d+ of path.csv"),
     ],
 )
 def test_a_refusal_gives_the_place_the_row_and_a_remedy(tmp_path, ends, keys, message):
