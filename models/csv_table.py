@@ -30,6 +30,7 @@ _WRONG_UNITS = rf"{_WRONG_SPEED_UNITS}|m|cm|um|µm|in|inch|inches|met(?:er|re)s?
 _HEADING = re.compile(rf"(.*?)\s*(?:[(\[](.*)[)\]]|[\s_/]({_SPEED_UNIT}|mm|deg|degrees|°|{_WRONG_UNITS}))")
 _UNIT = re.compile(rf"[(\[]?(?:{_SPEED_UNIT}|mm|deg|degrees|°|s|pulses?|-|({_WRONG_UNITS}))[)\]]?", re.IGNORECASE)
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
+_NO_THOUSANDS = 20  # so many m would be no step between two rows
 _LABELS = ("name", "label", "id", "point")
 _FLAGS = dict.fromkeys(["1", "on", "true", "yes"], 1.0) | dict.fromkeys(["0", "off", "false", "no"], 0.0)
 
@@ -254,6 +255,15 @@ def _is_finite(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text)) and math.isfinite(float(text.replace(",", ".")))
 
 
+def _only_fit_as_decimals(one: str, other: str) -> bool:
+    """Nothing steps from 70 to 75853 between two rows, so 75.853 after 70 is a decimal."""
+    whole, marked = sorted((one, other), key=lambda text: bool(_GROUPED.fullmatch(text)))
+    if not (_GROUPED.fullmatch(marked) and whole.lstrip("+-").isdecimal()):
+        return False
+    value = float(marked.replace(",", "."))
+    return abs(value) >= _NO_THOUSANDS and 0.5 <= float(whole) / value <= 2
+
+
 class _DecimalMarks:
     """Tells a decimal mark from a thousands separator, by how the whole file writes its numbers."""
 
@@ -261,6 +271,7 @@ class _DecimalMarks:
         self._usual = "," if delimiter == ";" else "."
         self._first: dict[str, str] = {}  # mark -> where it first stands
         self._surely_decimal = False
+        self._before: list[str] = []  # the last row
 
     def note(self, line: int, texts: list[str]) -> None:
         joined = "".join(texts)
@@ -270,6 +281,9 @@ class _DecimalMarks:
             marked = [text for text in texts if mark in text]
             self._first.setdefault(mark, f"{marked[0]!r} on line {line}")
             self._surely_decimal |= mark == self._usual or not all(map(_GROUPED.fullmatch, marked))
+        if self._first and not self._surely_decimal:
+            self._surely_decimal = any(map(_only_fit_as_decimals, texts, self._before))
+        self._before = texts
 
     def check(self) -> None:
         places = " and ".join(self._first.values())

@@ -310,3 +310,15 @@ def test_a_job_that_faults_is_backed_out_of_and_resumed_after_a_reset(start, tmp
     program.inputs[0]["Inputs"] = 0b10
     assert recover(JobKind.RESUME) == ("Done", 0, 0, [4, 2])
     assert (work["Error"], work["Done"], recovery["Outputs"]) == (True, False, 1)
+
+
+@pytest.mark.parametrize("low_first", [False, True])
+def test_the_tool_speed_is_read_in_either_word_order_and_is_zero_from_a_silent_daemon(low_first):
+    program = Program(None)
+    words = list(struct.unpack(">2H", struct.pack(">f", 62.5)))
+    program.inputs[0] |= {"SpeedStatus": words[::-1] if low_first else words, "LowWordFirst": low_first}
+    program.scan()
+    assert program.blocks[0]["ToolSpeed"] == 0
+    program.status[0] += 1
+    program.scan()
+    assert program.blocks[0]["ToolSpeed"] == 62.5

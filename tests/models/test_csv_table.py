@@ -93,3 +93,11 @@ def test_random_text_gives_finite_numbers_or_a_refusal(tmp_path):
             assert values.shape[1] == 3 and np.isfinite(values).all()
             accepted += 1
     assert accepted
+
+
+def test_three_decimals_beside_whole_numbers_of_their_size_are_no_thousands(tmp_path):
+    (path := tmp_path / "poses.csv").write_text("x;y\n70;0\n75.853;0\n")
+    assert tables.read_table(path, "xy").values[:, 0].tolist() == [70, 75.853]
+    path.write_text("x;y\n0;0\n24.000;0\n")
+    with pytest.raises(MotionError, match="thousands separator"):
+        tables.read_table(path, "xy")

@@ -7,6 +7,7 @@ import pytest
 
 from motiond.daemon.cli import main
 from motiond.daemon.client.process import write_cell
+from tests.daemon.point_lists import write_poses
 from tests.drivers.yaskawa.bench import ROBOT, emulated
 
 START, GOAL = [5, 0, 0, 0, 0, 0], [20, 10, -5, 0, 30, 0]
@@ -143,3 +144,15 @@ def test_a_refused_export_writes_nothing(export, tmp_path, arguments, words):
     assert status == 1
     assert words in printed.err
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cell.toml", "job.json"]
+
+
+def test_a_csv_of_poses_is_exported_with_its_output_led(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write_cell(tmp_path / "cell.toml", {"outputs": {"gun": {"bit": 0, "lead": 0.2, "lead_off": 0.1}}})
+    write_poses(tmp_path / "wall.csv", [[1000, -50, 600], [1000, 50, 600]], {"gun": [1, 1], "speed": [100, 100]})
+    words = ["motiond", "export", "wall.csv", "--lead-in", "50", "--lead-out", "30", "--start", "0,10,-20,0,30,0"]
+    monkeypatch.setattr(sys, "argv", words)
+    assert main() == 0
+    on = [row[1:7] for row in csv.reader(capsys.readouterr().out.splitlines()) if row[-1] == "1"]
+    ends = ROBOT.fk(np.radians(np.array([on[0], on[-1]], float)))[:, 1, 3] * 1000
+    assert ends == pytest.approx([-70, 40], abs=1.01)
