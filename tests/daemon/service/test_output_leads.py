@@ -28,6 +28,7 @@ def shared(tmp_path_factory, compiled):
     }
     driver = {"kind": "sim", "start": A, "lag": 0.05}
     daemon = Daemon(tmp_path_factory.mktemp("cell"), driver=driver, outputs=outputs, limits=BRISK, **PATIENT)
+    daemon.emulator = daemon.plant  # each has its own place in the record of the motion
     yield daemon, daemon.plc()
     daemon.stop()
 
@@ -37,7 +38,7 @@ def cell(shared):
     daemon, plc = shared
     plc.write(Register.OVERRIDE, [100])
     assert daemon.run({"pose": [1000, -100, 600, 180, 0, 0]})["outcome"] == "done"
-    daemon.plant.take_motion()
+    daemon.emulator.take_motion()
     return shared
 
 
@@ -48,7 +49,7 @@ def is_on(daemon, name="gun"):
 def assert_acts_at_the_ends(daemon, plc, job_id):
     polls = poll(plc, lambda: plc.read(Register.STATE, 1) == [1])
     assert daemon.wait(job_id)["outcome"] == "done"
-    motion, acts = TrueMotion.of(daemon.plant, daemon.robot), polls.switch_times + np.array([LEAD, LEAD_OFF])
+    motion, acts = TrueMotion.of(daemon.emulator, daemon.robot), polls.switch_times + np.array([LEAD, LEAD_OFF])
     passes = [motion.passing(end, instant) for end, instant in zip(ENDS, acts, strict=True)]
     assert acts == pytest.approx(passes, abs=0.1)
     return np.median(polls.speeds[(polls.times > passes[0]) & (polls.times < passes[1])])
@@ -82,7 +83,7 @@ def test_a_robot_that_stops_short_of_the_place_leads_the_output_anew(cell, order
     assert daemon.wait(job_id)["outcome"] == "done"
     closes = polls.switch_times[-1] + LEAD_OFF
     assert polls.on.any() and closes == pytest.approx(
-        TrueMotion.of(daemon.plant, daemon.robot).passing(ENDS[1], closes), abs=0.1
+        TrueMotion.of(daemon.emulator, daemon.robot).passing(ENDS[1], closes), abs=0.1
     )
 
 
