@@ -118,11 +118,13 @@ def _coming_down(path: Trajectory, start: PathState, limits: Floats, wanted: flo
 def passing_times(motion: Trajectory, stations: Floats) -> Floats:
     """When [s] the last column of `motion`, which only rises, reaches each station."""
     wanted = stations.ravel()
-    times = np.interp(wanted, np.append(motion.coefficients[:, -1, 0], motion.end[-1]), motion.knot_times)
+    knots, knot_stations = motion.knot_times, np.append(motion.coefficients[:, -1, 0], motion.end[-1])
+    times, segments = np.interp(wanted, knot_stations, knots), knot_stations[1:-1].searchsorted(wanted)
     inside = (wanted > 0) & (wanted < motion.end[-1] - 1e-12)
     for _ in range(2 * inside.any()):  # Newton's method
         station, speed = (values[:, -1] for values in motion.sample(times)[:2])
         times += inside * (wanted - station) / (speed + 1e-12)
+        times = times.clip(knots[segments], knots[segments + 1])  # beside a stop, a step may go anywhere
     return np.where(inside, times, (wanted > 0) * motion.duration).reshape(stations.shape)
 
 

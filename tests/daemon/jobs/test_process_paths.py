@@ -13,6 +13,7 @@ from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import JointState
 from tests.daemon.cell_work import Bench, down, off_polyline, speeds
 from tests.daemon.point_lists import RASTER, circle, rounded_rectangle, write_poses
+from tests.planners.cartesian.test_strokes import random_rows
 
 OUTPUTS = {"gun": {"bit": 0, "on_stop": "off"}, "air": {"bit": 1}}
 
@@ -130,6 +131,13 @@ def test_a_few_long_steps_are_lines_however_slight_their_bends(bench):
     corners = [[900, -300, 600], [1000, -100, 600], [1000, 100, 600], [1020, 300, 600]]
     bench.follow(corners, all_on(corners), speed=100)
     assert off_polyline(bench.while_on()[0], corners).max() < 0.1
+
+
+@pytest.mark.parametrize("seed", [15, 26, 76])
+def test_rows_that_crowd_at_a_stop_are_passed_in_order(bench, seed):
+    rows = random_rows(np.random.default_rng(seed)).tolist()
+    bench.run({"through": rows, "pose": rows[-1], "rows": {}, "speed": 100, "path": ["joint", "line"][seed % 2]})
+    assert bench.places()[-1] == pytest.approx(rows[-1][:3], abs=0.01)
 
 
 def test_each_row_gives_the_speed_on_the_way_to_it(bench):
