@@ -48,6 +48,7 @@ class Slowdown(NamedTuple):
 
     number: int
     pose: Floats  # (4, 4) of the tool
+    speed: float  # m/s, as set
     possible_speed: float  # m/s that the tool could keep there
     column: int  # of the path: the joint, or belt, that limits it
 
@@ -117,11 +118,13 @@ def _coming_down(path: Trajectory, start: PathState, limits: Floats, wanted: flo
 def passing_times(motion: Trajectory, stations: Floats) -> Floats:
     """When [s] the last column of `motion`, which only rises, reaches each station."""
     wanted = stations.ravel()
-    times = np.interp(wanted, np.append(motion.coefficients[:, -1, 0], motion.end[-1]), motion.knot_times)
+    knots, knot_stations = motion.knot_times, np.append(motion.coefficients[:, -1, 0], motion.end[-1])
+    times, segments = np.interp(wanted, knot_stations, knots), knot_stations[1:-1].searchsorted(wanted)
     inside = (wanted > 0) & (wanted < motion.end[-1] - 1e-12)
     for _ in range(2 * inside.any()):  # Newton's method
         station, speed = (values[:, -1] for values in motion.sample(times)[:2])
         times += inside * (wanted - station) / (speed + 1e-12)
+        times = times.clip(knots[segments], knots[segments + 1])  # beside a stop, a step may go anywhere
     return np.where(inside, times, (wanted > 0) * motion.duration).reshape(stations.shape)
 
 
@@ -169,7 +172,8 @@ def _slowdowns(blended: BlendedPath, motion: Trajectory, tool: _ToolSamples, cei
         if least.min() < kept_speed:
             knot = own[least.argmin()]
             column = int(ceilings[knot].argmin())
-            slowdowns.append(Slowdown(section.number, tool.poses[knot], _ADVISED_SHARE * least.min(), column))
+            advised = _ADVISED_SHARE * least.min()
+            slowdowns.append(Slowdown(section.number, tool.poses[knot], section.speed, advised, column))
     return slowdowns
 
 
