@@ -15,7 +15,7 @@ from typing import Any
 import structlog
 
 from motiond.daemon.cell.loading import Cell
-from motiond.daemon.graphics.scene import draw_robot
+from motiond.daemon.graphics.motion_drawing import draw_path
 from motiond.daemon.http.api import Api
 from motiond.daemon.http.server import HttpServer
 from motiond.daemon.jobs.library import Library
@@ -23,7 +23,7 @@ from motiond.daemon.modbus.handshake import SIGNAL_NAMES, Handshake
 from motiond.daemon.modbus.server import RtuServer, TcpServer
 from motiond.daemon.page.reports import ReportBuilder
 from motiond.daemon.page.routes import PUBLIC, Page
-from motiond.daemon.page.tracking_errors import TrackingErrors
+from motiond.daemon.page.recent_ticks import RecentTicks
 from motiond.daemon.runlog.header import cell_record
 from motiond.daemon.runlog.writer import RunLog
 from motiond.daemon.service.commands import Commands
@@ -46,6 +46,7 @@ from motiond.daemon.workers.fork_server import ForkServer
 from motiond.daemon.workers.pool import Workers
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.kernels.watching import watch_compiler
+from motiond.models.trajectory import Trajectory
 
 HOUSEKEEPING_PERIOD = 0.2  # s
 MORE_TIME = "EXTEND_TIMEOUT_USEC=120000000"
@@ -59,7 +60,7 @@ class Service:
     ) -> None:
         self._cell, self._directory, self._link = cell, directory, link
         self._metrics = Metrics(cell.robot.dynamics)
-        self._tracking_errors = TrackingErrors(cell.robot)
+        self._recent_ticks = RecentTicks(cell.robot)
         self._workers = Workers(fork_server, self._on_late_compilation)
         self._workers.guard.residents = lambda: [os.getpid(), link.pid, fork_server.pid]
         self._planner = PlanningClient(library, self._workers)
@@ -104,7 +105,7 @@ class Service:
 
     def _on_message(self, machine: Machine, message: object) -> None:
         machine.on_message(message)
-        self._tracking_errors.note(message)
+        self._recent_ticks.note(message)
 
     def _start(self, work: Coroutine[Any, Any, Any]) -> None:
         self._tasks.append(asyncio.create_task(work))
@@ -112,7 +113,7 @@ class Service:
     async def _listen(self, commands: Commands, stack: AsyncExitStack) -> dict[str, Any]:
         """Open the front ends, and return the host and port of each."""
         file, handshake = self._cell.file, Handshake(commands)
-        page = Page(commands, handshake, self._tracking_errors, ReportBuilder(self._workers.guard))
+        page = Page(commands, handshake, self._recent_ticks, ReportBuilder(self._workers.guard))
         http = HttpServer(file.http, Api(commands), page.routes, public_paths=PUBLIC)
         stack.push_async_callback(http.close)
         addresses = {
@@ -174,7 +175,7 @@ class Service:
 
 def _load_kernels(cell: Cell) -> None:
     """Those that the loop itself runs: to draw the robot, and to see which zones it is in."""
-    draw_robot(cell, cell.robot.home)
+    draw_path(cell.robot, Trajectory.still(cell.robot.home, 1.0))
     for zone in cell.collisions.scene.passable:
         cell.collisions.zone_alone(zone.name).is_clear(cell.robot.home)
 

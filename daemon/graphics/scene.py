@@ -66,24 +66,32 @@ def draw_robot(cell: Cell, joints: Floats, carried: Carried = NOTHING) -> RobotD
         _prism(capsule, capsule.hull, bodies[capsule.body])
         if capsule.hull and capsule.hull.is_prism
         else Solid(capsule.name, points, capsule.padding * MM_PER_M, obstacle=capsule.kind == "obstacle")
-        for capsule, points in zip(checker.scene.capsules, _points(checker.capsule_ends(joints)), strict=True)
+        for capsule, points in zip(checker.scene.capsules, in_mm(checker.capsule_ends(joints)), strict=True)
     ]
-    return RobotDrawing(_points(_origins(cell.robot, joints)[_first_arm_joint(cell.robot) :]), capsules)
+    return RobotDrawing(skeleton_of(cell.robot, joints), capsules)
+
+
+def skeleton_of(robot: Robot, joints: Floats) -> Points:
+    return in_mm(_origins(robot, joints)[_first_arm_joint(robot) :])
 
 
 def _prism(shape: Shape, hull: Hull, body: Floats) -> Solid:
     pose = body @ shape.pose
-    return Solid(shape.name, _points(hull.corners @ pose[:3, :3].T + pose[:3, 3]), obstacle=shape.kind == "obstacle")
+    return Solid(shape.name, in_mm(hull.corners @ pose[:3, :3].T + pose[:3, 3]), obstacle=shape.kind == "obstacle")
 
 
 def _zone(zone: Shape, extent: float, faint: bool) -> Solid:
+    return Solid(zone.name, zone_corners(zone, extent), keep_in=zone.keep_in, faint=faint)
+
+
+def zone_corners(zone: Shape, extent: float) -> Points:
+    """As a prism's. A plane is a square that reaches `extent` [mm] to each side."""
     axes, centre, half = zone.pose[:3, :3], zone.pose[:3, 3] * MM_PER_M, np.multiply(zone.half, MM_PER_M)
     if zone.kind == "plane":  # drawn where it passes the robot
         half, centre = np.array([extent, extent, 0.0]), axes[:, 2] * (axes[:, 2] @ centre)
     outline = _CIRCLE if zone.kind == "cylinder" else _SQUARE
     corners = np.array([(x, y, z) for x, y in outline for z in (-1, 1)]) * np.maximum(half, _SHEET)
-    points = (corners @ axes.T + centre).round(1).tolist()
-    return Solid(zone.name, points, keep_in=zone.keep_in, faint=faint)
+    return list((corners @ axes.T + centre).round(1).tolist())
 
 
 def _origins(robot: Robot, joints: Floats) -> Floats:
@@ -97,5 +105,5 @@ def _first_arm_joint(robot: Robot) -> int:
     return 3 if robot.tracks else 0
 
 
-def _points(metres: Floats) -> list[Any]:
+def in_mm(metres: Floats) -> list[Any]:
     return list((metres * MM_PER_M).round(1).tolist())

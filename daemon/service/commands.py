@@ -34,7 +34,7 @@ from motiond.daemon.streamer.messages import PoseFix
 from motiond.daemon.workers.tasks import EncodedJob
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.shapes import NOTHING, in_order
-from motiond.models.trajectory import JointState
+from motiond.models.trajectory import JointState, Trajectory
 from motiond.models.units import joint_unit, joints_from_user, joints_to_user, pose_to_user
 
 MAX_DRY_RUNS = 4
@@ -281,6 +281,11 @@ class Commands:
         """What of the cell stands still, as JSON to draw from."""
         self._require_loaded()
         return await self._planner.scene()
+
+    @property
+    def running_motion(self) -> tuple[int, Trajectory] | None:
+        """What the streamer has, and a number that tells it from every other of this daemon."""
+        return self._machine.running_motion
 
     def _require_loaded(self) -> None:
         if not self._machine.loaded:

@@ -34,7 +34,7 @@ from motiond.daemon.streamer import messages
 from motiond.daemon.streamer.link import StreamerLink
 from motiond.daemon.workers.tasks import EncodedJob, PlanningResult
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.trajectory import JointState
+from motiond.models.trajectory import JointState, Trajectory
 
 RESET_WAIT = 0.25  # s for a driver to report that the cause has gone
 RESPAWN_WAIT = 5.0  # s that a reset waits for a new streamer
@@ -134,6 +134,10 @@ class Machine:
             return 0
         plan, now = run.current
         return sample.waiting_move or plan.move_at(now)
+
+    @property
+    def running_motion(self) -> tuple[int, Trajectory] | None:
+        return (self._run.number, self._run.plan.prepared.trajectory) if self._run else None
 
     @property
     def _job_outputs(self) -> int:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from motiond.daemon.cell.loading import Cell, reloaded_cell
-from motiond.daemon.graphics.scene import draw_scene
+from motiond.daemon.graphics.cell_drawing import draw_cell
 from motiond.daemon.jobs.catalog import Catalog
 from motiond.daemon.jobs.job import Job, decode_job
 from motiond.daemon.jobs.joining import Handover
@@ -139,7 +139,7 @@ class Tasks:
         check_program(self.cell, self._planner, self._library(pickled), program)
 
     def scene(self) -> bytes:
-        return msgspec.json.encode(draw_scene(self.cell))
+        return msgspec.json.encode(draw_cell(self.cell))
 
     def _resolve(self, job: Job, encoded: EncodedJob, pickled: PickledLibrary) -> tuple[Job, EncodedJob]:
         try:

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
 
             from motiond.daemon.cell.loading import load_cell
             from motiond.daemon.cell.unit_warnings import unit_warnings
-            from motiond.daemon.graphics.scene import draw_robot
+            from motiond.daemon.graphics.motion_drawing import draw_posture
             from motiond.daemon.jobs.library import load_library
             from motiond.daemon.status.demand import dynamics_line
             from motiond.daemon.system.compilation import cached_kernels_only
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
         cell = load_cell(args.config)
         library = load_library(cell)
         with cached_kernels_only():  # both processes need these kernels, so they are loaded once, before the fork
-            draw_robot(cell, cell.robot.home)
+            draw_posture(cell.robot, cell.robot.home)
         with closing(ForkServer(partial(Tasks, cell, library))) as fork_server:
             dynamics = cell.robot.dynamics
             structlog.get_logger().info("dynamics", source=dynamics.source, detail=dynamics_line(dynamics))

@@ -1,0 +1,113 @@
+// Buttons that move the robot only while they are held down. The daemon stops it unless it keeps hearing so.
+
+import { get, post, Refusal, sleep } from "./api.js";
+import { element, put } from "./dom.js";
+import { changed, live, watch } from "./live.js";
+import { tell, tellFailure } from "./notices.js";
+
+const RENEWAL_PERIOD = 100; // ms
+const UNLOCKED_FOR = 120_000; // ms since the last use
+
+const unlock = element("unlock");
+let press = null; // a new object for each time that a button goes down
+let lastUsed = 0;
+let released = Promise.resolve();
+
+export const override = () => Number(element("override").value);
+
+function letGo() {
+  if (!press) return;
+  press.button.classList.remove("down");
+  press = null;
+  lastUsed = performance.now();
+  // If this is lost, the lease ends the motion.
+  released = post("manual/release", undefined, { keepalive: true }).catch(() => {});
+}
+
+function lock() {
+  letGo();
+  unlock.checked = false;
+  changed();
+}
+
+async function run(own, what, order) {
+  await released; // or it could overtake the start, and void it
+  await get("status"); // for a fresh stamp
+  if (press !== own) return;
+  let job = await post("manual", { ...order, override: override() });
+  while (press === own && !job.outcome) {
+    const pause = sleep(RENEWAL_PERIOD);
+    job = await post(`manual/${encodeURIComponent(job.id)}/renew`);
+    await pause;
+  }
+  if (press === own) tellEnd(what, job);
+}
+
+// A refusal and a fault have their own notices.
+function tellEnd(what, { outcome, error, notes }) {
+  if (outcome === "done") tell({ title: `${what} is done`, message: notes.join("; "), tone: "good" });
+  else if (outcome === "aborted" || error.code >= 300) tell({ title: `${what} has stopped`, ...error, tone: "warning" });
+}
+
+function begin(button, what, order) {
+  if (press || !unlock.checked || button.disabled) return;
+  const own = (press = { button });
+  button.classList.add("down");
+  tell(null);
+  run(own, what, order).catch((error) => {
+    if (press !== own) return;
+    letGo();
+    if (error instanceof Refusal) tellFailure(what, error);
+    else tell({ title: `${what} has stopped`, message: "the daemon did not answer in time", tone: "bad" });
+  });
+}
+
+// `order` gives the body for /manual, or null if it is not complete.
+export function holdToRun(button, what, order) {
+  const start = () => {
+    const body = order();
+    if (body) begin(button, what, body);
+  };
+  button.classList.add("hold-to-run");
+  button.onpointerdown = (event) => {
+    if (event.button !== 0) return;
+    // A finger that slides off the button has let go, which a captured pointer would not tell.
+    if (button.hasPointerCapture(event.pointerId)) button.releasePointerCapture(event.pointerId);
+    start();
+  };
+  button.onkeydown = (event) => [" ", "Enter"].includes(event.key) && !event.repeat && start();
+  button.onpointerleave = button.onblur = () => press?.button === button && letGo();
+  button.oncontextmenu = (event) => event.preventDefault();
+  return button;
+}
+
+function obstacle() {
+  const { link, cell, status } = live;
+  if (link !== "online" || !cell) return "There is no link to the daemon.";
+  if (!cell.allows_motion) return "The cell file does not allow motion from this page.";
+  if (status.error) return "No job can start.";
+  if (status.held_by.length) return `Held by ${status.held_by.join(", ")}.`;
+  return status.job && !status.manual ? "Another job is running." : null;
+}
+
+for (const name of ["pointerup", "pointercancel", "keyup"]) addEventListener(name, letGo, true);
+addEventListener("blur", letGo);
+addEventListener("pagehide", lock);
+addEventListener("hashchange", letGo);
+document.addEventListener("visibilitychange", lock);
+unlock.onchange = () => {
+  letGo();
+  lastUsed = performance.now();
+  changed();
+};
+
+watch(() => {
+  const reason = obstacle(), unused = !press && performance.now() - lastUsed > UNLOCKED_FOR;
+  if (reason || unused || (press && !press.button.isConnected)) {
+    letGo();
+    unlock.checked = false;
+  }
+  unlock.disabled = Boolean(reason);
+  document.body.classList.toggle("unlocked", unlock.checked);
+  put(element("motion-hint"), reason ?? (unlock.checked ? "It moves while a blue button is held." : ""));
+});

@@ -1,0 +1,32 @@
+// The form that stores where the robot stands as a point.
+
+import { post, SLOW } from "../api.js";
+import { element, put } from "../dom.js";
+import { changed, live, watch } from "../live.js";
+import { attempt } from "../notices.js";
+import { frameName, toolAndFrame, toolName } from "../tool_and_frame.js";
+import { poseText } from "../wording.js";
+import { tellChange } from "./reload.js";
+
+const name = () => element("point-name").value.trim();
+const exists = () => Object.hasOwn(live.cell?.points ?? {}, name());
+
+element("point-name").oninput = changed;
+element("teach").onsubmit = async (event) => {
+  event.preventDefault();
+  const of = `${toolName()} in ${frameName()}`, order = { name: name(), ...toolAndFrame(), replace: exists() };
+  const answer = await attempt("Teaching", element("teach-button"), () => post("teach", order, SLOW));
+  if (!answer) return;
+  tellChange(`Point ${answer.name} is stored`, `It is ${poseText(answer.point.pose)}, for ${of}.`, answer);
+  element("point-name").value = ""; // or a second tap would replace it
+};
+
+watch(() => {
+  const allowed = live.cell?.allows_teaching;
+  element("teach").querySelector("fieldset").disabled = !allowed;
+  put(element("teach-button"), exists() ? "Replace" : "Teach");
+  element("teach-button").classList.toggle("caution", exists());
+  put(element("teach-hint"), live.cell && !allowed
+    ? "The cell file does not allow teaching from this page."
+    : `Stores where ${toolName()} is now, in ${frameName()}.`);
+});

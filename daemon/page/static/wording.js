@@ -1,0 +1,41 @@
+// Numbers, times and records in the page's words.
+
+export const POSE_NAMES = ["x", "y", "z", "rx", "ry", "rz"];
+export const POSE_UNITS = ["mm", "mm", "mm", "deg", "deg", "deg"];
+
+// Adding 0 turns -0.00 into 0.00.
+export const fixed = (value, digits = 2) => (value == null ? "–" : (Number(value.toFixed(digits)) + 0).toFixed(digits));
+export const poseText = (pose, digits = 1) => pose.map((value) => fixed(value, digits)).join(", ");
+export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : ".");
+
+// In the browser's time zone. Swedish writes both as ISO 8601 does.
+export const dateAndTime = (instant) => new Date(instant).toLocaleString("sv");
+export const timeOfDay = (instant) => new Date(instant).toLocaleTimeString("sv");
+
+export const codeText = ({ code, name, controller_code: own }) =>
+  `${code} ${name}${own ? `, controller code ${own}` : ""}`;
+
+export const carriedText = (carried) =>
+  carried.map(({ part, tool }) => (tool ? `${part} in ${tool}` : part)).join(" and ");
+
+// What keeps the robot standing comes first, since a narrow header cuts off the rest.
+export const activity = (status) => [
+  status.held_by.length && `held by ${status.held_by.join(", ")}`,
+  status.waiting_for.length && `waits for ${status.waiting_for.join(", ")}`,
+  status.stale && status.state !== "starting" && "position is stale",
+  status.job && `${status.move ? `move ${status.move}, ` : ""}${status.progress} % of ${status.job}`,
+  status.queued.length && `${status.queued.length} queued`,
+  `override ${status.override} %`,
+  status.carried.length && `carries ${carriedText(status.carried)}`,
+  status.lost_log_records && `${status.lost_log_records} log records lost`,
+].filter(Boolean).join(" · ");
+
+// The kinds are `out`, `in`, `lifted`, `watch` and `occupied`.
+export function zoneState({ keep, unless, output }, { inputs, outputs }) {
+  if (keep === "watch") {
+    return outputs[output] ? { kind: "occupied", text: `watch: ${output} on` } : { kind: "watch", text: "watch: clear" };
+  }
+  if (unless && inputs[unless]) return { kind: "lifted", text: `lifted by ${unless}` };
+  return { kind: keep, text: unless ? `keep ${keep} until ${unless}` : `keep ${keep}` };
+}
