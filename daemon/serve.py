@@ -82,6 +82,8 @@ class Service:
             recorder = Recorder(cell, store, run_log, self._metrics)
             hold = HoldFile(self._directory)
             controls = Controls(client_hold=hold.held, signal_names=SIGNAL_NAMES)
+            recorder.daemon_started(controls, outputs.word(held=hold.held))
+            stack.push(lambda _, error, __: recorder.daemon_stopped(error))
             stopped = stack.enter_context(closing(StoppedFile(self._directory, recorder.stored_fault)))
             machine = Machine(cell, self._link, self._planner, recorder, outputs, controls, Recovery(cell, stopped))
             stack.callback(lambda: [task.cancel() for task in self._tasks])

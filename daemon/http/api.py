@@ -15,7 +15,9 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from motiond.daemon.http.replies import refuse, reply
 from motiond.daemon.jobs.job import Job, decode_json
 from motiond.daemon.service.commands import Commands
+from motiond.daemon.service.event_log import KEPT_EVENTS
 from motiond.daemon.service.planning_client import SMALL_BODY
+from motiond.daemon.status.events import EventsView
 from motiond.daemon.status.views import DryRunView, JobView, LibraryView, StatusView
 from motiond.daemon.workers.tasks import EncodedJob
 from motiond.models.errors import ErrorCode, MotionError
@@ -50,6 +52,12 @@ class Carry(Record, frozen=True):
             raise ValueError("carry takes the name of a part, or false")
 
 
+class EventsQuery(Record, frozen=True):
+    after: str = ""
+    limit: Annotated[int, msgspec.Meta(ge=1, le=KEPT_EVENTS)] = 100
+    routine: bool = True
+
+
 class Route(NamedTuple):
     """A handler's docstring describes it in the OpenAPI document."""
 
@@ -76,6 +84,7 @@ class Api:
             Route("POST", "/jobs", self.submit, {200: (JobView, DryRunView), 202: JobView}, Job),
             Route("GET", "/jobs/{id}", self.job, {200: JobView}),
             Route("GET", "/status", self.status, {200: StatusView}),
+            Route("GET", "/events", self.events, {200: EventsView}),
             Route("POST", "/hold", self.hold, {200: StatusView}),
             Route("POST", "/resume", self.resume, {200: StatusView}),
             Route("POST", "/abort", self.abort, {200: StatusView}),
@@ -114,6 +123,16 @@ class Api:
         await self._commands.yield_to_job_start()
         return reply(self._commands.status())
 
+    async def events(self, request: web.Request) -> web.Response:
+        """The latest events, oldest first. To get only new ones, send the last answer's `cursor` as ?after=."""
+        try:
+            query = msgspec.convert(dict(request.query), EventsQuery, strict=False)
+        except msgspec.ValidationError:
+            message = f"/events takes after=CURSOR, limit=1 to {KEPT_EVENTS}, and routine=true or false"
+            raise MotionError(ErrorCode.INVALID_REQUEST, message) from None
+        await self._commands.yield_to_job_start()
+        return reply(await self._commands.events(query.after, query.limit, query.routine))
+
     async def hold(self, request: web.Request) -> web.Response:
         """Ramp to rest on the path. Jobs wait until a resume."""
         await self._commands.hold(str(request.remote))
@@ -134,7 +153,7 @@ class Api:
 
     async def reset(self, request: web.Request) -> web.Response:
         """Clear the latched fault. If its cause stands, the answer is 409. This never starts motion."""
-        cause = await self._commands.reset()
+        cause = await self._commands.reset(f"http {request.remote}")
         return self._refuse(cause, 409) if cause else reply(self._commands.status())
 
     async def reload(self, request: web.Request) -> web.Response:

@@ -20,6 +20,7 @@ from motiond.models.errors import ErrorCode, MotionError
 SIGNAL_NAMES = PlcSignalNames(
     enable="enable bit (register 1, bit 0)", abort="abort bit (register 1, bit 3)", heartbeat="heartbeat in register 0"
 )
+_HISTORY_FULL = "the oldest job of the history (registers 160 to 199) is open, or its outcome has not been read"
 _JOB_BLOCK = slice(Register.JOB_KIND, Register.TARGET.span.stop)
 
 log = structlog.get_logger()
@@ -102,9 +103,9 @@ class Handshake:
         reset = bool(word & Control.RESET)
         if reset and not self._reset_was_set:
             self._error = None
-            self._commands.reset_at_once()  # the same write may carry a job
+            self._commands.reset_at_once(master)  # the same write may carry a job
             if self._reset is None or self._reset.done():
-                self._reset = asyncio.create_task(self._commands.reset())
+                self._reset = asyncio.create_task(self._commands.reset(master))
         self._reset_was_set = reset
         if override > 100:
             self._error = Problem.of(MotionError(ErrorCode.BAD_OVERRIDE, f"the override is {override} %"))
@@ -123,17 +124,28 @@ class Handshake:
             if number and self._armed and self._would_mislead(previous):
                 message = f"sequence number {number} belongs to the last job; take the one after register 102's"
                 if self._lacks_room(master):
-                    self._turn_away(number)
+                    self._turn_away(master, number, _HISTORY_FULL)
                 else:
                     self._take(self._order(master, number, MotionError(ErrorCode.ID_CONFLICT, message)))
             self._armed = True
         elif not self._armed:
             if number != previous:
                 log.warning("sequence number ignored; write 0 to register 49 first", number=number, master=master)
-        elif number == previous or number in self._turned_away or self._must_wait or self._is_spent(number):
-            self._turn_away(number)
+                cause = "after a start or a fault, register 49 must be written with 0 first"
+                self._commands.number_turned_away(master, number, cause)
+        elif obstacle := self._obstacle_to(number, previous):
+            self._turn_away(master, number, obstacle)
         else:
             self._take_if_room(self._order(master, number, self._written_job()))
+
+    def _obstacle_to(self, number: int, previous: int | None) -> str | None:
+        if number in self._turned_away:
+            return "it was turned away before; send the job under a new number"
+        if self._must_wait:
+            return "a job was still open; wait for its end, or queue the next by register 15"
+        if number == previous:
+            return "it was written before it could be taken; send the job under a new number"
+        return "a job of the history has that number" if self._is_spent(number) else None
 
     @property
     def _sends_ahead(self) -> bool:
@@ -156,7 +168,7 @@ class Handshake:
 
     def _take_if_room(self, order: PlcOrder) -> None:
         if self._lacks_room(order.master):
-            cause = "the oldest job of the history (registers 160 to 199) is open, or its outcome has not been read"
+            cause = _HISTORY_FULL
         elif not order.dry_run and (overflow := self._commands.queue_overflow):
             cause = overflow.message
         else:
@@ -164,11 +176,13 @@ class Handshake:
             self._take(order)
             return
         log.warning("sequence number turned away", number=order.sequence, master=order.master, cause=cause)
-        self._turn_away(order.sequence)
+        self._turn_away(order.master, order.sequence, cause)
         if order.sent_ahead and not order.dry_run:  # the next number may count on this one
-            self._commands.turn_away(order.master, cause, order.encoded().retry_key)
+            self._commands.end_sequence(order.master, cause, order.encoded().retry_key)
 
-    def _turn_away(self, number: int) -> None:
+    def _turn_away(self, master: str, number: int, cause: str) -> None:
+        if number not in self._turned_away:  # a PLC writes its number again on every scan
+            self._commands.number_turned_away(master, number, cause)
         self._turned_away.add(number)
         self._image[Register.TURNED_AWAY] = number
         if self._image[Register.ENDED] == number:  # an earlier job's outcome would read as this one's

@@ -1,5 +1,7 @@
 """Reads a run log from front to back, as far as it is whole."""
 
+import fcntl
+import os
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from io import BytesIO
@@ -23,6 +25,7 @@ _DECODERS = {topic: msgspec.json.Decoder(kind).decode for kind, topic in TOPICS.
 _OPCODES = {*Opcode, *range(0x80, 0x100)}  # the upper half is left to other programs
 _MESSAGE = int(Opcode.MESSAGE)  # looking up an enum member is slow
 _RECORD_HEAD = struct.Struct("<BQH")  # opcode, length and, in a message, its channel
+_CHUNK_TIMES = struct.Struct("<QQ")  # ns: the earliest and the latest of its messages
 _LENGTH_ENDS, _MESSAGE_STARTS = 9, 31  # bytes into a record
 
 
@@ -49,8 +52,21 @@ def _logs_in(folder: Path) -> list[Path]:
     return found[:-1] if found and not found[-1].stat().st_size else found
 
 
-def _records(file: BinaryIO) -> Iterator[Chunk | Channel | Message]:
-    """The records up to the end of the data. The library's own loop would spend most of its time on the indexes."""
+def _is_in_use(file: BinaryIO) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        fcntl.flock(file, fcntl.LOCK_UN)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _records(file: BinaryIO, wanted: Callable[[float], bool]) -> Iterator[Chunk | Channel | Message]:
+    """The records up to the end of the data. The library's own loop would spend most of its time on the indexes.
+
+    Args:
+        wanted: is asked of each chunk, with the Unix time at which that ends.
+    """
     read_magic(ReadDataStream(file))
     while True:
         opcode, length = struct.unpack("<BQ", file.read(_LENGTH_ENDS))
@@ -58,7 +74,13 @@ def _records(file: BinaryIO) -> Iterator[Chunk | Channel | Message]:
             return
         if opcode not in _OPCODES or length > MAX_RECORD_BYTES:
             raise ValueError(f"a record of kind {opcode} and {length} bytes")
-        content = ReadDataStream(BytesIO(body := file.read(length)))
+        body = file.read(min(length, _CHUNK_TIMES.size))
+        if opcode == Opcode.MESSAGE_INDEX or (
+            opcode == Opcode.CHUNK and not wanted(_CHUNK_TIMES.unpack(body)[1] / 1e9)
+        ):
+            file.seek(length - len(body), os.SEEK_CUR)
+            continue
+        content = ReadDataStream(BytesIO(body := body + file.read(length - len(body))))
         if len(body) < length:
             raise EndOfFile
         if opcode == Opcode.CHUNK:
@@ -70,13 +92,27 @@ def _records(file: BinaryIO) -> Iterator[Chunk | Channel | Message]:
 
 
 class LogReader:
-    """Iterating gives the records after `header`. Then `closed` says whether the file had its proper end."""
+    """Iterating gives the records after `header`.
 
-    def __init__(self, path: Path, on_bytes: Callable[[int], object] | None = None) -> None:
-        """`on_bytes` is told how many more bytes of the file have been read."""
+    Attributes:
+        in_use: a daemon is writing the file.
+        closed: the file has been read to its proper end.
+        last_time: the Unix time up to which it has been read.
+    """
+
+    def __init__(
+        self, path: Path, on_bytes: Callable[[int], object] | None = None, ticks: bool = True, since: float = 0.0
+    ) -> None:
+        """Args:
+        on_bytes: is told how many more bytes of the file have been read.
+        ticks: whether to read those, and the parts of plans.
+        since: a Unix time. Chunks that end before it are skipped.
+        """
         self.path = path
-        self.closed = False
-        self._on_bytes = on_bytes
+        self.in_use = self.closed = False
+        self.last_time = 0.0
+        self._on_bytes, self._since = on_bytes, since
+        self._topics = _DECODERS.keys() - (() if ticks else ("/tick", "/plan"))
         self._version = "unknown"
         self._decoders: dict[int, Callable[[bytes], Entry]] = {}  # by channel
         self._records = chain.from_iterable(self._read())
@@ -93,10 +129,11 @@ class LogReader:
 
     def _read(self) -> Iterator[list[Entry]]:
         with self.path.open("rb") as file:
-            position = 0
+            position, self.in_use = 0, _is_in_use(file)
             try:
-                for record in _records(file):
-                    yield self._decode(record)
+                for record in _records(file, self._is_wanted):
+                    entries = self._decode(record)
+                    yield entries[:1] if self.last_time < self._since else entries  # the header is always read
                     if self._on_bytes:
                         self._on_bytes(file.tell() - position)
                         position = file.tell()
@@ -108,6 +145,10 @@ class LogReader:
                 if self._decoders and file.read(1 << 20).strip(b"\0"):
                     raise self.invalid(f"it is damaged before byte {file.tell()}: {error}") from None
 
+    def _is_wanted(self, chunk_ends: float) -> bool:
+        self.last_time = max(self.last_time, chunk_ends)
+        return self.last_time >= self._since or not self._decoders
+
     def _decode(self, record: object) -> list[Entry]:
         try:
             return self._entries(record)
@@ -118,7 +159,7 @@ class LogReader:
     def _entries(self, record: object) -> list[Entry]:
         if isinstance(record, Chunk):
             return self._unpack(record)
-        if isinstance(record, Channel) and record.topic in _DECODERS:
+        if isinstance(record, Channel) and record.topic in self._topics:
             self._decoders[record.id] = self._decode_header if record.topic == "/cell" else _DECODERS[record.topic]
         if isinstance(record, Message) and record.channel_id in self._decoders:
             return [self._decoders[record.channel_id](record.data)]

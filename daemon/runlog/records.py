@@ -19,7 +19,8 @@ from motiond.models.shapes import Held
 from motiond.planners.sequence.ik_effort import IkEffort
 
 # Formats 1 and 2 have fewer fields and no splices, and format 1 writes null where later ones leave a field out.
-LOG_FORMAT = 3
+LOG_FORMAT = 4
+FIRST_WITH_HISTORY = 4  # earlier formats have fewer events, with nothing but a kind and a message
 
 
 class CellRecord(Struct):
@@ -89,6 +90,8 @@ class JobRecord(Struct):
     registers: list[int] | None = None  # 0 to 49, for a PLC job
     plan: PlanRecord | None = None  # None if it was refused or dropped first
     as_received: Job | None = None  # if that differs from `job`, whose points, frames and program are numbers
+    started: float | None = None  # when it went to the streamer
+    program: int | None = None
 
 
 class TickRecord(Struct, omit_defaults=True, gc=False):
@@ -110,14 +113,24 @@ class TickRecord(Struct, omit_defaults=True, gc=False):
     shaping: list[float] | None = None  # what was added to `cmd` for the controller's filter
 
 
-class EventRecord(Struct):
-    """A hold, override, abort, reset, fault, signal or trajectory event, at the last tick logged before it."""
+class EventRecord(Struct, omit_defaults=True):
+    """Something that happened, or an event of the plan that the setpoints passed. Most fields are those of `Event`."""
 
     time: float
     kind: str
     message: str = ""
-    tick: int | None = None
-    rate: float | None = None  # of a "controls" event: the share of planned speed that it orders; 0 for a hold
+    tick: int | None = None  # the last that was logged before it
+    rate: float | None = None  # the share of planned speed that it orders, if it does; 0 for a hold
+    job: str | None = None
+    move: int | None = None
+    source: str | None = None
+    error: Problem | None = None
+    name: str | None = None
+    on: bool | None = None
+    percent: int | None = None
+    standing: bool = False
+    repeated: bool = False  # from the file before, since it still stands
+    received: float | None = None  # when the job was, of one that a crash interrupted
 
 
 class Tracking(Struct):
@@ -143,6 +156,7 @@ class OutcomeRecord(Struct):
     planning_time: float | None = None
     tracking: Tracking | None = None
     handed_over: SpliceRecord | None = None  # the new job's ticks go on from this one's last
+    notes: list[str] | None = None  # the planner's
 
 
 Entry = CellRecord | JobRecord | PlanPart | TickRecord | EventRecord | OutcomeRecord

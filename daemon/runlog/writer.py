@@ -1,17 +1,22 @@
 """Writes the run log from a thread of its own, so that a slow or full disk holds up nothing else."""
 
+import fcntl
 import os
 import queue
+import re
 import shutil
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import structlog
 from mcap.writer import Writer
+from msgspec.structs import replace
 
 from motiond.daemon.runlog.records import TOPICS, CellRecord, Entry, TickRecord
 from motiond.daemon.runlog.schemas import encode, schema_of
@@ -28,11 +33,25 @@ MAX_FILE_AGE = 3600.0  # s
 log = structlog.get_logger()
 
 
+def number_of(path: Path) -> int | None:
+    """Of a log that still has the name that the daemon gave it."""
+    found = re.fullmatch(r"([0-9]{8})-.*\.mcap", path.name)
+    return int(found[1]) if found else None
+
+
+class _Order(NamedTuple):
+    path: Path
+    header: CellRecord
+    record: Entry | Iterator[Entry]
+    size: int
+
+
 class _File:
     def __init__(self, path: Path, header: CellRecord) -> None:
         self.path = path
         self._offset = header.clock_offset
         self._stream = path.open("x+b")
+        self._mark_in_use()
         self._writer = Writer(self._stream)
         self._writer.start(library=f"motiond {header.version}")
         self._channels = {
@@ -90,6 +109,11 @@ class _File:
         with suppress(OSError):
             self._stream.close()
 
+    def _mark_in_use(self) -> None:
+        """The lock ends with the process, so by it a reader tells a file that is being written from one that is cut."""
+        with suppress(OSError):  # a file system may have no locks
+            fcntl.flock(self._stream, fcntl.LOCK_EX)
+
     def _restore(self) -> None:
         """Records have gone to a deleted file. They need its header and their job's record, so all of it comes back."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -99,21 +123,26 @@ class _File:
         with self.path.open("r+b") as copy:
             copy.seek(0, os.SEEK_END)
             os.dup2(copy.fileno(), self._stream.fileno(), inheritable=False)  # the MCAP writer keeps its stream
+        self._mark_in_use()
         log.warning("the run log was deleted while in use, and is written again", path=str(self.path))
 
 
 class RunLog:
-    """A series of files in one folder. A file changes only between jobs, and the oldest go to keep the budget."""
+    """A series of files in one folder. A file changes only between jobs, and the oldest go to keep the budget.
+
+    Attributes:
+        path, header: of the file that records go to. Between two files, `path` is None.
+    """
 
     def __init__(self, folder: Path, header: CellRecord, budget: int) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self._header, self._budget = folder, header, budget
+        self._folder, self.header, self._budget = folder, header, budget
         self._file_limit = min(MAX_FILE_BYTES, budget // 8)
         # Files are numbered, since a clock that is set back must neither overwrite one nor make it look old.
-        self._number = max((int(path.name[:8]) for path in self._files()), default=0)
-        self._path: Path | None = None
+        self._number = max((number_of(path) or 0 for path in self._files()), default=0)
+        self.path: Path | None = None
         self._opened_at = 0.0
-        self._queue: queue.SimpleQueue[tuple[Path, Entry | Iterator[Entry], int] | str] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[_Order | Future[None] | str] = queue.SimpleQueue()
         self._file: _File | None = None
         self._full: Path | None = None  # set by the thread: this file should end with its job
         self._broken: Path | None = None
@@ -134,26 +163,40 @@ class RunLog:
         Args:
             size: its bytes, if they may be many.
         """
-        if self._path is None:
-            self._number += 1
-            self._path = self._folder / f"{self._number:08d}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.mcap"
-            self._opened_at = time.monotonic()
+        path = self.path or self.begin_file()
         if self._queue.qsize() < MAX_WAITING and not (
             size and self._queued_bytes - self._taken_bytes > MAX_WAITING_BYTES
         ):
             self._queued_bytes += size
-            self._queue.put((self._path, record, size))
+            self._queue.put(_Order(path, self.header, record, size))
         else:
             self._dropped += 1
-        return self._path
+            self._full = path  # the next file says what was lost
+        return path
+
+    def begin_file(self) -> Path:
+        """Name the next file. It is made with its first record."""
+        self._number += 1
+        self.path = self._folder / f"{self._number:08d}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.mcap"
+        self._opened_at = time.monotonic()
+        self.header = replace(self.header, clock_offset=time.time() - self._opened_at)
+        return self.path
 
     def flush(self) -> None:
         self._queue.put("flush")
 
+    def flushed(self) -> Future[None]:
+        """Done once a reader finds all that was written before, or that is lost."""
+        done: Future[None] = Future()
+        done.set_running_or_notify_cancel()  # so that nobody can cancel it
+        self.flush()
+        self._queue.put(done)
+        return done
+
     def rotate_if_due(self) -> None:
         """Call between jobs."""
-        if self._path and (self._path in (self._full, self._broken) or _since(self._opened_at) > MAX_FILE_AGE):
-            self._path = None
+        if self.path and (self.path in (self._full, self._broken) or _since(self._opened_at) > MAX_FILE_AGE):
+            self.path = None
             self._queue.put("finish")
 
     def close(self) -> None:
@@ -172,10 +215,13 @@ class RunLog:
             except queue.Empty:
                 order = "flush"
             try:
-                if isinstance(order, tuple):
-                    self._taken_bytes += order[2]
-                    for count, record in enumerate(order[1] if isinstance(order[1], Iterator) else [order[1]], 1):
-                        self._append(order[0], record)
+                if isinstance(order, Future):
+                    order.set_result(None)
+                elif isinstance(order, _Order):
+                    self._taken_bytes += order.size
+                    records = order.record if isinstance(order.record, Iterator) else [order.record]
+                    for count, record in enumerate(records, 1):
+                        self._append(order.path, order.header, record)
                         if count % BURST == 0 and not self._closing:
                             time.sleep(BURST_PAUSE)
                 if self._file and order in ("finish", "exit"):
@@ -190,17 +236,16 @@ class RunLog:
                     if self._file.deleted:
                         self._full = self._file.path
             except Exception as error:  # whatever it is, the thread must live to empty the queue
-                self._give_up(order[0] if isinstance(order, tuple) else None, error)
+                self._give_up(order.path if isinstance(order, _Order) else None, error)
 
-    def _append(self, path: Path, record: Entry) -> None:
+    def _append(self, path: Path, header: CellRecord, record: Entry) -> None:
         if path == self._broken:
             self._unwritten += 1
             return
         if self._file is None:
             self._folder.mkdir(parents=True, exist_ok=True)  # someone may have cleared the logs out
             self._prune()
-            self._header.clock_offset = time.time() - time.monotonic()
-            self._file = _File(path, self._header)
+            self._file = _File(path, header)
             sync_folder(self._folder)
         self._file.write(record)
 

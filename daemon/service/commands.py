@@ -27,6 +27,7 @@ from motiond.daemon.service.plc_order import PlcOrder
 from motiond.daemon.service.recorder import Recorder
 from motiond.daemon.service.storage.hold_file import HoldFile
 from motiond.daemon.service.transitions import MachineState
+from motiond.daemon.status.events import EventsView, Kind
 from motiond.daemon.status.outcomes import Outcome, Problem
 from motiond.daemon.status.views import DryRunView, JobView, LibraryView, StatusView
 from motiond.daemon.streamer.link import StreamerLink
@@ -138,6 +139,15 @@ class Commands:
 
     def turn_away(self, client: str, cause: str, retry: str | None = None) -> None:
         """A job was lost with no record. Its client may not look at the answer before it posts the next."""
+        self._recorder.event(Kind.TURNED_AWAY, f"A job from {client} was turned away: {cause}", source=f"http {client}")
+        self.end_sequence(client, cause, retry)
+
+    def number_turned_away(self, master: str, number: int, cause: str) -> None:
+        text = f"Sequence number {number} from {master} was turned away: {cause}"
+        self._recorder.event(Kind.TURNED_AWAY, text, source=master)
+
+    def end_sequence(self, client: str, cause: str, retry: str | None = None) -> None:
+        """No job may follow in the place of one that was turned away."""
         message = f"a job from {client} that was to run before it was turned away: {cause}"
         self._machine.note_gap(Gap(MotionError(ErrorCode.ABORTED, message), retry))
 
@@ -205,13 +215,13 @@ class Commands:
         self._machine.stop(StopKind.CLIENT_ABORT, cause, f"http {client}")
         await self._hold.save(self._machine.controls.client_hold)
 
-    async def reset(self) -> MotionError | None:
+    async def reset(self, source: str | None = None) -> MotionError | None:
         """Reset the driver and clear the latched fault. Return its cause if that still stands."""
-        return await self._machine.reset()
+        return await self._machine.reset(source)
 
-    def reset_at_once(self) -> None:
+    def reset_at_once(self, source: str) -> None:
         """The part of `reset` that needs no wait: clear a fault whose cause has gone already."""
-        self._machine.try_reset()
+        self._machine.try_reset(source)
 
     def set_plc_controls(self, master: str, *, enable: bool, abort: bool, hold: bool, override: int) -> None:
         """From the first call on, these govern every job. The override is 0 to 100 %."""
@@ -332,6 +342,11 @@ class Commands:
         fault = self.describe(machine.fault) if machine.fault else None
         awaited = machine.signals.awaited
         return Signals(machine.robot.ticks, machine.output_word, machine.controls, fault, machine.fault_count, awaited)
+
+    async def events(self, after: str, limit: int, routine: bool) -> EventsView:
+        """The latest of the history, from memory."""
+        read_earlier = self._planner.earlier_events if self._machine.loaded else None
+        return await self._recorder.history.latest(after, limit, routine, read_earlier)
 
     def metrics(self) -> bytes:
         """In Prometheus' text format."""

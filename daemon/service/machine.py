@@ -29,6 +29,7 @@ from motiond.daemon.service.robot_monitor import RobotMonitor
 from motiond.daemon.service.signals import CellSignals
 from motiond.daemon.service.splicing import AbandonedError, Pace, SpliceAnswer, Splicing, Surroundings
 from motiond.daemon.service.transitions import Event, MachineState, next_state
+from motiond.daemon.status.events import Kind
 from motiond.daemon.status.outcomes import Outcome
 from motiond.daemon.streamer import messages
 from motiond.daemon.streamer.link import StreamerLink
@@ -101,7 +102,8 @@ class Machine:
         self.queue = JobQueue(cell.file.http.queue)
         self.robot = RobotMonitor(cell, link)
         self.parts = outputs.parts
-        self.parts.on_change = lambda carried: recorder.event("carried", described(carried))
+        self.parts.on_change = lambda carried: recorder.event(Kind.CARRIED, described(carried))
+        recorder.locate_events(self._place)
         self.signals = CellSignals(cell, link, recorder, self.parts)
         self.fault, self.fault_count = recorder.stored_fault, 0
         self.progress = 0.0
@@ -141,6 +143,15 @@ class Machine:
         at_rest = self.state not in (MachineState.MOVING, MachineState.STOPPING)
         return self._outputs.word(held=self.controls.rate == 0 and at_rest)
 
+    def _place(self) -> tuple[str | None, int | None]:
+        """The job that the robot is at, and the number of its move."""
+        if (run := self._run) is None:
+            return None, None
+        return (run.passing[0] if run.passing else run).handle.view.id, self.move_number or None
+
+    def _note_outputs(self, why: str = "") -> None:
+        self._recorder.outputs_changed(self.output_word, why)
+
     def start_blocker(self, for_plc: bool = False) -> MotionError | None:
         """Why no job can start now."""
         if self._shutting_down:
@@ -158,6 +169,8 @@ class Machine:
 
     def _fire(self, event: Event) -> None:
         self.state = next_state(self.state, event)
+        if event is Event.CONNECTED:
+            self._recorder.event(Kind.READY, "The controller has answered, and the daemon takes jobs")
         if self.state is MachineState.PLANNING:
             self._job_is_due.set()
 
@@ -188,7 +201,8 @@ class Machine:
             self._recorder.fault_changed(cause)
             cause = cause.reworded(f"dropped by a fault: {cause}")
         elif had_jobs and kind is not StopKind.REFUSAL:
-            self._recorder.event("abort", cause.message)
+            self._recorder.event(Kind.ABORT, cause.message, source=source or None)
+        self._note_outputs(", by the stop")
         self._shutting_down |= kind is StopKind.SHUTDOWN
 
         self._abort_waiting(cause)
@@ -206,15 +220,15 @@ class Machine:
         while self.queue:
             await self.queue[0].ended.wait()
 
-    def try_reset(self) -> bool:
+    def try_reset(self, source: str | None = None) -> bool:
         """Clear the fault unless its cause stands, and say whether none is left."""
         if self.fault and self.robot.problem() is None:
             self.fault = None
             self._fire(Event.RESET)
-            self._recorder.fault_changed(None)
+            self._recorder.fault_changed(None, source)
         return self.fault is None
 
-    async def reset(self) -> MotionError | None:
+    async def reset(self, source: str | None = None) -> MotionError | None:
         """Reset the driver too, and return the cause if it still stands."""
         link = self._link
         if self.fault is None or self.fault.code is ErrorCode.HEARTBEAT_LOST:  # another fault would have hidden it
@@ -226,7 +240,7 @@ class Machine:
             await asyncio.sleep(_RESET_POLL)
         link.send(messages.Reset())
         deadline = time.monotonic() + RESET_WAIT
-        while not self.try_reset() and time.monotonic() < deadline:
+        while not self.try_reset(source) and time.monotonic() < deadline:
             await asyncio.sleep(_RESET_POLL)
         return self.robot.problem() if self.fault else None
 
@@ -235,10 +249,11 @@ class Machine:
     def set_controls(self, controls: Controls, source: str) -> None:
         if controls == self.controls:
             return
-        self.controls = controls
-        self._recorder.controls_changed(controls, source)
+        before, self.controls = self.controls, controls
+        self._recorder.controls_changed(before, controls, source)
         self._link.send(messages.SetOverride(controls.rate))
         self._follow_hold()
+        self._note_outputs()
         if interlock := controls.interlock():
             self.stop(StopKind.ABORT, interlock)
 
@@ -311,6 +326,8 @@ class Machine:
             handle.note_beat(*self._heartbeat.last)
         if handle.job.replaces and len(self.queue) > 2:  # the last is a replacement too, and not yet being planned
             self._end(self.queue[-1], Outcome.ABORTED, replaced_by(handle.view.id))
+        if self.queue:
+            self._recorder.job_queued(handle, len(self.queue))
         self.queue.append(handle)
         self._fire(Event.JOB_QUEUED)
         self._prepare_next()
@@ -534,15 +551,19 @@ class Machine:
         if sample.tick:
             self._recorder.tick(sample.tick)
         if self._run:  # the streamer judges the controller's problems, and names the cause when the job has ended
+            if sample.fault:
+                self._recorder.fault_found(sample.fault, sample.tick.time if sample.tick else None)
             if sample.stopping and self.state is not MachineState.STOPPING:
                 self._fire(Event.FAULT)
                 self._outputs.cut_off()  # at once: the ramp is long, and may brake past a switch
+                self._note_outputs(", by the stop")
             if sample.tick:
                 self.parts.note_setpoint(sample.time)
             switched = sample.tick and self._outputs.switch_until(sample.reached)
             self.recovery.note(sample, None if self.state is MachineState.STOPPING else self._outputs.word(held=False))
             self.signals.note_outputs(self._job_outputs)
             if switched:
+                self._note_outputs()  # while the move that they belong to is still the running one
                 self._link.send(messages.Switched(self._run.number, sample.reached))
             if sample.tick:
                 self._follow_progress(self._run, sample)
@@ -555,6 +576,7 @@ class Machine:
                 self._fire(Event.CONNECTED)
         if self.loaded and (error := self.signals.take(sample)) and self.state is not MachineState.STOPPING:
             self.stop(StopKind.FAULT, error)
+        self._note_outputs()
 
     def _follow_progress(self, run: _Run, sample: messages.Sample) -> None:
         run.time = sample.time
@@ -576,6 +598,9 @@ class Machine:
         if outcome is Outcome.DONE:
             self.progress = 1.0
             self._outputs.finish()
+            self._note_outputs()
+        elif error and outcome is Outcome.FAULTED:
+            self._recorder.fault_found(error)
         self.parts.end(ended)
         self.recovery.end(outcome, run.passing)
 

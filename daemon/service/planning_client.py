@@ -4,14 +4,17 @@ import asyncio
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import structlog
 
+from motiond.daemon.history.earlier import earlier_events
 from motiond.daemon.jobs.catalog import EXPLAINED, Catalog
 from motiond.daemon.jobs.joining import Handover
 from motiond.daemon.jobs.library import Library
+from motiond.daemon.status.events import Event
 from motiond.daemon.status.views import DryRunView
-from motiond.daemon.workers.pool import Workers
+from motiond.daemon.workers.pool import Background, Workers
 from motiond.daemon.workers.tasks import EncodedJob, PickledLibrary, PlanningResult, Tasks
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.shapes import Carried
@@ -85,6 +88,10 @@ class PlanningClient:
         async with self._draw:
             self._scene = self._scene or await self._workers.call(Tasks.scene)
         return self._scene
+
+    def earlier_events(self, first_log: Path, kept: int) -> asyncio.Future[list[Event]]:
+        work = Background("reading the earlier logs", "run `motiond events` instead")
+        return self._workers.call_in_background(work, earlier_events, first_log, kept)
 
     async def _checked(
         self,

@@ -3,13 +3,15 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Iterator
-from typing import cast
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Any, cast
 
 import msgspec
 import structlog
 
 from motiond.daemon.cell.loading import Cell
+from motiond.daemon.history.wording import output_event
 from motiond.daemon.jobs.job import Job
 from motiond.daemon.jobs.joining import own_numbers
 from motiond.daemon.jobs.planning import Plan
@@ -25,11 +27,14 @@ from motiond.daemon.runlog.records import (
     Tracking,
 )
 from motiond.daemon.runlog.writer import RunLog
+from motiond.daemon.service.control_events import control_changes
 from motiond.daemon.service.controls import Controls
+from motiond.daemon.service.event_log import EventLog
 from motiond.daemon.service.job_handle import JobHandle, replaced_by
 from motiond.daemon.service.metrics import Metrics
 from motiond.daemon.service.storage.job_store import JobStore
 from motiond.daemon.status.demand import demand_view
+from motiond.daemon.status.events import Kind
 from motiond.daemon.status.outcomes import Outcome, Problem
 from motiond.daemon.status.views import DryRunView, JobView
 from motiond.daemon.streamer.messages import Spliced
@@ -47,12 +52,17 @@ log = structlog.get_logger()
 class Recorder:
     """Attributes:
     stored_fault, stored_plc_jobs: the latched fault and a PLC's last jobs, as they stood at start-up.
+    history: the latest events.
     """
 
     def __init__(self, cell: Cell, store: JobStore, run_log: RunLog, metrics: Metrics) -> None:
         robot, self._torque_limits = cell.robot, cell.loads.torque_limits
         self._robot, self._store, self._run_log = robot, store, run_log
-        self.metrics = metrics
+        self.metrics, self.history = metrics, EventLog(run_log)
+        self._output_bits = {name: 1 << output.bit for name, output in cell.file.outputs.items()}
+        self._output_word = 0
+        self._told_fault = store.fault.code if store.fault else None  # its event is written, and no reset since
+        self._place: Callable[[], tuple[str | None, int | None]] = lambda: (None, None)
         self._scales = dict(zip(robot.joint_names, joint_scale(robot).tolist(), strict=True))
         self.stored_fault = store.fault.error(self._scales) if store.fault else None
         self.stored_plc_jobs = store.last_plc_jobs
@@ -89,9 +99,40 @@ class Recorder:
         stored = [view for view in await self._store.recent(count) if view.id not in self._handles]
         return [*(handle.view for handle in reversed(self._handles.values())), *stored][:count]
 
+    def daemon_started(self, controls: Controls, outputs: int) -> None:
+        """With all that it has taken over from the daemon before."""
+        header = self._run_log.header
+        text = f"The daemon started: motiond {header.version}, {header.robot.name} on {header.cell.driver['kind']}"
+        self.event(Kind.DAEMON_START, text)
+        for view in self._store.interrupted:
+            received = datetime.fromisoformat(view.received).timestamp() - self._run_log.header.clock_offset
+            self.event(Kind.INTERRUPTED, "", job=view.id, source=view.source, error=view.error, received=received)
+        now = time.monotonic()
+        if fault := self._store.fault:
+            is_new = any(view.error == fault for view in self._store.interrupted)
+            text = f"Fault{'' if is_new else ', still latched'}: {fault.message}"
+            self._change("fault", EventRecord(now, Kind.FAULT, text, error=fault, standing=not is_new), True)
+        for subject, record, stands in control_changes(Controls(), controls, None, now):
+            record.message, record.standing = f"Still held: the {subject} has outlasted the restart", True
+            self._change(subject, record, stands)
+        self.outputs_changed(outputs, ", as it was before the start")
+
+    def daemon_stopped(self, error: BaseException | None) -> None:
+        self.event(Kind.DAEMON_STOP, "The daemon stopped" + (f": {error}" if error else ", as it was told to"))
+
+    def locate_events(self, place: Callable[[], tuple[str | None, int | None]]) -> None:
+        """`place` gives the running job's id and the number of its move."""
+        self._place = place
+
     def job_received(self, handle: JobHandle, fault: MotionError | None) -> None:
-        self._handles[handle.view.id] = handle
+        view = handle.view
+        self._handles[view.id] = handle
+        view.log = str(self.history.current_file())  # so that it has a report even if the daemon dies
         handle.stored = self._save(handle, fault)
+
+    def job_queued(self, handle: JobHandle, ahead: int) -> None:
+        view, text = handle.view, f"Job {handle.view.id} was queued, with {ahead} ahead of it"
+        self.history.write(EventRecord(handle.received, Kind.JOB_QUEUED, text, job=view.id, source=view.source))
 
     def job_started(self, handle: JobHandle, plan: Plan, measured: list[float]) -> None:
         """The job has gone to the streamer."""
@@ -160,9 +201,9 @@ class Recorder:
         view.outcome, view.error = outcome, self.describe(error) if error else None
         if tracking and tracking.first_setpoint:
             self._describe_motion(view, tracking, tracking.first_setpoint - handle.received)
-        self._run_log.write(
-            OutcomeRecord(view.id, time.monotonic(), outcome, view.error, view.planning_time, tracking, handed_over)
-        )
+        end = OutcomeRecord(view.id, time.monotonic(), outcome, view.error, view.planning_time, tracking, handed_over)
+        end.notes = list(view.notes) or None
+        self.history.write(end)
         self._run_log.flush()
         self.rotate_if_idle()
         self._save(handle, fault)
@@ -194,28 +235,56 @@ class Recorder:
         if handle.on_end:
             handle.on_end(view)
 
-    def event(self, kind: str, message: str) -> None:
-        self._run_log.write(EventRecord(time.monotonic(), kind, message, self._tick))
+    def event(self, kind: str, message: str, **fields: Any) -> None:
+        """`message` is a sentence, or else a detail that reads well after the kind. `fields` are an `EventRecord`'s."""
+        self.history.write(self._placed(EventRecord(time.monotonic(), kind, message, **fields)))
 
-    def controls_changed(self, controls: Controls, source: str) -> None:
+    def controls_changed(self, before: Controls, controls: Controls, source: str) -> None:
         """Call it before the streamer is told, since replay checks the rate of each tick against it."""
-        message = f"{source}: {', '.join(controls.held_by) or f'override {controls.override} %'}"
-        self._run_log.write(EventRecord(time.monotonic(), "controls", message, self._tick, controls.rate))
+        rate: float | None = controls.rate
+        for subject, record, stands in control_changes(before, controls, source, time.monotonic()):
+            record.rate, rate = rate, None
+            self._change(subject, record, stands)
 
-    def fault_changed(self, fault: MotionError | None) -> None:
-        """A fault was latched, or with None, reset."""
+    def outputs_changed(self, word: int, why: str = "") -> None:
+        """Tell of each that differs from the last call's."""
+        if changed := word ^ self._output_word:
+            self._output_word, now = word, time.monotonic()
+            for name, bit in self._output_bits.items():
+                if changed & bit:
+                    self._change(f"output {name}", output_event(now, name, bool(word & bit), why), bool(word & bit))
+
+    def fault_found(self, fault: MotionError, at: float | None = None) -> None:
+        """The streamer brakes for a fault of its own finding before that is latched."""
+        if fault.code != self._told_fault:
+            self._told_fault, problem = fault.code, self.describe(fault)
+            record = EventRecord(at or time.monotonic(), Kind.FAULT, f"Fault: {problem.message}", error=problem)
+            self._change("fault", record, True)
+
+    def fault_changed(self, fault: MotionError | None, source: str | None = None) -> None:
+        """A fault was latched, or with None, reset by `source`."""
         self._store.save_fault(self.describe(fault) if fault else None).add_done_callback(_report_failure)
         if fault:
-            self.event("fault", fault.message)
+            self.fault_found(fault)
             self.metrics.faults.labels(fault.code.name).inc()
             log.error("fault", **_cause(fault), remedy=fault.code.remedy)
         else:
-            self.event("reset", "")
+            self._told_fault, text = None, "The fault was reset" + (f" by {source}" if source else "")
+            self._change("fault", EventRecord(time.monotonic(), Kind.RESET, text, source=source), False)
             log.info("fault reset")
 
     def rotate_if_idle(self) -> None:
         if self._running is None:
             self._run_log.rotate_if_due()
+
+    def _change(self, subject: str, record: EventRecord, stands: bool) -> None:
+        self.history.write_change(subject, self._placed(record), stands)
+
+    def _placed(self, record: EventRecord) -> EventRecord:
+        record.tick = self._tick
+        if record.job is None:
+            record.job, record.move = self._place()
+        return record
 
     def _log_start(self, handle: JobHandle, plan: Plan, record: PlanRecord, parts: Iterator[PlanPart]) -> None:
         self.rotate_if_idle()  # a file that has just failed must not take this job with it
@@ -237,7 +306,8 @@ class Recorder:
         texts = encoded.text, encoded.as_received
         job, as_received = (cast(Job, msgspec.Raw(text)) if text else None for text in texts)
         record = JobRecord(view.id, view.source, handle.received, job, handle.registers, plan, as_received)
-        view.log = str(self._run_log.write(record, encoded.size))
+        record.started, record.program = time.monotonic() if plan else None, encoded.program
+        view.log = str(self.history.write(record, encoded.size))
 
     def _describe_motion(self, view: JobView, tracking: Tracking, latency: float) -> None:
         view.latency = latency

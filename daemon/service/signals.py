@@ -10,12 +10,13 @@ from motiond.daemon.cell.signal_tables import names_of
 from motiond.daemon.service.carried_parts import CarriedParts
 from motiond.daemon.service.inputs import Inputs
 from motiond.daemon.service.recorder import Recorder
+from motiond.daemon.status.events import Kind
 from motiond.daemon.streamer.link import StreamerLink
 from motiond.daemon.streamer.messages import Sample
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.shapes import Carried
 
-_STATES = {True: "on", False: "off", None: "unknown"}
+_STATES = {True: "on, from {}", False: "off, from {}", None: "unknown, as {} is silent"}
 
 
 class CellSignals:
@@ -37,7 +38,6 @@ class CellSignals:
         self._inside: dict[tuple[str, Carried], bool] = {}  # by zone and parts, for the joints of that sample
         self._dropped: set[str] = set()  # inputs that have ceased to be on since the last sample
         self._job_outputs: int | None = None
-        self._logged_watch = 0
         self.awaited = 0
 
     def states(self) -> dict[str, bool | None]:
@@ -77,10 +77,9 @@ class CellSignals:
         self._sample = sample
         if sample.awaited != self.awaited:
             self.awaited = sample.awaited
-            self._recorder.event("waiting", ", ".join(names_of(sample.awaited, self._cell.file.inputs)) or "no longer")
-        if self._watched and self._logged_watch != (word := self.watch_word(position_is_known=True)):
-            self._logged_watch = word
-            self._recorder.event("watch", ", ".join(names_of(word, self._cell.file.outputs)) or "none")
+            names = ", ".join(names_of(sample.awaited, self._cell.file.inputs))
+            text = f"Waiting for {names}" if names else "No longer waiting"
+            self._recorder.event(Kind.WAITING, text, name=names or None, on=bool(names))
         self._log_inputs()
         dropped, self._dropped = self._dropped, set()
         for zone, name in self._lifted.items():
@@ -109,7 +108,9 @@ class CellSignals:
         states = self.states()
         for name, state in states.items():
             if state is not self._logged[name]:
-                self._recorder.event("input", f"{self._inputs.source_of(name)}: {name} {_STATES[state]}")
+                source = self._inputs.source_of(name)
+                text = f"Input {name} {_STATES[state].format(source)}"
+                self._recorder.event(Kind.INPUT, text, source=source, name=name, on=state)
                 if self._logged[name]:
                     self._dropped.add(name)
         self._logged = states

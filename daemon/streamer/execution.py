@@ -95,6 +95,10 @@ class Execution:
     def stopping(self) -> bool:
         return self._stop is not None
 
+    @property
+    def fault(self) -> MotionError | None:
+        return self._stop.error if self._stop and self._stop.outcome is Outcome.FAULTED else None
+
     def at_rest(self, now: float) -> bool:
         """The setpoints stand, and so does the robot."""
         return self._setpoints_stand and self._has_caught_up(now)

@@ -126,7 +126,7 @@ class Streamer:
             sample.tick = job.supervise(now, late, command, result)
             sample.reached, sample.time, gates = job.reached, job.time, job.gates
             sample.waiting_move, sample.awaited, sample.announced = gates.waiting_move, gates.awaited, gates.announced
-            sample.standing, sample.stopping = job.at_rest(now), job.stopping
+            sample.standing, sample.stopping, sample.fault = job.at_rest(now), job.stopping, job.fault
         self._channel.send(sample, droppable=True)
         if self._unanswered:
             self._find_splice_point(self._unanswered, now)

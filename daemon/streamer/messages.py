@@ -147,6 +147,7 @@ class Sample(Struct):
     waiting_move: int = 0  # these three as in `Gatekeeper`
     awaited: int = 0
     announced: int = 0
+    fault: MotionError | None = None  # that the robot brakes for
 
 
 @dataclass(slots=True)

@@ -2,9 +2,10 @@
 
 import asyncio
 import itertools
+import os
 import socket
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import structlog
 
@@ -16,11 +17,24 @@ from motiond.models.errors import ErrorCode, MotionError
 
 MAX_GROWTH = 30_000_000  # bytes; a worker that has kept more is replaced, which gives them back
 SPARE_TIME = 5.0  # s for which idle workers beyond the first are kept
+NICENESS = 4  # of background work; much more, and a busy computer would never finish it
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 log = structlog.get_logger()
+
+
+class Background(NamedTuple):
+    """Work that no job waits for, in the words of its refusal should it take too much memory."""
+
+    name: str
+    advice: str
+
+
+def _at_low_priority(context: object, function: Callable[..., _Result], *arguments: object) -> _Result:
+    os.nice(NICENESS)
+    return function(context, *arguments)
 
 
 class _Worker:
@@ -115,6 +129,16 @@ class Workers:
     ) -> asyncio.Future[_Result]:
         return self._call(function, arguments, essential=True)
 
+    def call_in_background(
+        self,
+        work: Background,
+        function: Callable[Concatenate[Any, _Arguments], _Result],
+        *arguments: _Arguments.args,
+        **_: _Arguments.kwargs,
+    ) -> asyncio.Future[_Result]:
+        """At a lower priority, in a worker of its own that ends with the call. The ready one is left for jobs."""
+        return self._call(_at_low_priority, (function, *arguments), essential=False, background=work)
+
     def close(self, reason: MotionError) -> None:
         """End all calls with `reason`, and later ones too."""
         self._closed = reason
@@ -122,20 +146,28 @@ class Workers:
             worker.end(reason)
 
     def _call(
-        self, function: Callable[..., _Result], arguments: tuple[object, ...], essential: bool
+        self,
+        function: Callable[..., _Result],
+        arguments: tuple[object, ...],
+        essential: bool,
+        background: Background | None = None,
     ) -> asyncio.Future[_Result]:
         result: asyncio.Future[_Result] = asyncio.get_running_loop().create_future()
         if self._closed:
             result.set_exception(shortened(self._closed))
             return result
         self._idle = [worker for worker in self._idle if worker.alive]
-        worker = self._idle.pop() if self._idle else self._new_worker()
-        consumer = Consumer("planning it", "split the job", worker.end, worker.growth, essential)
+        worker = self._idle.pop() if self._idle and not background else self._new_worker()
+        name, advice = background or ("planning it", "split the job")
+        consumer = Consumer(name, advice, worker.end, worker.growth, essential)
         self._busy[worker] = result
 
         def on_answer(answer: Answer) -> None:
             self.guard.forget(consumer)
-            self._take_back(worker, worker.alive and answer.memory - worker.started.inherited < MAX_GROWTH)
+            is_small = answer.memory - worker.started.inherited < MAX_GROWTH
+            self._take_back(worker, worker.alive and is_small and not background)
+            if background:  # no job has waited for the compiler
+                answer.compiled = []
             self._report(answer)
             if result.cancelled():
                 return

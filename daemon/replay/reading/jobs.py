@@ -175,7 +175,7 @@ class JobReader:
             match record:
                 case EventRecord():
                     self._events.append(record)
-                    if record.kind == "controls" and self._running:
+                    if (record.rate is not None or record.kind == "controls") and self._running:
                         self._running.orders.append(RateOrder.of(record))
                 case PlanPart() if self._running:
                     self._running.parts.append(record)

@@ -46,6 +46,7 @@ class JobStore:
 
     Attributes:
         fault, last_plc_jobs: as they stood at start-up; the newest job is the first.
+        interrupted: the jobs that were open when the daemon last ended.
         missing: there was no store at start-up.
     """
 
@@ -142,10 +143,12 @@ class JobStore:
             raise damaged(self._path, "it has lost its record of the fault")
         (stored,) = row
         self.fault = msgspec.json.decode(stored, type=Problem) if stored else None
+        self.interrupted: list[JobView] = []
         with db:
             for digest, stored in db.execute("SELECT digest, view FROM jobs WHERE outcome IS NULL").fetchall():
                 view = _view(stored)
                 view.outcome, view.error = Outcome.UNKNOWN, _INTERRUPTED
+                self.interrupted.append(view)
                 self._upsert(_row(view, digest))
                 self.fault = self.fault or _INTERRUPTED
                 self._write_fault(self.fault)
