@@ -24,7 +24,7 @@ export function show(node, data, build) {
 
 // `choices` are [value, text]. The choice stays as long as it is on offer.
 export function offer(select, choices) {
-  const chosen = select.value;
+  const chosen = select.length ? select.value : null;
   show(select, choices, () => choices.map(([value, text]) => make("option", { value }, text)));
   if (choices.some(([value]) => value === chosen)) select.value = chosen;
 }

@@ -109,5 +109,5 @@ watch(() => {
   }
   unlock.disabled = Boolean(reason);
   document.body.classList.toggle("unlocked", unlock.checked);
-  put(element("motion-hint"), reason ?? (unlock.checked ? "It moves while a blue button is held." : ""));
+  put(element("motion-hint"), reason ?? (unlock.checked ? "It moves while a blue button is held." : "Unlock it, then hold a button to move."));
 });

@@ -31,11 +31,13 @@ export const activity = (status) => [
   status.lost_log_records && `${status.lost_log_records} log records lost`,
 ].filter(Boolean).join(" · ");
 
-// The kinds are `out`, `in`, `lifted`, `watch` and `occupied`.
+// Its `kind` says how to draw it, and `word` is short enough for its label.
 export function zoneState({ keep, unless, output }, { inputs, outputs }) {
   if (keep === "watch") {
-    return outputs[output] ? { kind: "occupied", text: `watch: ${output} on` } : { kind: "watch", text: "watch: clear" };
+    const [kind, word, level] = outputs[output] ? ["occupied", "occupied", "on"] : ["watch", "clear", "off"];
+    return { kind, word, text: `watched: ${output} is ${level}` };
   }
-  if (unless && inputs[unless]) return { kind: "lifted", text: `lifted by ${unless}` };
-  return { kind: keep, text: unless ? `keep ${keep} until ${unless}` : `keep ${keep}` };
+  if (unless && inputs[unless]) return { kind: "lifted", word: "lifted", text: `lifted by ${unless}` };
+  const word = keep === "in" ? "keep in" : unless && "in force";
+  return { kind: keep, word, text: `keep ${keep}${unless ? ` until ${unless} is on` : ""}` };
 }

@@ -19,6 +19,7 @@ function showList(id, rows) {
 watchScreen("status", () => {
   const { status, pose, scene } = live;
   put(element("whole-activity"), sentence(activity(status)));
+  element("whole-activity").hidden = element("activity").scrollHeight <= element("activity").clientHeight; // not cut off
   showValues(element("joints"), status.joint_names.map((name, joint) =>
     [name, fixed(status.joints?.[joint]), status.joint_units[joint]]));
   put(element("pose-of"), `of ${toolName()} in ${frameName()}`);

@@ -2,7 +2,7 @@
 
 import { bounds, dot, minus, plus } from "./geometry.js";
 
-const BORDER = 22; // px around what is framed
+const BORDER = 14; // px around what is framed
 const ZOOM_RANGE = [0.002, 20]; // px per mm
 
 const clamp = (value, [least, most]) => Math.min(Math.max(value, least), most);
@@ -36,12 +36,14 @@ export class Camera {
     return x >= 0 && x <= this.width && y >= 0 && y <= this.height;
   };
 
-  frame(points) {
+  // `sides` is the share of the width that stays free at each side.
+  frame(points, sides) {
     const axes = [this.right, this.up, this.toward];
     const [least, most] = bounds(points.map((point) => axes.map((axis) => dot(point, axis))));
     const [across, down] = minus(most, least);
     this.centre = axes.reduce((sum, axis, k) => plus(sum, axis, (least[k] + most[k]) / 2), [0, 0, 0]);
-    this.scale = clamp(Math.min((this.width - 2 * BORDER) / across, (this.height - 2 * BORDER) / down), ZOOM_RANGE);
+    const room = [this.width * (1 - 2 * sides) - 2 * BORDER, this.height - 2 * BORDER];
+    this.scale = clamp(Math.min(room[0] / across, room[1] / down), ZOOM_RANGE);
   }
 
   zoom(factor) {

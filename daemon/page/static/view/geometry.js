@@ -7,6 +7,7 @@ export const minus = (a, b) => plus(a, b, -1);
 export const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 export const between = (a, b, share) => plus(a, minus(b, a), share);
 export const middle = (points) => points.reduce((sum, point) => plus(sum, point, 1 / points.length), [0, 0, 0]);
+export const unit = (v) => plus([0, 0, 0], v, 1 / (Math.hypot(...v) || 1));
 export const origin = (pose) => [pose[3], pose[7], pose[11]];
 
 const cross = (a, b) => [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]];
@@ -32,7 +33,7 @@ export function prismFaces(corners) {
   return [...ends, ...sides].map((points) => {
     const third = Math.floor(points.length / 3), [a, b, c] = [points[0], points[third], points[2 * third]];
     const across = cross(minus(b, a), minus(c, a)), outward = dot(across, minus(a, centre)) < 0 ? -1 : 1;
-    return { points, normal: plus([0, 0, 0], across, outward / (Math.hypot(...across) || 1)) };
+    return { points, normal: plus([0, 0, 0], unit(across), outward) };
   });
 }
 

@@ -1,6 +1,6 @@
 // One picture of the cell, painted from the back to the front.
 
-import { between, bounds, IDENTITY, middle, minus, origin, plus } from "./geometry.js";
+import { between, IDENTITY, middle, minus, origin, plus } from "./geometry.js";
 import { COLOURS } from "./robot.js";
 
 export const INKS = { trail: "#e07b00", path: "#1d4ed8", preview: "#0d9488", hit: "#d11a1a" };
@@ -9,22 +9,22 @@ const TOUCHING = [0, 80, 54];
 const GRID_LINES = 16; // at most, across the view
 
 // Returns the grid's pitch.
-function paintFloor(painter, framed, solids) {
+function paintFloor(painter, [least, most], solids) {
   const { camera } = painter, wanted = Math.max(camera.width, camera.height) / camera.scale / GRID_LINES;
   const pitch = [1, 2, 5, 10].map((step) => step * 10 ** Math.floor(Math.log10(wanted))).find((step) => step >= wanted);
-  const [least, most] = bounds(framed), span = 2 * GRID_LINES * pitch;
-  const [[left, right], [near, far]] = [0, 1].map((axis) => [
-    pitch * Math.floor(Math.max(least[axis], camera.centre[axis] - span) / pitch),
-    pitch * Math.ceil(Math.min(most[axis], camera.centre[axis] + span) / pitch),
-  ]);
+  const span = 2 * GRID_LINES * pitch;
+  const [[left, right], [near, far]] = [0, 1].map((axis) =>
+    [Math.max(least[axis], camera.centre[axis] - span), Math.min(most[axis], camera.centre[axis] + span)]);
+  const steps = (from, to) => Array.from({ length: Math.floor(to / pitch) - Math.ceil(from / pitch) + 1 },
+    (_, step) => pitch * (Math.ceil(from / pitch) + step));
   painter.polygon([[left, near, 0], [right, near, 0], [right, far, 0], [left, far, 0]]).fill("#f1f4f7");
   // Without perspective, it is the shadow that tells how high a thing is.
   const flatness = Math.sin((camera.elevation * Math.PI) / 180);
   for (const { points, radius } of solids) {
     painter.cover({ points: points.map(([x, y]) => [x, y, 0]), radius: radius * flatness }).fill("#dde2e8");
   }
-  for (let x = left; x <= right; x += pitch) painter.line([[x, near, 0], [x, far, 0]]).stroke("#d3dae1");
-  for (let y = near; y <= far; y += pitch) painter.line([[left, y, 0], [right, y, 0]]).stroke("#d3dae1");
+  for (const x of steps(left, right)) painter.line([[x, near, 0], [x, far, 0]]).stroke("#d3dae1");
+  for (const y of steps(near, far)) painter.line([[left, y, 0], [right, y, 0]]).stroke("#d3dae1");
   return pitch;
 }
 
@@ -47,9 +47,9 @@ function ghostSolids({ hit, solids }) {
 }
 
 // Returns the labels, the most important first, and the grid's pitch.
-export function paintPicture(painter, { framed, solids, ghost, zones, frames, points, lines, tool }) {
+export function paintPicture(painter, { box, solids, ghost, zones, frames, points, lines, tool }) {
   const { camera } = painter, farthestFirst = (place) => (a, b) => camera.nearness(place(a)) - camera.nearness(place(b));
-  const pitch = paintFloor(painter, framed, solids);
+  const pitch = paintFloor(painter, box, solids);
   for (const zone of [...zones].sort(farthestFirst(({ centre }) => centre))) zone.paint(painter);
   const all = [...(ghost ? ghostSolids(ghost) : []), ...solids].sort(farthestFirst(({ points }) => middle(points)));
   for (const solid of all) {
@@ -67,10 +67,10 @@ export function paintPicture(painter, { framed, solids, ghost, zones, frames, po
   const contact = ghost?.hit && contactOf(ghost, zones);
   if (contact) painter.disc(contact, 13).stroke("white", 6).stroke(INKS.hit, 3);
   const labels = [
-    contact && { text: `${ghost.hit.link} would hit`, detail: ghost.hit.other, kind: "hit", anchors: [contact], beside: 18 },
-    ...zones.map((zone) => ({ text: zone.name, detail: zone.detail, kind: zone.kind, anchors: zone.anchors(camera) })),
-    ...frames.map(([text, pose]) => ({ text, kind: "frame", anchors: [origin(pose)], beside: 8 })),
-    ...points.map(([text, point]) => ({ text, kind: "point", anchors: [point], beside: 5 })),
+    contact && { text: ghost.hit.link, details: ["would hit here"], kind: "hit", ink: INKS.hit, anchor: contact },
+    ...zones.map((zone) => zone.label(camera)),
+    ...frames.map(([text, pose]) => ({ text, kind: "frame", anchor: origin(pose), beside: 6 })),
+    ...points.map(([text, point]) => ({ text, kind: "point", anchor: point, beside: 4 })),
   ];
   return { labels: labels.filter(Boolean), pitch };
 }

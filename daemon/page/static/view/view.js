@@ -8,7 +8,7 @@ import { stretches } from "../ticks.js";
 import { toolName } from "../tool_and_frame.js";
 import { carriedText, zoneState } from "../wording.js";
 import { Camera } from "./camera.js";
-import { IDENTITY, minus, origin, placed, plus } from "./geometry.js";
+import { bounds, IDENTITY, minus, origin, placed, plus } from "./geometry.js";
 import { steer } from "./gestures.js";
 import { ghostPosture } from "./ghost.js";
 import { showLabels } from "./labels.js";
@@ -18,8 +18,9 @@ import { COLOURS, robotSolids, toolPose } from "./robot.js";
 import { Zone } from "./zones.js";
 
 const VIEWS = { "3D": [-62, 26], Top: [-90, 90], Side: [-90, 0] };
-const ROOM = 0.45; // of the reach, which is framed around the arm's foot, so that small moves keep the view still
+const ROOM = 0.3; // of the reach, which is framed around the arm's foot, so that small moves keep the view still
 const FAR = 2; // of the reach; what lies beyond is not framed
+const LABEL_ROOM = 0.1; // of the width, at each side
 const MOST_POINTS = 2000;
 const ZOOM_STEP = 1.4;
 
@@ -27,12 +28,12 @@ const ZOOM_STEP = 1.4;
 export const preview = { path: null, joints: null, hit: null };
 
 const canvas = element("robot"), camera = new Camera();
-let framedFor = null, framed = [], painted = [];
+let framedFor = null, box = null, painted = [];
 
 function zoneOf(drawing, hit) {
-  const { kind, text } = zoneState(drawing, live.status), plain = kind === "out" && !drawing.unless;
-  const detail = [!plain && text, drawing.margin && `margin ${drawing.margin} mm`].filter(Boolean).join(", ");
-  return Object.assign(new Zone(drawing, drawing.name === hit?.other ? "hit" : kind), { detail });
+  const { kind, word } = zoneState(drawing, live.status);
+  const details = [word, drawing.margin && `margin ${drawing.margin}`].filter(Boolean);
+  return new Zone(drawing, drawing.name === hit?.other ? "hit" : kind, details, box);
 }
 
 function ghostNow() {
@@ -46,7 +47,6 @@ function content() {
   return {
     solids: robotSolids(scene, posture, status.carried),
     ghost: other && { hit, solids: robotSolids(scene, other, hit?.carried ?? status.carried) },
-    zones: scene.zones.map((zone) => zoneOf(zone, hit)),
     frames: Object.entries(scene.frames),
     points: Object.entries(cell.points).filter(([, point]) => point.in_base).slice(0, MOST_POINTS)
       .map(([name, point]) => [name, point.in_base.slice(0, 3)]),
@@ -60,18 +60,20 @@ function content() {
 }
 
 // The camera stays still for as long as all that moves is in sight.
-function frame({ solids, ghost, zones, frames, points, lines }) {
+function frame({ solids, ghost, frames, points, lines }) {
   const { scene, posture } = live, [foot] = posture.skeleton;
   const planned = lines.filter(({ ink }) => ink !== "trail").flatMap((line) => line.points);
   const moving = [...extentOf([...solids, ...(ghost?.solids ?? [])]), ...planned];
   const key = [live.cell.revision, camera.width, camera.height, camera.azimuth, camera.elevation].join();
-  if (!camera.follows || (key === framedFor && moving.every(camera.sees))) return;
+  if ((box && !camera.follows) || (key === framedFor && moving.every(camera.sees))) return;
   const still = [
-    ...zones.filter(({ shape }) => shape !== "plane").flatMap(({ corners }) => corners),
+    ...scene.zones.filter(({ shape }) => shape !== "plane").flatMap(({ corners }) => corners),
     ...frames.map(([, pose]) => origin(pose)), ...points.map(([, point]) => point),
   ].filter((point) => Math.hypot(...minus(point, foot)) < FAR * scene.reach * (scene.mobile ? 5 : 1));
-  const room = [[-1, -1, 0], [-1, 1, 0], [1, 1, 0], [1, -1, 0], [0, 0, 1.6]].map((way) => plus(foot, way, ROOM * scene.reach));
-  camera.frame((framed = [...moving, ...still, ...room]));
+  const room = [[-1, -1, 0], [-1, 1, 0], [1, 1, 0], [1, -1, 0], [0, 0, 2.4]].map((way) => plus(foot, way, ROOM * scene.reach));
+  const all = [...moving, ...still, ...room];
+  box = bounds(all);
+  camera.frame(all, scene.zones.length ? LABEL_ROOM : 0);
   framedFor = key;
 }
 
@@ -94,7 +96,8 @@ const repaint = paced(() => {
   if (!(width && live.scene && live.posture)) return show(element("labels"), [], () => []);
   const painter = new Painter(context, Object.assign(camera, { width, height })), shown = content();
   frame(shown);
-  const { labels, pitch } = paintPicture(painter, { ...shown, framed });
+  const zones = live.scene.zones.map((zone) => zoneOf(zone, shown.ghost?.hit));
+  const { labels, pitch } = paintPicture(painter, { ...shown, zones, box });
   showLabels(element("labels"), labels, painter);
   showLegend(shown, pitch);
 });

@@ -1,23 +1,37 @@
 // Zones as bodies of tinted glass, with a dashed line where their margin ends.
 
-import { heightOver, middle, prismFaces } from "./geometry.js";
+import { dot, heightOver, middle, minus, plus, prismFaces, unit } from "./geometry.js";
 import { css } from "./painter.js";
 
 const STYLES = {
-  out: { colour: [8, 62, 52], tint: 0.13 },
+  out: { colour: [8, 62, 52], tint: 0.11 },
   in: { colour: [145, 60, 34], tint: 0.04 },
   lifted: { colour: [145, 25, 45], tint: 0, dashes: [3, 5] },
   watch: { colour: [265, 45, 55], tint: 0, dashes: [3, 5] },
   occupied: { colour: [265, 55, 55], tint: 0.1 },
   hit: { colour: [0, 85, 48], tint: 0.3, width: 2 },
 };
-const PLANE_TINT = 0.3; // of a body's, since a plane fills most of the view
+const PLANE_TINT = 0.15; // of a body's, since a plane fills most of the view
+
+// A plane has no edge. This moves those of its square to where the box from `least` to `most` ends.
+function trimmed(corners, [least, most]) {
+  const centre = middle(corners), boxCentre = middle([least, most]), half = minus(most, boxCentre);
+  return [corners[2], corners[6]].map((corner) => unit(minus(corner, corners[0]))).reduce((moved, axis) => {
+    const reach = dot(half, axis.map(Math.abs));
+    const edge = (corner) => dot(minus(boxCentre, corner), axis) + reach * Math.sign(dot(minus(corner, centre), axis));
+    return moved.map((corner) => plus(corner, axis, edge(corner)));
+  }, corners);
+}
 
 export class Zone {
-  constructor(drawing, kind) {
-    Object.assign(this, drawing, STYLES[kind], { kind, faces: prismFaces(drawing.corners) });
-    this.centre = middle(this.corners);
-    if (this.shape === "plane") this.tint *= PLANE_TINT;
+  // `box` is the part of the cell that is shown, and `details` are the lines under its name.
+  constructor(drawing, kind, details, box) {
+    Object.assign(this, drawing, STYLES[kind], { kind, details });
+    if (this.shape === "plane") {
+      [this.corners, this.margin_corners] = [this.corners, this.margin_corners].map((corners) => trimmed(corners, box));
+      this.tint *= PLANE_TINT;
+    }
+    Object.assign(this, { faces: prismFaces(this.corners), centre: middle(this.corners) });
   }
 
   paint(painter) {
@@ -51,13 +65,13 @@ export class Zone {
     return (this.keep === "in" ? -1 : 1) * Math.max(...heights);
   }
 
-  // Where its label may go, the best place first.
-  anchors(camera) {
-    const byHeight = (a, b) => camera.project(a)[1] - camera.project(b)[1];
-    const front = this.faces.filter(camera.faces).map(({ points }) => middle(points)).sort(byHeight);
-    if (this.shape !== "plane" && this.keep !== "in") return [...front, ...this.corners];
-    // Its middle is where the robot is.
-    const edges = this.faces.slice(2).map(({ points }) => middle(points));
-    return [...edges.sort(byHeight).reverse(), ...this.corners, ...edges.map((edge) => middle([edge, this.centre]))];
+  // Its label points to the middle of a face, or for a zone that the robot stands in or on, to an edge.
+  label(camera) {
+    const outward = (point) => Math.abs(camera.project(point)[0] - camera.width / 2);
+    const around = this.shape === "plane" || this.keep === "in";
+    const faces = around ? this.faces.slice(2) : this.faces.filter(camera.faces);
+    const anchors = faces.map(({ points }) => middle(points)).sort((a, b) => outward(b) - outward(a));
+    const anchor = [...anchors, ...this.corners].find(camera.sees);
+    return { text: this.name, details: this.details, kind: this.kind, ink: css(this.colour, -14, 0.8), anchor };
   }
 }
