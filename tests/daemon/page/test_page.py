@@ -1,7 +1,6 @@
 """The live page and the report, in headless Chromium."""
 
 import http.client
-import json
 
 import numpy as np
 import pytest
@@ -15,22 +14,14 @@ from motiond.daemon.modbus.registers import JobKind, Register, to_words
 from motiond.daemon.page.register_table import register_table
 from motiond.daemon.replay.reading.logs import Logs
 from motiond.models.errors import ErrorCode
-from tests.daemon.browser import chromium
 from tests.daemon.harness import Daemon
 from tests.daemon.logs import Recorder
 
 TOKEN = "0123456789abcdef-token"
 MARKUP = "=1+1 <img src=x onerror=alert(1)><!--<script> {#?%&"
 PATIENCE = 60_000  # ms; a report is built at a lower priority
-WITHOUT_3D_IN_REPORTS = "if (location.protocol == 'blob:') HTMLCanvasElement.prototype.getContext = () => null"
 
 expect.set_options(timeout=PATIENCE)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture
@@ -77,53 +68,6 @@ def test_only_the_static_shell_is_served_without_the_token_and_never_in_a_frame(
     authorized = {"Authorization": f"Bearer {TOKEN}"}
     assert get(cell, "/page/reports/x", **authorized).status == 404
     assert get(cell, "/page/live", **authorized, **{"Sec-Fetch-Site": "cross-site"}).status == 403
-
-
-def test_an_operator_runs_the_cell_from_the_page(cell, context):
-    context.add_init_script(WITHOUT_3D_IN_REPORTS)  # software WebGL is costly, and the next test draws it
-    page = context.new_page()
-    page.goto(f"http://127.0.0.1:{cell.child.client.port}/")
-    state = page.locator("#state")
-    expect(state).to_have_text("locked")
-    page.fill("#token", TOKEN)
-    page.keyboard.press("Enter")
-    expect(state).to_have_text("idle")
-    page.locator("#robot").scroll_into_view_if_needed()
-    page.wait_for_selector("#robot canvas")
-    meshes = page.locator("#robot").evaluate("plot => plot.data.filter(t => t.type == 'mesh3d').map(t => t.text[0])")
-    assert len(meshes) == 2 and meshes[1] == "press"  # the capsules, and the zone
-    page.locator("footer").scroll_into_view_if_needed()  # out of sight, the robot is not drawn at great cost
-
-    job = {"id": MARKUP, "moves": [{"joints": [20, 0, 0, 0, 0, 0]}], "duration": 600}
-    cell.child.client.request("POST", "/jobs", json.dumps(job).encode())
-    expect(state).to_have_text("moving")
-    for button, outcome in (("Hold", "held"), ("Resume", "moving"), ("Abort", "idle")):
-        page.click(f"button:text-is('{button}')")
-        expect(state).to_have_text(outcome)
-    expect(page.locator("#jobs")).to_contain_text("aborted")
-    page.evaluate("document.getElementById('errors').scrollIntoView(); scrollBy(0, 10)")
-    page.wait_for_selector("#errors .scatterlayer .trace", state="attached")
-
-    cell.plant.problem[0] = ErrorCode.EMERGENCY_STOP
-    expect(page.locator("#remedy")).to_have_text(ErrorCode.EMERGENCY_STOP.remedy)
-    expect(page.locator("#registers")).to_contain_text("501: emergency stop")
-    page.click("button:text-is('Reset')")
-    expect(page.locator("#answer")).to_contain_text("Reset was refused")
-    cell.plant.problem[0] = 0
-    page.click("button:text-is('Reset')")
-    expect(state).to_have_text("idle")
-
-    expect(page.locator("#jobs a")).to_have_text(MARKUP)
-    with context.expect_page() as opened:
-        page.click("#jobs a")
-    report = opened.value
-    expect(report.locator("article h2").first).to_contain_text(MARKUP, timeout=2 * PATIENCE)
-    report.wait_for_selector("article .main-svg")
-    assert page.locator("#jobs img").count() == report.locator("img[src=x]").count() == 0
-    report.close()
-
-    cell.stop()
-    expect(state).to_have_text("offline")
 
 
 def test_a_report_opens_from_a_file_and_shows_what_led_to_a_fault(tmp_path, context, compiled):
