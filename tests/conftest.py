@@ -11,7 +11,7 @@ Daemon.launch = ForkedDaemon
 
 # The files that spend long in waiting for a robot start first, and then those that compute for long.
 SLOWEST = (
-    "campaign", "modbus", "programs", "tracked", "execution", "http", "manual", "stops", "page", "yaskawa",
+    "campaign", "modbus", "programs", "tracked", "execution", "http", "manual", "stops", "watching", "yaskawa",
     "nx100_cell", "controller_filter", "commands", "hangs", "nx100", "motoros_awkward", "tracked_cell", "motoros",
     "signals", "free_moves", "restart", "replace", "workers", "awkward_jobs", "true_motion", "nx100_emulator",
     "motoros_emulator", "function_block", "state_directory", "kernel_cache", "train", "files", "coupled_cell", "moves",
