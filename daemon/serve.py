@@ -34,6 +34,7 @@ from motiond.daemon.service.outputs import Outputs
 from motiond.daemon.service.planning_client import PlanningClient
 from motiond.daemon.service.recorder import Recorder
 from motiond.daemon.service.recovery import Recovery
+from motiond.daemon.service.signals import prepare_zones
 from motiond.daemon.service.storage.hold_file import HoldFile
 from motiond.daemon.service.storage.job_store import JobStore
 from motiond.daemon.service.storage.repair import repair_files
@@ -85,7 +86,7 @@ class Service:
             stopped = stack.enter_context(closing(StoppedFile(self._directory, recorder.stored_fault)))
             machine = Machine(cell, self._link, self._planner, recorder, outputs, controls, Recovery(cell, stopped))
             stack.callback(lambda: [task.cancel() for task in self._tasks])
-            addresses = await self._listen(Commands(cell, machine, self._planner, recorder, self._link, hold), stack)
+            addresses = await self._listen(Commands(machine, self._planner, recorder, self._link, hold), stack)
             published = stack.enter_context(publish_addresses(self._directory, addresses))
             self._start(
                 repair_files(store, [outputs.kept.file, outputs.parts.kept.file, hold.file, stopped.file, published])
@@ -175,8 +176,7 @@ class Service:
 def _load_kernels(cell: Cell) -> None:
     """Those that the loop itself runs: to draw the robot, and to see which zones it is in."""
     draw_robot(cell, cell.robot.home)
-    for zone in cell.collisions.scene.passable:
-        cell.collisions.zone_alone(zone.name).is_clear(cell.robot.home)
+    prepare_zones(cell)
 
 
 def _report_missing(store: JobStore, outputs: Outputs) -> None:

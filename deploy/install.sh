@@ -29,7 +29,7 @@ UV_PROJECT_ENVIRONMENT=/opt/motiond /opt/motiond/bin/uv sync --quiet --project "
     --locked --no-dev --no-editable --extra journal --inexact --reinstall-package motiond --link-mode copy --compile-bytecode
 ln -sf /opt/motiond/bin/motiond /usr/local/bin/motiond
 
-install -d -g motiond -m 750 /etc/motiond
+install -d -g motiond -m 770 /etc/motiond  # the daemon stores a taught point by replacing the cell file
 install -d -o motiond -g motiond -m 750 /var/lib/motiond /var/cache/motiond
 if [ ! -e "$cell" ]; then
     /opt/motiond/bin/motiond init --config "$cell" --directory /var/lib/motiond >/dev/null

@@ -1,6 +1,8 @@
 """The one error type, and the stable codes that Python, HTTP and Modbus register 105 share."""
 
+from collections.abc import Sequence
 from enum import IntEnum
+from typing import Any, NamedTuple
 
 
 class ErrorCode(IntEnum):
@@ -28,6 +30,8 @@ class ErrorCode(IntEnum):
     INVALID_FILE = 112, "Check the path, and the line that the message names."
     INVALID_POLICY = 113, "Name a policy that `motiond train` exported."
     MISSING_EXTRA = 114, "Install the extra that the message names."
+    NOT_ALLOWED = 120, "Allow it under [commissioning] in the cell file, and reload."
+    UNDETERMINED = 121, "Teach the points again as the message says."
 
     UNREACHABLE = 200, "Move the target into the workspace; the message says how far off it is."
     JOINT_LIMIT = 201, "Keep the joint that the message names within its range."
@@ -50,7 +54,7 @@ class ErrorCode(IntEnum):
     NOT_ENABLED = 301, "Set the enable bit in register 1."
     BUSY = 302, "Send the job again when the present ones have ended."
     HELD_BY_PLC = 303, "Release the hold bit, or raise the override, in the PLC."
-    STORAGE_FAILED = 304, "Free space in the state directory, or check its permissions."
+    STORAGE_FAILED = 304, "Free space in the folder that could not be written, or check its permissions."
     ABORTED = 305, "Send a new job."
     SHUT_DOWN = 306, "Send a new job once the daemon is back."
     INTERRUPTED = 307, "The daemon ended while the job was open. Check where the robot stands, then reset."
@@ -58,6 +62,8 @@ class ErrorCode(IntEnum):
     NO_DAEMON = 309, "Start `motiond serve`, or name its cell file or address."
     INTERNAL = 310, "This is a defect in motiond; keep the run log and the service's output."
     NOTHING_TO_RECOVER = 320, "Take the robot out by jogs or another job; the message says why it cannot recover."
+    STALE_REQUEST = 330, "Look at the robot's state and the link, and give the order again if it still holds."
+    LET_GO = 331, "Hold the button down for as long as the robot is to move."
 
     FOLLOWING_ERROR = 400, "Look for an obstruction or a speed limit in the controller, then reset."
     STALE_FEEDBACK = 401, "Check the link to the controller, then reset."
@@ -89,6 +95,21 @@ class ErrorCode(IntEnum):
     MODEL_MISMATCH = 512, "Correct the filter_time, or the model, signs or pulse ratios, which `motiond check` can fit."
 
 
+class Hit(NamedTuple):
+    """Where a refused motion would collide.
+
+    Attributes:
+        joints: in rad and m.
+        link, other: the link, tool or part, and the zone or link that it would touch.
+        way: samples of the motion up to there, if there is one: (m,) times, (m, n) joints and (m,) move numbers.
+    """
+
+    joints: Sequence[float]
+    link: str
+    other: str
+    way: tuple[Any, Any, Any] | None = None
+
+
 class MotionError(Exception):
     """A refusal or a fault. The message names the cause and what would work.
 
@@ -98,6 +119,7 @@ class MotionError(Exception):
         joint: the name of the joint at fault, if there is one.
         value, bound: what was asked or measured, and the limit that it passes, in m, rad and s; or None.
             With a `joint` they are its own, such as its angle or speed, since clients are given them in its unit.
+        hit: the place of a collision, if it is known.
     """
 
     def __init__(
@@ -109,17 +131,18 @@ class MotionError(Exception):
         joint: str | None = None,
         value: float | None = None,
         bound: float | None = None,
+        hit: Hit | None = None,
     ) -> None:
         super().__init__(code, message, controller_code)
         self.code = code
         self.message = message
         self.controller_code = controller_code
-        self.joint, self.value, self.bound = joint, value, bound
+        self.joint, self.value, self.bound, self.hit = joint, value, bound, hit
 
     def reworded(self, message: str, code: ErrorCode | None = None) -> "MotionError":
         """The same fault in other words."""
         fields = self.code if code is None else code, message, self.controller_code
-        return MotionError(*fields, joint=self.joint, value=self.value, bound=self.bound)
+        return MotionError(*fields, joint=self.joint, value=self.value, bound=self.bound, hit=self.hit)
 
     def __str__(self) -> str:
         return self.message

@@ -11,6 +11,7 @@ from msgspec import Meta, field
 
 from motiond.daemon.cell.signal_tables import InputTable, require_known_signals
 from motiond.daemon.cell.work_tables import (
+    CommissioningTable,
     FrameTable,
     GridTable,
     JogTable,
@@ -177,6 +178,7 @@ class CellFile(Record, frozen=True):
     outputs: dict[Name, OutputTable] = field(default_factory=dict)
     inputs: dict[Name, InputTable] = field(default_factory=dict)
     jog: JogTable = JogTable()
+    commissioning: CommissioningTable = CommissioningTable()
     recovery: RecoveryTable = RecoveryTable()
     zones: Zones = field(default_factory=dict)
     collision: CollisionTable = CollisionTable()
@@ -192,6 +194,16 @@ class CellFile(Record, frozen=True):
         require_distinct("outputs", "controller_output", self.outputs)
         require_distinct("inputs", "bit", self.inputs)
         require_known_signals(self.zones, self.inputs, self.outputs)
+
+    def allows(self, what: Literal["motion", "teaching"]) -> bool:
+        """From the page, or another client of its routes."""
+        stated: bool | None = getattr(self.commissioning, what)
+        return self.driver.get("kind") == "sim" if stated is None else stated
+
+    def require_allowed(self, what: Literal["motion", "teaching"]) -> None:
+        if not self.allows(what):
+            problem = f"{what} from the page is off for this cell; to allow it, set [commissioning] {what} = true"
+            raise MotionError(ErrorCode.NOT_ALLOWED, problem)
 
     def require_known(self, tool: str | None, part: str | None) -> None:
         if tool is not None:
@@ -211,6 +223,8 @@ def read_cell_text(path: Path) -> str:
         raise MotionError(
             ErrorCode.INVALID_CELL, f"{path} does not exist; name another with --config, or run `motiond init`"
         ) from None
+    except OSError as error:
+        raise MotionError(ErrorCode.INVALID_CELL, f"{path}: {error.strerror}") from None
 
 
 def parse_cell_file(text: str, path: Path) -> CellFile:

@@ -41,7 +41,7 @@ def frame_pose(frame: FrameTable, file: CellFile) -> Floats:
     """(4, 4) in m. Of three points, the second lies on the x axis and the third on the side of positive y."""
     if frame.pose:
         return pose_from_user(frame.pose)
-    origin, on_x, in_plane = (_position(place, file) for place in (frame.origin, frame.x_axis, frame.xy_plane))
+    origin, on_x, in_plane = (position_of(place, file) for place in (frame.origin, frame.x_axis, frame.xy_plane))
     if like_metres([*origin, *on_x, *in_plane]):
         raise MotionError(ErrorCode.INVALID_CELL, "its points are in mm, and these look like metres")
     x = _direction(on_x - origin, "x_axis is {:.3g} mm from origin")
@@ -73,7 +73,8 @@ def zone_in(frame: str, file: CellFile) -> str | None:
     return next((name for name, zone in file.zones.items() if zone.frame == frame), None)
 
 
-def _position(place: str | tuple[float, float, float] | None, file: CellFile) -> Floats:
+def position_of(place: str | tuple[float, float, float] | None, file: CellFile) -> Floats:
+    """(3,) in mm, in the base frame."""
     if not isinstance(place, str):
         return np.array(place)
     point = look_up("point", place, file.points)

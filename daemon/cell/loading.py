@@ -28,8 +28,6 @@ from motiond.planners.ik.rl_de.policy import read_policy
 from motiond.planners.sequence.moves import Tool
 from motiond.planners.verifier.collision import CollisionChecker
 
-_RELOADED_TABLES = ("frames", "points", "grids", "programs")
-
 
 @dataclass(frozen=True)
 class Cell:
@@ -81,7 +79,10 @@ class Cell:
 
 def load_cell(path: Path, validate: bool = True) -> Cell:
     """Without `validate`, the driver's settings may be incomplete, as they are before `motiond check` fits them."""
-    file = read_cell_file(path)
+    return cell_from(read_cell_file(path), path, validate)
+
+
+def cell_from(file: CellFile, path: Path, validate: bool = True) -> Cell:
     model = _load_robot(file, path)
     robot = _with_limits(model, file.limits, str(path))
     driver = driver_settings(file.driver, str(path), robot)
@@ -102,33 +103,20 @@ def load_cell(path: Path, validate: bool = True) -> Cell:
         require_self_collision_check(robot, file, path)
     policy = read_policy(path.parent / file.planning.policy) if file.planning.policy else None
     cell = Cell(file, robot, driver, policy, path, unchecked)
-    _check_frames_and_points(cell)
-    _ = cell.collisions  # a bad zone stops the start-up
-    with prefixed(str(path)):
-        _ = cell.loads
-        for name in file.parts:  # and so does a bad part
-            if name in link_bodies(robot.description):
-                raise MotionError(ErrorCode.INVALID_CELL, f"{name!r} names both a part and a link; rename the part")
-            cell.collisions.carrying(frozenset([Held(name)]))
+    check_cell(cell)
     return cell
 
 
-def reloaded_cell(cell: Cell) -> Cell:
-    """With the frames, points, grids and programs on the disk, if nothing has changed that takes a restart."""
-    assert cell.path
-    file = read_cell_file(cell.path)
-    for key, table in asdict(file).items():
-        if key not in _RELOADED_TABLES and table != getattr(cell.file, key):
-            raise MotionError(ErrorCode.INVALID_CELL, f"{cell.path}: [{key}] has changed, which takes a restart")
-    reloaded = Cell(file, cell.robot, cell.driver, cell.policy, cell.path, cell.unchecked)
-    _check_frames_and_points(reloaded)
-    for name, zone in file.zones.items():
-        if zone.frame and not np.array_equal(cell.frames.poses[zone.frame], reloaded.frames.poses.get(zone.frame, [])):
-            raise MotionError(
-                ErrorCode.INVALID_CELL,
-                f"{cell.path}: frame {zone.frame!r} has changed, and zone {name!r} moves with it only at a restart",
-            )
-    return reloaded
+def check_cell(cell: Cell) -> None:
+    """All that stands around the robot, so that a bad point, zone or part stops a start-up or a reload."""
+    _check_frames_and_points(cell)
+    _ = cell.collisions
+    with prefixed(str(cell.path)):
+        _ = cell.loads
+        for name in cell.file.parts:
+            if name in link_bodies(cell.robot.description):
+                raise MotionError(ErrorCode.INVALID_CELL, f"{name!r} names both a part and a link; rename the part")
+            cell.collisions.carrying(frozenset([Held(name)]))
 
 
 def simulated_cell(

@@ -117,6 +117,14 @@ class JogTable(Record, frozen=True):
     turn_speed: Positive = 10.0
 
 
+class CommissioningTable(Record, frozen=True):
+    """What the page may do. Unless they are stated, `motion` and `teaching` are allowed only on the simulator."""
+
+    motion: bool | None = None
+    teaching: bool | None = None
+    lease: Annotated[float, Meta(ge=0.2, le=2)] = 0.5  # s
+
+
 class RecoveryTable(Record, frozen=True):
     max_distance: Annotated[float, Meta(gt=0, le=1000)] = 20.0  # off the path
     max_angle: Annotated[float, Meta(gt=0, le=90)] = 2.0

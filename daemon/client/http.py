@@ -25,6 +25,7 @@ def add_daemon_arguments(parser: argparse.ArgumentParser) -> None:
 class Client:
     def __init__(self, host: str, port: int, token: str | None = None) -> None:
         self.host, self.port, self._token = host, port, token
+        self._stamp: str | None = None  # of the last answer
 
     @classmethod
     def for_cell(cls, path: Path) -> "Client":
@@ -46,15 +47,23 @@ class Client:
             pass
         raise MotionError(ErrorCode.INVALID_REQUEST, f"--url is {args.url!r}; write it as http://127.0.0.1:8750")
 
-    def request(self, method: str, path: str, body: bytes | None = None) -> dict[str, Any]:
-        """Return the JSON answer, or raise the daemon's refusal."""
+    def request(self, method: str, path: str, body: bytes | None = None, *, in_time: bool = False) -> dict[str, Any]:
+        """Return the JSON answer, or raise the daemon's refusal.
+
+        Args:
+            in_time: the daemon is not to carry it out once this client has given up waiting.
+        """
         headers = {"Content-Type": "application/json"} | (
             {"Authorization": f"Bearer {self._token}"} if self._token else {}
         )
+        if in_time:
+            self.status()
+            headers |= {"Motiond-Stamp": self._stamp, "Motiond-Timeout": f"{TIMEOUT:g}"} if self._stamp else {}
         connection = http.client.HTTPConnection(self.host, self.port, timeout=TIMEOUT)
         try:
             connection.request(method, path, body, headers)
             response = connection.getresponse()
+            self._stamp = response.getheader("Motiond-Stamp")
             answer: dict[str, Any] = json.load(response)
             if response.status >= 400:
                 raise MotionError(ErrorCode(answer["error"]["code"]), answer["error"]["message"])

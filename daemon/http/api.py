@@ -4,22 +4,25 @@ import asyncio
 import math
 import re
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
-from typing import Annotated, NamedTuple
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import Annotated
 
 import msgspec
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from motiond.daemon.http.commissioning import Commissioning
 from motiond.daemon.http.replies import refuse, reply
-from motiond.daemon.jobs.job import Job, decode_json
+from motiond.daemon.http.route import Route, read_small
+from motiond.daemon.http.stamps import require_in_time
+from motiond.daemon.jobs.job import Job
 from motiond.daemon.service.commands import Commands
 from motiond.daemon.service.planning_client import SMALL_BODY
+from motiond.daemon.status.commissioning import Preview
 from motiond.daemon.status.views import DryRunView, JobView, LibraryView, StatusView
 from motiond.daemon.workers.tasks import EncodedJob
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.schema import Record, parse
+from motiond.models.schema import Record
 
 MAX_WAIT = 60.0  # s
 MAX_UPLOADS = 8  # large bodies in memory at once; more wait unread
@@ -50,16 +53,6 @@ class Carry(Record, frozen=True):
             raise ValueError("carry takes the name of a part, or false")
 
 
-class Route(NamedTuple):
-    """A handler's docstring describes it in the OpenAPI document."""
-
-    method: str
-    path: str
-    handler: Callable[[web.Request], Awaitable[web.Response]]
-    replies: dict[int, object]  # the type of the JSON body by status; a tuple for a choice, `str` for text
-    body: type | None = None
-
-
 async def _read_in_time(request: web.Request) -> bytes:
     try:
         async with asyncio.timeout(UPLOAD_TIMEOUT):
@@ -85,6 +78,8 @@ class Api:
             Route("POST", "/carry", self.carry, {200: StatusView}, Carry),
             Route("POST", "/pose-fix", self.fix_pose, {200: StatusView}, Fix),
             Route("GET", "/metrics", self.metrics, {200: str}),
+            Route("POST", "/preview", self.preview, {200: Preview}, Job),
+            *Commissioning(commands).routes,
         ]
 
     async def submit(self, request: web.Request) -> web.Response:
@@ -97,6 +92,15 @@ class Api:
         except MotionError as error:
             return self._refuse(error, _SUBMIT_STATUS.get(error.code, 503))
         return reply(view, 202 if is_new else 200)
+
+    async def preview(self, request: web.Request) -> web.Response:
+        """Plan a job as a dry run does, and give its motion as samples, or its refusal and the way to that."""
+        async with self._room_for(request):
+            job = await self._commands.read_job(await _read_in_time(request))
+        try:
+            return reply(msgspec.Raw(await self._commands.preview(job)))
+        except MotionError as error:
+            return self._refuse(error, _dry_run_status(error.code))
 
     async def job(self, request: web.Request) -> web.Response:
         """A job's record. With ?wait=SECONDS, the answer waits that long, up to 60 s, for the job to end."""
@@ -138,7 +142,7 @@ class Api:
         return self._refuse(cause, 409) if cause else reply(self._commands.status())
 
     async def reload(self, request: web.Request) -> web.Response:
-        """Read and check the frames, points and programs again. During a job, or if one is wrong, the answer is 409."""
+        """Read and check the cell file and the programs again. During a job, or if one is wrong, the answer is 409."""
         try:
             return reply(await self._commands.reload())
         except MotionError as error:
@@ -146,9 +150,7 @@ class Api:
 
     async def set_inputs(self, request: web.Request) -> web.Response:
         """Report inputs by name. Each becomes unknown unless it is posted again within http.input_timeout."""
-        if len(body := await request.read()) > SMALL_BODY:
-            raise MotionError(ErrorCode.TOO_LARGE, f"inputs may have {SMALL_BODY} bytes; send only names and levels")
-        levels = parse(decode_json(body, "inputs"), dict[str, bool], ErrorCode.INVALID_REQUEST, "inputs")
+        levels = await read_small(request, dict[str, bool], "inputs")
         try:
             self._commands.set_inputs(str(request.remote), levels)
         except MotionError as error:
@@ -157,9 +159,7 @@ class Api:
 
     async def carry(self, request: web.Request) -> web.Response:
         """Say what a tool holds, after a part was put in or taken out by hand. During a job, the answer is 409."""
-        if len(body := await request.read()) > SMALL_BODY:
-            raise MotionError(ErrorCode.TOO_LARGE, f"this may have {SMALL_BODY} bytes; send only carry and tool")
-        order = parse(decode_json(body, "carry"), Carry, ErrorCode.INVALID_REQUEST, "carry")
+        order = await read_small(request, Carry, "carry")
         try:
             part = order.carry if isinstance(order.carry, str) else None
             self._commands.declare_carried(str(request.remote), order.tool, part)
@@ -169,9 +169,7 @@ class Api:
 
     async def fix_pose(self, request: web.Request) -> web.Response:
         """Correct the odometry of a tracked base."""
-        if len(body := await request.read()) > SMALL_BODY:
-            raise MotionError(ErrorCode.TOO_LARGE, f"a fix may have {SMALL_BODY} bytes; send x, y, yaw and age")
-        fix = parse(decode_json(body, "fix"), Fix, ErrorCode.INVALID_REQUEST, "fix")
+        fix = await read_small(request, Fix, "fix")
         try:
             self._commands.fix_pose(fix.x, fix.y, fix.yaw, fix.age)
         except MotionError as error:
@@ -186,15 +184,20 @@ class Api:
         """A request was meant as a job, but held none that could be recorded."""
         self._commands.turn_away(str(request.remote), cause)
 
+    def _room_for(self, request: web.Request) -> AbstractAsyncContextManager[None]:
+        return nullcontext() if (request.content_length or math.inf) <= SMALL_BODY else self._uploads
+
     async def _read_job(self, request: web.Request) -> EncodedJob:
         body = b""
         try:
-            async with nullcontext() if (request.content_length or math.inf) <= SMALL_BODY else self._uploads:
+            async with self._room_for(request):
                 body = await _read_in_time(request)
                 if request.query:  # a misplaced ?dry_run=true must not move the robot
                     message = 'POST /jobs takes no query; put "dry_run": true in the job'
                     raise MotionError(ErrorCode.INVALID_REQUEST, message)
-                return await self._commands.read_job(body)
+                job = await self._commands.read_job(body)
+            require_in_time(request)
+            return job
         except (MotionError, web.HTTPRequestEntityTooLarge, web.RequestPayloadError) as error:
             if "dry_run" not in request.query and not _DRY_RUN.search(body):
                 self.turn_away(request, str(error))

@@ -5,14 +5,18 @@ from typing import Any
 
 import msgspec
 
-from motiond.daemon.http.api import Route
+from motiond.daemon.http.route import Route
+from motiond.daemon.http.stamps import STAMP
 from motiond.daemon.jobs.job import MAX_MOVES
 from motiond.daemon.status.views import ErrorView
 
-_JOB_PARAMETERS = [
-    {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}},
-    {"name": "wait", "in": "query", "schema": {"type": "number", "minimum": 0}},
-]
+_ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
+_STAMP = {"name": STAMP, "in": "header", "required": True, "schema": {"type": "string"}}
+_PARAMETERS = {
+    "/jobs/{id}": [_ID, {"name": "wait", "in": "query", "schema": {"type": "number", "minimum": 0}}],
+    "/manual": [_STAMP],
+    "/manual/{id}/renew": [_ID, _STAMP],
+}
 _MOVE_PURPOSES = ("joints", "pose", "position", "point", "drive", "jog", "dwell", "outputs", "wait")
 # Dry runs, so that trying one out from a viewer moves nothing.
 _JOB_EXAMPLES: dict[str, dict[str, Any]] = {
@@ -44,7 +48,7 @@ def describe(routes: list[Route]) -> dict[str, Any]:
         paths.setdefault(route.path, {})[route.method.lower()] = {
             "operationId": route.handler.__name__,
             "summary": route.handler.__doc__,
-            "parameters": _JOB_PARAMETERS if "{id}" in route.path else [],
+            "parameters": _PARAMETERS.get(route.path, []),
             "responses": {**responses, "default": {"description": "A refusal", **content(ErrorView)}},
             **({"requestBody": {"required": True, **content(route.body)}} if route.body else {}),
         }

@@ -15,10 +15,13 @@ from motiond.daemon.cell.cell_file import HttpTable, is_loopback
 from motiond.daemon.http.api import Api
 from motiond.daemon.http.openapi import describe
 from motiond.daemon.http.replies import refuse, reply
+from motiond.daemon.http.stamps import add_stamp, require_in_time
 from motiond.daemon.jobs.job import MAX_JOB_BYTES
 from motiond.models.errors import ErrorCode, MotionError
 
 _CLIENT_ERRORS = (HttpProcessingError, ConnectionError, web.RequestPayloadError)
+_STOPS = ("/hold", "/abort", "/manual/release")  # these are never too late
+_STATUS = {ErrorCode.TOO_LARGE: 413, ErrorCode.STALE_REQUEST: 409}
 
 
 class HttpServer:
@@ -39,6 +42,7 @@ class HttpServer:
             return rejection
 
         app = web.Application(middlewares=[guard], client_max_size=MAX_JOB_BYTES + 1)
+        app.on_response_prepare.append(add_stamp)
         for route in api.routes:  # aiohttp's own pattern would not match an id in braces
             app.add_routes([web.route(route.method, route.path.replace("{id}", "{id:[^/]+}"), route.handler)])
         app.add_routes([web.get("/openapi.json", self._openapi), *more_routes])
@@ -91,9 +95,11 @@ class HttpServer:
 
 async def _answer(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
+        if request.method == "POST" and request.path not in (*_STOPS, "/jobs"):  # a job is judged once it is read
+            require_in_time(request)
         return await handler(request)
     except MotionError as error:
-        return refuse(error, 413 if error.code is ErrorCode.TOO_LARGE else 400 if error.code < 200 else 503)
+        return refuse(error, _STATUS.get(error.code, 400 if error.code < 200 else 503))
     except web.RequestPayloadError:
         return refuse(MotionError(ErrorCode.INVALID_REQUEST, "the body is not in the encoding that it declares"), 400)
     except web.HTTPRequestEntityTooLarge:

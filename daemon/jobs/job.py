@@ -40,6 +40,7 @@ _Turns = Annotated[
     Meta(min_length=1, max_length=MAX_TURNS, description="Degrees about the tool's z axis; any one of them will do."),
 ]
 _Slot = Annotated[int, Meta(ge=1, le=MAX_SLOT, description="From 1, for the moves that name a grid.")]
+_HeldDown = Annotated[bool, Meta(description="Only in run logs: the jog of a button, which `[jog]` does not bound.")]
 _Bounds = Annotated[list[NonNegative], Meta(min_length=6, max_length=6)]
 
 
@@ -83,6 +84,7 @@ class Move(Record, frozen=True, omit_defaults=True):
     timeout: Positive | None = None  # s that it may wait, for its inputs or before a zone
     carry: _Part | None = None
     safe: bool = False  # a recovery may back out to its target
+    held_down: _HeldDown = False
 
     def __post_init__(self) -> None:
         targets = 6 - [self.joints, self.pose, self.position, self.point, self.drive, self.jog].count(None)
@@ -93,9 +95,8 @@ class Move(Record, frozen=True, omit_defaults=True):
         in_space = self.pose or self.position or self.point is not None
         if self.jog is not None or not targets:
             standing = ("wait", "timeout", *(() if self.carry is None else ("carry", "tool")))
-            self._allow_only(
-                *(("jog", "along", "tool", "frame", "locked") if targets else standing), "dwell", "outputs", "safe"
-            )
+            jogging = ("jog", "along", "tool", "frame", "locked", "held_down")
+            self._allow_only(*(jogging if targets else standing), "dwell", "outputs", "safe")
         for wrong, problem in (
             (self.carry is True, "carry takes the name of a part, or false"),
             (
@@ -273,6 +274,8 @@ def _idle_key(move: Move) -> str | None:
     """A key that would have no effect. `Move` cannot refuse these, since the resolved moves in run logs have them."""
     if move.near is not None and move.path in _TOOL_PATHS:
         return "near has no effect on a line or an arc; give it to a joint move before"
+    if move.held_down:
+        return "held_down is for the daemon to set; jog by a button with POST /manual"
     if move.near == []:
         return "near is empty; give a value for each joint, or leave it out"
     if move.frame is not None and move.along in ("joints", "tool"):

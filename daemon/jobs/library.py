@@ -1,4 +1,4 @@
-"""What a job can name and a reload can change: the cell's frames, points, grids and stored programs."""
+"""What a job can name: the cell's frames, points, grids and stored programs."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

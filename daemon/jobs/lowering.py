@@ -108,7 +108,7 @@ def _lower_move(move: Move, number: int, load: Load, cell: Cell) -> AnyMove:
         bounds = cell.file.jog
         common["joint_speeds"] = jog_speeds(cell)
         if move.along == "joints":
-            return _joint_jog(move.jog, robot, bounds, common)
+            return _joint_jog(move.jog, move, robot, bounds, common)
         return _cartesian_jog(move.jog, move, bounds, common)
     if not move.has_target:
         return Dwell(**common)
@@ -189,24 +189,27 @@ def _outputs(states: Outputs, cell: Cell) -> tuple[Output, ...]:
     return tuple([Output(cell.file.outputs[name].bit, on) for name, on in states.items()])
 
 
-def _joint_jog(named_steps: dict[str, float], robot: Robot, bounds: JogTable, common: dict[str, Any]) -> JointJog:
+def _joint_jog(
+    named_steps: dict[str, float], move: Move, robot: Robot, bounds: JogTable, common: dict[str, Any]
+) -> JointJog:
     for name in named_steps:
         if name.lower() in POSE_NAMES and name not in robot.joint_names:
             problem = f"unknown joint {name!r}; for the direction, jog {name.lower()!r} along the frame or the tool"
             raise MotionError(ErrorCode.UNKNOWN_NAME, problem)
     steps = _in_order(named_steps, "joint", robot.joint_names)
     distance, angle = (np.abs(steps[kind]).max(initial=0) for kind in (robot.prismatic, ~robot.prismatic))
-    size = _jog_size(distance, angle, bounds)
-    return JointJog(joints_from_user(robot, steps), size=size, **common)
+    size = _jog_size(distance, angle, bounds, move)
+    return JointJog(joints_from_user(robot, steps), size=size, steady=move.held_down, **common)
 
 
 def _cartesian_jog(named_steps: dict[str, float], move: Move, bounds: JogTable, common: dict[str, Any]) -> CartesianJog:
     steps = _in_order(named_steps, "direction", POSE_NAMES)
     distance, angle = math.hypot(*steps[:3]), math.hypot(*steps[3:])
-    size = _jog_size(distance, angle, bounds)
+    size = _jog_size(distance, angle, bounds, move)
     axes = None if move.along == "tool" else pose_from_user(move.frame or [0.0] * 6)[:3, :3]
     min_duration = max(distance / bounds.speed, angle / bounds.turn_speed, 1e-9)
-    return CartesianJog(pose_from_user(steps), axes, min_duration, size=size, **common)
+    steady = move.held_down and (distance > bounds.max_distance or angle > bounds.max_angle)
+    return CartesianJog(pose_from_user(steps), axes, min_duration, size=size, steady=steady, **common)
 
 
 def _in_order(named_steps: dict[str, float], what: str, names: Sequence[str]) -> Floats:
@@ -216,13 +219,13 @@ def _in_order(named_steps: dict[str, float], what: str, names: Sequence[str]) ->
     return steps
 
 
-def _jog_size(distance: float, angle: float, bounds: JogTable) -> StepSize:
+def _jog_size(distance: float, angle: float, bounds: JogTable, move: Move) -> StepSize:
     """Of a step in mm and degrees, unless the cell file forbids one so large."""
     for size, key, unit, scale in (
         (distance, "max_distance", "mm", MM_PER_M),
         (angle, "max_angle", "deg", DEGREES_PER_RAD),
     ):
-        if size > (bound := getattr(bounds, key)) * (1 + 1e-6):  # a PLC's floats are rounded
+        if size > (bound := getattr(bounds, key)) * (1 + 1e-6) and not move.held_down:  # a PLC's floats are rounded
             problem = f"the jog step is {size:.6g} {unit}, and [jog] {key} allows {bound:g}"
             raise MotionError(ErrorCode.TOO_LARGE, problem, value=float(size) / scale, bound=bound / scale)
     return StepSize(distance / MM_PER_M, angle / DEGREES_PER_RAD)

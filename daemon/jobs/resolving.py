@@ -1,6 +1,6 @@
 """The step that turns a job's names into numbers, still in mm and degrees.
 
-A resolved job has its poses in the base frame and names only tools and outputs, which are fixed while a daemon runs.
+A resolved job has its poses in the base frame and names only tools and outputs, which its run log describes.
 It is what is planned and logged, so a run log replays whatever was taught or reloaded since.
 """
 

@@ -113,7 +113,8 @@ class RunLog:
         self._number = max((int(path.name[:8]) for path in self._files()), default=0)
         self._path: Path | None = None
         self._opened_at = 0.0
-        self._queue: queue.SimpleQueue[tuple[Path, Entry | Iterator[Entry], int] | str] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[tuple[Path, Entry | Iterator[Entry], int] | CellRecord | str]
+        self._queue = queue.SimpleQueue()
         self._file: _File | None = None
         self._full: Path | None = None  # set by the thread: this file should end with its job
         self._broken: Path | None = None
@@ -156,6 +157,12 @@ class RunLog:
             self._path = None
             self._queue.put("finish")
 
+    def describe(self, header: CellRecord) -> None:
+        """Call between jobs. What is written from now on goes to files with this header."""
+        self._path = None
+        self._queue.put("finish")
+        self._queue.put(header)
+
     def close(self) -> None:
         self._closing = True
         self._queue.put("exit")
@@ -172,7 +179,9 @@ class RunLog:
             except queue.Empty:
                 order = "flush"
             try:
-                if isinstance(order, tuple):
+                if isinstance(order, CellRecord):
+                    self._header = order
+                elif isinstance(order, tuple):
                     self._taken_bytes += order[2]
                     for count, record in enumerate(order[1] if isinstance(order[1], Iterator) else [order[1]], 1):
                         self._append(order[0], record)

@@ -6,19 +6,23 @@ A job that is well formed but cannot run is no refused command: it is recorded, 
 
 import asyncio
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import msgspec
 
+from motiond.daemon.cell.calibration import Calibrate, Calibration
 from motiond.daemon.cell.loading import Cell
 from motiond.daemon.cell.signal_tables import names_of
+from motiond.daemon.cell.teaching import WATCH_TIME, Teach, position_at_rest
 from motiond.daemon.jobs.carrying import with_carry
 from motiond.daemon.jobs.catalog import Catalog
 from motiond.daemon.jobs.job import decode_job
+from motiond.daemon.service.cell_changes import CellChanges
 from motiond.daemon.service.controls import Controls
+from motiond.daemon.service.hold_to_run import HoldToRun
 from motiond.daemon.service.job_handle import JobHandle
 from motiond.daemon.service.job_queue import Gap
 from motiond.daemon.service.machine import Machine, StopKind, still_starting
@@ -27,6 +31,7 @@ from motiond.daemon.service.plc_order import PlcOrder
 from motiond.daemon.service.recorder import Recorder
 from motiond.daemon.service.storage.hold_file import HoldFile
 from motiond.daemon.service.transitions import MachineState
+from motiond.daemon.status.commissioning import Taught
 from motiond.daemon.status.outcomes import Outcome, Problem
 from motiond.daemon.status.views import DryRunView, JobView, LibraryView, StatusView
 from motiond.daemon.streamer.link import StreamerLink
@@ -68,14 +73,14 @@ class Commands:
 
     def __init__(
         self,
-        cell: Cell,
         machine: Machine,
         planner: PlanningClient,
         recorder: Recorder,
         link: StreamerLink,
         hold: HoldFile,
     ) -> None:
-        self.cell = cell
+        cell = machine.cell
+        self.hold_to_run, self._changes = HoldToRun(machine, recorder), CellChanges(machine, planner, recorder)
         self._machine, self._planner, self._recorder, self._link, self._hold = machine, planner, recorder, link, hold
         self._capabilities = cell.driver.capabilities()
         self._joint_units = [joint_unit(cell.robot, joint) for joint in range(cell.robot.dof)]
@@ -83,6 +88,11 @@ class Commands:
         self._dry_runs = 0
         self._plc_dry_runs: set[asyncio.Task[None]] = set()
         self._polls_wait_until = 0.0
+
+    @property
+    def cell(self) -> Cell:
+        """The one in force, which a reload replaces."""
+        return self._machine.cell
 
     # Jobs
 
@@ -143,16 +153,26 @@ class Commands:
 
     async def dry_run(self, job: EncodedJob) -> DryRunView:
         """Plan and verify a job from the present position, but neither run nor record it."""
+        with self._trying(job) as (job, start):
+            if refusal := self._machine.flaw_of(job):
+                raise refusal.with_traceback(None)  # a refused program's error is raised again and again
+            return await self._planner.dry_run(job, start, self._machine.parts.now)
+
+    async def preview(self, job: EncodedJob) -> bytes:
+        """A dry run's motion or refusal, as the JSON of a `Preview`. A refused program is planned, to show why."""
+        with self._trying(job) as (job, start):
+            refusal = self._machine.flaw_of(job)
+            return await self._planner.preview(job, start, self._machine.parts.now, refusal)
+
+    @contextmanager
+    def _trying(self, job: EncodedJob) -> Iterator[tuple[EncodedJob, JointState]]:
         self._require_loaded()
         if self._dry_runs >= MAX_DRY_RUNS:
             raise MotionError(ErrorCode.BUSY, f"{MAX_DRY_RUNS} dry runs are being planned already")
         start = JointState.at_rest(self._machine.robot.start_position())
-        job = self._machine.recovery.bound(job, is_busy=self.has_open_job)
-        if refusal := self._machine.flaw_of(job):
-            raise refusal.with_traceback(None)  # a refused program's error is raised again and again
         self._dry_runs += 1
         try:
-            return await self._planner.dry_run(job, start, self._machine.parts.now)
+            yield self._machine.recovery.bound(job, is_busy=self.has_open_job), start
         finally:
             self._dry_runs -= 1
 
@@ -254,15 +274,27 @@ class Commands:
     # The cell
 
     async def reload(self) -> LibraryView:
-        """Take the frames, points and programs as they now stand on the disk: all of them, or none."""
-        self._require_no_job()
-        library = await self._planner.reloaded()
-        self._require_no_job()
-        self._planner.adopt(library)
-        catalog = library.catalog
-        self._recorder.event("reload", f"{catalog.point_count} points, {len(catalog.programs)} programs")
-        frames, points = (cast(list[str], msgspec.Raw(names)) for names in (catalog.frame_names, catalog.point_names))
-        return LibraryView(frames, points, catalog.programs, library.reasons, catalog.refused_frames)
+        """Take the cell file and the programs as they now stand on the disk: all of them, or none."""
+        self._require_loaded()
+        return await self._changes.reload()
+
+    async def teach(self, order: Teach, client: str) -> Taught:
+        """Store where the robot stands in the cell file, and reload that."""
+        self._require_loaded()
+        self.cell.file.require_allowed("teaching")
+        first = msgspec.structs.asdict(self.status())
+        await asyncio.sleep(WATCH_TIME)
+        return await self._changes.teach(order, position_at_rest(first, msgspec.structs.asdict(self.status())), client)
+
+    async def calibrate(self, order: Calibrate, client: str) -> Calibration:
+        """Fit a tool or a frame to taught points and, unless it is a dry run, store it as `teach` does."""
+        self._require_loaded()
+        return await self._changes.calibrate(order, client)
+
+    async def listing(self) -> bytes:
+        """The JSON of a `CellView`."""
+        self._require_loaded()
+        return await self._planner.listing(self.describe)
 
     def fix_pose(self, x: float, y: float, yaw: float, age: float) -> None:
         """Correct a tracked base's odometry with an outside measurement that was taken `age` seconds ago."""
@@ -285,11 +317,6 @@ class Commands:
     def _require_loaded(self) -> None:
         if not self._machine.loaded:
             raise still_starting()
-
-    def _require_no_job(self) -> None:
-        self._require_loaded()
-        if self.has_open_job:
-            raise MotionError(ErrorCode.BUSY, "a job is open; reload when the daemon is idle")
 
     # Status
 
@@ -325,6 +352,8 @@ class Commands:
             waiting_for=names_of(machine.signals.awaited, cell.file.inputs),
             carried=in_order(machine.parts.now),
             recovery=machine.recovery.view(),
+            manual=machine.manual_job is not None,
+            cell_revision=self._planner.revision,
         )
 
     def signals(self) -> Signals:

@@ -19,6 +19,14 @@ from motiond.models.trajectory import JointState
 
 
 @dataclass(eq=False)
+class Lease:
+    """What lets a hold-to-run job move."""
+
+    ends: float  # by `time.monotonic`
+    override: int  # %
+
+
+@dataclass(eq=False)
 class JobHandle:
     """Times are from `time.monotonic`."""
 
@@ -35,6 +43,7 @@ class JobHandle:
     planning: asyncio.Future[PlanningResult] | None = None
     notes: list[str] = field(default_factory=list)  # besides those of its plan
     dropped_by: MotionError | None = None  # the failure, before it came, of a job that it was to follow
+    lease: Lease | None = None
     on_end: Callable[[JobView], None] | None = None
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 

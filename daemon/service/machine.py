@@ -79,6 +79,7 @@ class Machine:
     """Lives on the event loop. Only `run` waits for planning, so every command takes effect at once.
 
     Attributes:
+        cell: the one in force.
         fault: the latched one.
         fault_count: of those latched since the start.
         progress: 0 to 1, of the running job or the last that ran.
@@ -95,7 +96,7 @@ class Machine:
         recovery: Recovery,
     ) -> None:
         self._link, self._planner, self._recorder, self._outputs = link, planner, recorder, outputs
-        self._cell, self._capabilities = cell, cell.driver.capabilities()
+        self.cell, self._capabilities = cell, cell.driver.capabilities()
         self.state = MachineState.LOADING
         self.controls, self.recovery = controls, recovery
         self.queue = JobQueue(cell.file.http.queue)
@@ -119,6 +120,11 @@ class Machine:
     @property
     def loaded(self) -> bool:
         return self.state is not MachineState.LOADING
+
+    @property
+    def manual_job(self) -> JobHandle | None:
+        """The hold-to-run job, which is alone in the queue."""
+        return self.queue[0] if self.queue and self.queue[0].lease else None
 
     @property
     def output_word(self) -> int:
@@ -236,11 +242,22 @@ class Machine:
         if controls == self.controls:
             return
         self.controls = controls
-        self._recorder.controls_changed(controls, source)
-        self._link.send(messages.SetOverride(controls.rate))
+        self._recorder.controls_changed(self._controls_in_force, source)
+        self._link.send(messages.SetOverride(self._controls_in_force.rate))
         self._follow_hold()
         if interlock := controls.interlock():
             self.stop(StopKind.ABORT, interlock)
+
+    @property
+    def _controls_in_force(self) -> Controls:
+        """Of a hold-to-run job's override and the PLC's, the lower counts."""
+        lease, controls = self.manual_job and self.manual_job.lease, self.controls
+        return replace(controls, override=min(controls.override, lease.override)) if lease else controls
+
+    def tell_lease(self) -> None:
+        """It has been renewed."""
+        if self._run and (lease := self._run.handle.lease):
+            self._link.send(messages.Renewal(self._run.number, lease.ends))
 
     def on_plc_heartbeat(self, master: str) -> None:
         if not self.controls.plc_governs:
@@ -261,6 +278,15 @@ class Machine:
             self._fire(Event.HELD_AT_REST)
         elif self.state is MachineState.HELD and not held:
             self._fire(Event.RESUMED)
+
+    # The cell
+
+    def take_cell(self, cell: Cell) -> None:
+        """Only with no job open, so that no plan outlives the cell that it was verified in."""
+        assert not self.queue
+        self.cell, self._surroundings = cell, self._surroundings._replace(cell=cell)
+        self._recorder.cell_changed(cell)
+        self.signals.take_cell(cell)
 
     # Taking jobs
 
@@ -299,6 +325,8 @@ class Machine:
         blocker = self.start_blocker(handle.is_from_plc)
         if self.fault:
             return blocker
+        if manual := self.manual_job:  # whoever holds its button expects the robot to stand when it is over
+            blocker = blocker or MotionError(ErrorCode.BUSY, f"the robot is being moved by hand ({manual.view.source})")
         refusal = self.flaw_of(handle.job) or blocker
         return refusal or (replace_blocker(self.queue, handle) if handle.job.replaces else None)
 
@@ -402,8 +430,9 @@ class Machine:
         self.parts.offer(plan.load_changes)
         self.signals.note_outputs(self._job_outputs)
         self.signals.publish()  # the streamer may be a new one
-        rate = self.controls.rate
-        return messages.Run(self._run_count, plan.prepared, plan.ramp_limits, rate, handle.last_beat, plan.gates)
+        rate, lease_ends = self._controls_in_force.rate, handle.lease.ends if handle.lease else math.inf
+        number, last_beat = self._run_count, handle.last_beat
+        return messages.Run(number, plan.prepared, plan.ramp_limits, rate, last_beat, plan.gates, lease_ends)
 
     def _prepare_next(self) -> None:
         """Set about the next job: plan it from where the robot will stand, or have it take over."""

@@ -2,17 +2,21 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable
+import secrets
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import structlog
 
+from motiond.daemon.cell.calibration import Calibrate, Calibration
+from motiond.daemon.cell.teaching import Position, Teach
 from motiond.daemon.jobs.catalog import EXPLAINED, Catalog
 from motiond.daemon.jobs.joining import Handover
 from motiond.daemon.jobs.library import Library
+from motiond.daemon.status.outcomes import Problem
 from motiond.daemon.status.views import DryRunView
 from motiond.daemon.workers.pool import Workers
-from motiond.daemon.workers.tasks import EncodedJob, PickledLibrary, PlanningResult, Tasks
+from motiond.daemon.workers.tasks import Edit, EncodedJob, PickledLibrary, PlanningResult, Reloaded, Tasks
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.shapes import Carried
 from motiond.models.trajectory import JointState
@@ -33,15 +37,21 @@ class CheckedLibrary:
 
 
 class PlanningClient:
-    """Holds the library of frames, points and programs that the workers are to use."""
+    """Holds the library, and with it the cell file, that the workers are to use."""
 
     def __init__(self, library: Library, workers: Workers) -> None:
         self._workers = workers
         self.library = CheckedLibrary(PickledLibrary(), Catalog.of(library), {}, {})
         self._versions = itertools.count(1)
-        self._scene = b""
+        self._run_id = secrets.token_hex(4)
+        self._shown: dict[str, tuple[CheckedLibrary, bytes]] = {}  # the scene and the listing, and what they are of
         # One call of each kind at a time, which bounds the number of workers.
-        self._small_read, self._large_read, self._dry_run, self._reload, self._draw = (asyncio.Lock() for _ in range(5))
+        self._small_read, self._large_read, self._dry_run, self._fit, self._draw = (asyncio.Lock() for _ in range(5))
+
+    @property
+    def revision(self) -> str:
+        """It changes with each reload and each restart."""
+        return f"{self._run_id}-{self.library.pickled.version}"
 
     async def check_programs(self, on_progress: Callable[[int], object] = lambda number: None) -> None:
         """At start-up, a bad program stops nothing but itself, since it may take a jog and a teach to mend it."""
@@ -49,11 +59,24 @@ class PlanningClient:
             await self._checked(self.library.pickled, self.library.catalog, on_progress, may_fail=lambda _: True)
         )
 
-    async def reloaded(self) -> CheckedLibrary:
-        """The library on the disk, unless a program fails in it that is not refused already."""
-        async with self._reload:
-            pickled, catalog = await self._workers.call(Tasks.reload, next(self._versions))
-            return await self._checked(pickled, catalog, lambda _: None, may_fail=self.library.refused.__contains__)
+    async def reloaded(self, text: str | None = None) -> tuple[CheckedLibrary, Reloaded]:
+        """The library on the disk, or with that text for a cell file, unless a program newly fails in it.
+
+        A program gives way to the cell as it really is: if a zone, a tool or a measured point is why it no longer
+        passes, it alone is refused.
+        """
+        present = self.library
+        new = await self._workers.call(Tasks.reload, next(self._versions), present.pickled, text)
+        giving_way = new.catalog.readable if text or not new.plans_alike else set()
+        may_fail = (present.refused.keys() | giving_way).__contains__
+        return await self._checked(new.pickled, new.catalog, lambda _: None, may_fail), new
+
+    async def taught(self, order: Teach, position: Position) -> Edit:
+        return await self._workers.call(Tasks.teach, order, position)
+
+    async def calibrated(self, order: Calibrate) -> tuple[Edit, Calibration]:
+        async with self._fit:
+            return await self._workers.call(Tasks.calibrate, order)
 
     def adopt(self, library: CheckedLibrary) -> None:
         self.library = library
@@ -81,10 +104,27 @@ class PlanningClient:
         async with self._dry_run:
             return await self._workers.call(Tasks.dry_run, job, start, carried, self.library.pickled)
 
+    async def preview(self, job: EncodedJob, start: JointState, carried: Carried, refusal: MotionError | None) -> bytes:
+        async with self._dry_run:
+            return await self._workers.call(Tasks.preview, job, start, carried, self.library.pickled, refusal)
+
     async def scene(self) -> bytes:
+        return await self._once("scene", lambda library: self._workers.call(Tasks.scene, library.pickled))
+
+    async def listing(self, describe: Callable[[MotionError], Problem]) -> bytes:
+        def make(library: CheckedLibrary) -> Awaitable[bytes]:
+            refused = {number: describe(error) for number, error in library.refused.items()}
+            return self._workers.call(Tasks.listing, library.pickled, self.revision, refused)
+
+        return await self._once("listing", make)
+
+    async def _once(self, what: str, make: Callable[[CheckedLibrary], Awaitable[bytes]]) -> bytes:
+        """For each library."""
         async with self._draw:
-            self._scene = self._scene or await self._workers.call(Tasks.scene)
-        return self._scene
+            library = self.library
+            if what not in self._shown or self._shown[what][0] is not library:
+                self._shown[what] = library, await make(library)
+            return self._shown[what][1]
 
     async def _checked(
         self,

@@ -13,6 +13,7 @@ from motiond.daemon.cell.loading import Cell
 from motiond.daemon.jobs.job import Job
 from motiond.daemon.jobs.joining import own_numbers
 from motiond.daemon.jobs.planning import Plan
+from motiond.daemon.runlog.header import cell_record
 from motiond.daemon.runlog.plans import plan_record
 from motiond.daemon.runlog.records import (
     EventRecord,
@@ -212,6 +213,10 @@ class Recorder:
         else:
             self.event("reset", "")
             log.info("fault reset")
+
+    def cell_changed(self, cell: Cell) -> None:
+        """Between jobs. A run log describes one cell, so a new file begins."""
+        self._run_log.describe(cell_record(cell))
 
     def rotate_if_idle(self) -> None:
         if self._running is None:

@@ -24,21 +24,25 @@ class CellSignals:
     """
 
     def __init__(self, cell: Cell, link: StreamerLink, recorder: Recorder, parts: CarriedParts) -> None:
-        self._cell, self._link, self._recorder, self._parts = cell, link, recorder, parts
-        file = cell.file
-        self._inputs = Inputs(file)
+        self._link, self._recorder, self._parts = link, recorder, parts
+        self._inputs = Inputs(cell.file)
         self._logged = self._inputs.states(time.monotonic())
+        self._sample: Sample | None = None
+        self._dropped: set[str] = set()  # inputs that have ceased to be on since the last sample
+        self._job_outputs: int | None = None
+        self._logged_watch = 0
+        self.awaited = 0
+        self.take_cell(cell)
+
+    def take_cell(self, cell: Cell) -> None:
+        """Its zones and tools may be new, but not its inputs or outputs."""
+        self._cell, file = cell, cell.file
         self._lifted = {name: zone.unless for name, zone in file.zones.items() if zone.unless is not None}
         self._watched = {
             name: 1 << file.outputs[zone.output].bit for name, zone in file.zones.items() if zone.output is not None
         }
         self._watch_outputs = sum(set(self._watched.values()))
-        self._sample: Sample | None = None
-        self._inside: dict[tuple[str, Carried], bool] = {}  # by zone and parts, for the joints of that sample
-        self._dropped: set[str] = set()  # inputs that have ceased to be on since the last sample
-        self._job_outputs: int | None = None
-        self._logged_watch = 0
-        self.awaited = 0
+        self._inside: dict[tuple[str, Carried], bool] = {}  # by zone and parts, for the joints of the last sample
 
     def states(self) -> dict[str, bool | None]:
         """Of the inputs, by name. None is unknown."""
@@ -78,7 +82,7 @@ class CellSignals:
         if sample.awaited != self.awaited:
             self.awaited = sample.awaited
             self._recorder.event("waiting", ", ".join(names_of(sample.awaited, self._cell.file.inputs)) or "no longer")
-        if self._watched and self._logged_watch != (word := self.watch_word(position_is_known=True)):
+        if self._logged_watch != (word := self.watch_word(position_is_known=True)):
             self._logged_watch = word
             self._recorder.event("watch", ", ".join(names_of(word, self._cell.file.outputs)) or "none")
         self._log_inputs()
@@ -113,3 +117,9 @@ class CellSignals:
                 if self._logged[name]:
                     self._dropped.add(name)
         self._logged = states
+
+
+def prepare_zones(cell: Cell) -> None:
+    """Make the tables and load the kernels with which `CellSignals` will look. Call it off the event loop."""
+    for zone in cell.collisions.scene.passable:
+        cell.collisions.zone_alone(zone.name).is_clear(cell.robot.home)

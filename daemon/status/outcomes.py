@@ -7,7 +7,7 @@ from enum import StrEnum
 from msgspec import UNSET, Struct, UnsetType
 
 from motiond.daemon.status.text import shortened
-from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.errors import ErrorCode, Hit, MotionError
 
 
 class State(StrEnum):
@@ -31,7 +31,15 @@ class Outcome(StrEnum):
     UNKNOWN = "unknown"
 
 
-JointScales = Mapping[str, float]  # degrees per rad or mm per m, by the joint's name
+JointScales = Mapping[str, float]  # degrees per rad or mm per m, by the joint's name, in the robot's order
+
+
+class HitView(Struct, frozen=True):
+    """Where a collision would happen: the link, tool or part, and the zone or link that it would touch."""
+
+    joints: list[float]
+    link: str
+    other: str
 
 
 class Problem(Struct, frozen=True):
@@ -45,6 +53,7 @@ class Problem(Struct, frozen=True):
     joint: str | UnsetType = UNSET
     value: float | UnsetType = UNSET
     bound: float | UnsetType = UNSET
+    hit: HitView | UnsetType = UNSET
 
     @classmethod
     def of(cls, error: MotionError, scales: JointScales | None = None) -> "Problem":
@@ -52,7 +61,8 @@ class Problem(Struct, frozen=True):
         scale = (scales or {}).get(error.joint or "", math.nan)
         value, bound = (_to_user(number, scale) for number in (error.value, error.bound))
         code, message, joint = error.code, shortened(error).message, error.joint or UNSET
-        return cls(code.value, code.name, message, code.remedy, error.controller_code, joint, value, bound)
+        hit = _hit_view(error.hit, scales or {})
+        return cls(code.value, code.name, message, code.remedy, error.controller_code, joint, value, bound, hit)
 
     def error(self, scales: JointScales) -> MotionError:
         joint = None if self.joint is UNSET else self.joint
@@ -61,6 +71,13 @@ class Problem(Struct, frozen=True):
         return MotionError(
             ErrorCode(self.code), self.message, self.controller_code, joint=joint, value=value, bound=bound
         )
+
+
+def _hit_view(hit: Hit | None, scales: JointScales) -> HitView | UnsetType:
+    if hit is None or len(hit.joints) != len(scales):
+        return UNSET
+    joints = [round(value * scale, 6) + 0.0 for value, scale in zip(hit.joints, scales.values(), strict=True)]
+    return HitView(joints, hit.link, hit.other)
 
 
 def _to_user(number: float | None, scale: float) -> float | UnsetType:

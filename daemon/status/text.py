@@ -14,7 +14,9 @@ def shortened(error: MotionError) -> MotionError:
     text, kept = error.message, MAX_MESSAGE // 2 - 3
     if len(text) > MAX_MESSAGE:
         text = f"{text[:kept]} ... {text[-kept:]}"
-    return error.reworded(text)
+    short = error.reworded(text)
+    short.hit = error.hit and error.hit._replace(way=None)  # it may be kept for long, and so stays small
+    return short
 
 
 def named_numbers(names: Iterable[str], values: Iterable[float]) -> str:

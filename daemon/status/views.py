@@ -36,6 +36,7 @@ class JobView(Struct):
     sent_ahead: bool = False  # a PLC sent it to be queued, or to replace a job
     dry_run: bool = False  # a PLC's, which is kept only for its number
     demand: DemandView | None = None  # as planned; null if the dynamics are unknown
+    override: int | None = None  # %, of a hold-to-run job
 
 
 class DryRunView(Struct):
@@ -97,6 +98,8 @@ class StatusView(Struct):
     waiting_for: list[str]  # the inputs that the robot brakes or stands for
     carried: list[Held]  # in doubt, a part counts as carried
     recovery: RecoveryView | None
+    manual: bool  # the job runs only while a button is held down
+    cell_revision: str  # changes whenever the cell is reloaded
 
 
 class ErrorView(Struct):

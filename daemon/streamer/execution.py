@@ -49,6 +49,7 @@ class Execution:
     Attributes:
         rate: the share of planned speed that is ordered; 0 is a hold.
         last_beat: when the PLC was last known to be alive; None if the job needs no heartbeat.
+        lease_ends: when a hold-to-run job is to stop.
         inputs: as the service last reported them.
         gates: says what the robot waits for, and which watch zones it is about to enter.
     """
@@ -257,7 +258,7 @@ class Execution:
 
     def _take_job(self, run: Run, motion: SplicedTrajectory) -> None:
         self._run, self._motion, self._recorder = run, motion, TickRecorder(self._cell.robot.dof)
-        self.rate, self.last_beat = run.rate, run.last_beat
+        self.rate, self.last_beat, self.lease_ends = run.rate, run.last_beat, run.lease_ends
 
     def _has_caught_up(self, now: float) -> bool:
         return self._clock is None or self._clock.has_caught_up(now)

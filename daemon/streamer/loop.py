@@ -13,6 +13,7 @@ from motiond.daemon.streamer.messages import (
     InputLevels,
     PlcAlive,
     PoseFix,
+    Renewal,
     Reset,
     Run,
     Sample,
@@ -70,6 +71,8 @@ class Streamer:
             match message:
                 case PlcAlive() if self._job:
                     self._job.last_beat = self._heard_at
+                case Renewal(number, ends) if self._job and self._job.number == number:
+                    self._job.lease_ends = ends
                 case InputLevels():
                     self._inputs = message
                     if self._job:
@@ -137,7 +140,7 @@ class Streamer:
                 self._unheard = ended
 
     def _check_watchdogs(self, job: Execution, now: float, late: float) -> None:
-        """Stop the job if this process, the service or the PLC has not kept time."""
+        """Stop the job if this process, the service, the PLC or the holder of a lease has not kept time."""
         heartbeat_timeout = self._cell.file.modbus.heartbeat_timeout
         late_limit = self._cell.file.streamer.late_tick_limit
         if job.streaming and late > late_limit:
@@ -152,3 +155,9 @@ class Streamer:
         if job.last_beat and now - job.last_beat > heartbeat_timeout:
             message = f"the PLC's heartbeat in register 0 has not changed for {heartbeat_timeout:g} s"
             job.stop(Outcome.FAULTED, MotionError(ErrorCode.HEARTBEAT_LOST, message))
+        if now > job.lease_ends:
+            job.stop(Outcome.ABORTED, lease_ended())
+
+
+def lease_ended() -> MotionError:
+    return MotionError(ErrorCode.LET_GO, "the lease ended: the page stopped saying that its button is down")

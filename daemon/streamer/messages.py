@@ -70,6 +70,15 @@ class Run:
     rate: float
     last_beat: float | None  # when the PLC was last known to be alive; None if the job needs no heartbeat
     gates: tuple[Gate, ...] = ()
+    lease_ends: float = math.inf  # of a hold-to-run job, which then stops even if the service hangs
+
+
+@dataclass(slots=True)
+class Renewal:
+    """The lease of job `number` now ends then."""
+
+    number: int
+    ends: float
 
 
 @dataclass(slots=True)

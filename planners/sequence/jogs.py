@@ -5,9 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from motiond.models.arrays import Floats
-from motiond.models.errors import prefixed
+from motiond.models.errors import ErrorCode, MotionError, prefixed
+from motiond.models.robot.tracks import PX, PY
 from motiond.models.trajectory import JointState, Trajectory
+from motiond.planners.cartesian.blending import straight_joint_path
 from motiond.planners.cartesian.sections import BlendedPath
+from motiond.planners.mobile.belts import with_belts
 from motiond.planners.polynomials.hull import hull
 from motiond.planners.sequence.cartesian_moves import curve_through, trace
 from motiond.planners.sequence.context import Context
@@ -17,7 +20,7 @@ from motiond.planners.sequence.legs import Leg, Waypoints
 from motiond.planners.sequence.moves import CartesianJog, Jog, JointJog, JointMove, JointTarget, Line, PoseTarget
 from motiond.planners.sequence.parts import UnblendablePart
 from motiond.planners.sequence.singularity_guard import MAX_GAIN, check_jog
-from motiond.planners.sequence.timed_paths import time_leg
+from motiond.planners.sequence.timed_paths import section_of, time_leg
 
 
 def plan_jog(jog: JointJog | CartesianJog, start: Floats, context: Context) -> UnblendablePart:
@@ -33,8 +36,21 @@ def _jog_joints(jog: JointJog, start: Floats, context: Context) -> Leg:
         if not motion.duration:
             return Leg.standing(jog, start)
         check_jog(context.robot, jog.size, motion, "tracks cannot slide sideways, so jog yaw to head that way first")
+    if jog.steady:
+        return _at_steady_speed(jog, start, motion.end, context)
     leg, overspeed = Leg.of_one(jog, motion), _speed_ratios(jog, motion).max()
     return leg.stretched(motion.duration * overspeed) if overspeed > 1 else leg
+
+
+def _at_steady_speed(jog: JointJog, start: Floats, goal: Floats, context: Context) -> Leg:
+    """Along the straight line, which tracks can drive if it leads ahead or turns on the spot."""
+    robot, steps = context.robot, np.abs(goal - start)
+    path = straight_joint_path(jog.tool.tip, start, goal)
+    if context.base.drives(start, goal):
+        path, steps[PX] = with_belts(robot, path, robot.limits)[0], np.hypot(steps[PX], steps[PY])
+    speed = path.duration / (steps / jog.joint_speeds).max()
+    section = replace(section_of(jog, path, context), max_station_speed=speed)
+    return time_leg([jog], BlendedPath(path, [section]), context)
 
 
 def _jog_tool(jog: CartesianJog, start: Floats, context: Context) -> Leg:
@@ -54,6 +70,9 @@ def _jog_tool(jog: CartesianJog, start: Floats, context: Context) -> Leg:
     if overspeeds.max() <= 1:
         return leg
     joint = robot.joint_names[overspeeds.argmax()]
+    if jog.steady:
+        problem = f"the robot nears a singularity, where joint {joint} would pass {MAX_GAIN:g} times the jog speed"
+        raise MotionError(ErrorCode.OTHER_CONFIGURATION, f"{jog.name}: {problem}", joint=joint)
     note = f"{jog.name} slows down: joint {joint} would pass {MAX_GAIN:g} times the jog speed"
     return leg.stretched(leg.motion.duration * overspeeds.max())._replace(notes=[note])
 

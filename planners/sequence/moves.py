@@ -191,6 +191,7 @@ class Jog(BaseMove, frozen=True, kw_only=True):
 
     size: StepSize
     joint_speeds: Floats  # (n,) the jog speed for each joint's kind
+    steady: bool = False  # it keeps one speed between its ramps, as a long jog must that someone steers by eye
 
 
 class JointJog(Jog, frozen=True):

@@ -18,8 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     client = Client.from_arguments(args)
-    status = client.request("POST", f"/{args.command}")
-    if args.command in ("hold", "abort"):
+    stops = args.command in ("hold", "abort")
+    status = client.request("POST", f"/{args.command}", in_time=not stops)
+    if stops:
         status = _once_at_rest(client, status)
     print(json.dumps(status, indent=2) if args.json else _summary(args.command, status))
     return 0

@@ -72,7 +72,7 @@ def _with_demand(summary: str, answer: dict[str, Any]) -> str:
 
 def _post(client: Client, job: Job) -> dict[str, Any]:
     with progress("Planning"):
-        return client.submit(msgspec.json.encode(job))
+        return client.request("POST", "/jobs", msgspec.json.encode(job), in_time=True)
 
 
 def _print_notes(answer: dict[str, Any], known: int = 0) -> None:

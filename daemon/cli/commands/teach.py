@@ -1,12 +1,10 @@
 """motiond teach"""
 
 import argparse
-import sys
 
+from motiond.daemon.cli.commands.reload import reload_after_edit
 from motiond.daemon.cli.options import add_config
-from motiond.daemon.client.http import Client
-from motiond.daemon.status.text import named_numbers, refusals
-from motiond.models.errors import MotionError
+from motiond.daemon.status.text import named_numbers
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,16 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from motiond.daemon.cell.teaching import Teach
     from motiond.daemon.client.teaching import teach_point
     from motiond.models.units import POSE_NAMES
 
-    pose = teach_point(args.config, args.name, args.tool, args.frame, overwrite=args.replace)
-    print(f"{args.name}: {named_numbers(POSE_NAMES, pose)}")
-    try:
-        answer = Client.for_cell(args.config).reload()
-    except MotionError as error:
-        print(f"motiond: the point is in {args.config}, but the daemon has not taken it: {error}", file=sys.stderr)
-        return 1
-    for what, why in refusals(answer):
-        print(f"motiond: {what} is refused: {why}", file=sys.stderr)
-    return 0
+    point = teach_point(args.config, Teach(args.name, args.tool, args.frame, args.replace))
+    print(f"{args.name}: {named_numbers(POSE_NAMES, point.pose or ())}")
+    return reload_after_edit(args.config, "the point")

@@ -46,7 +46,10 @@ class KeptSet(Generic[_Member]):
 
     def store(self, members: Sequence[_Member], at_length: bool = False) -> None:
         """Return once it would outlast a kill, or, unless it may wait `at_length`, once the disk seems to hang."""
-        written = self._writer.submit(self._write, msgspec.json.encode(members).ljust(self._size))
+        content = msgspec.json.encode(members).ljust(self._size)
+        # It outgrows `largest` only after a reload has added tools, and is then replaced in one step.
+        write, self._size = self.file.write if len(content) > self._size else self.file.overwrite, len(content)
+        written = self._writer.submit(self._write, write, content)
         wait([written], None if at_length else WRITE_WAIT)
 
     def close(self) -> None:
@@ -55,8 +58,8 @@ class KeptSet(Generic[_Member]):
         with suppress(OSError):
             self.file.repair()
 
-    def _write(self, content: bytes) -> None:
-        self._reporting_failure(lambda: self.file.overwrite(content))
+    def _write(self, write: Callable[[bytes], None], content: bytes) -> None:
+        self._reporting_failure(lambda: write(content))
         self._syncer.submit(self._reporting_failure, self.file.sync)
 
     def _reporting_failure(self, write: Callable[[], None]) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from motiond.models.arguments import check_type
 from motiond.models.arrays import Floats, as_finite, has_float_strides, joined
-from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.errors import ErrorCode, Hit, MotionError
 from motiond.models.geometry.scene import Scene, Shape, part_shapes, robot_scene
 from motiond.models.kernels.entry_point import entry_point
 from motiond.models.robot.model import Robot, check_robot
@@ -26,6 +26,7 @@ from motiond.planners.verifier.joint_ranges import joint_rows
 from motiond.planners.verifier.polyline import verify_polyline
 
 _MAX_VARIANTS = 64
+_WAY_STEP, _MAX_WAY_STEPS = 0.02, 1000  # s between the samples that lead up to a hit, and how many
 
 
 class Contact(NamedTuple):
@@ -343,7 +344,15 @@ class CollisionChecker:
         return MotionError(
             ErrorCode.SELF_COLLISION if is_self_collision else ErrorCode.COLLISION,
             f"{move}{capsule.kind} {capsule.name!r} {what} at {hit.time:.3f} s, at joints [{joints}]{cause}",
+            hit=Hit(q.tolist(), capsule.name, other.name, _way_to(hit.time, trajectory)),
         )
+
+
+def _way_to(time: float, trajectory: Trajectory) -> tuple[Floats, Floats, Floats]:
+    times = np.linspace(0.0, time, 2 + min(int(time / _WAY_STEP), _MAX_WAY_STEPS))
+    arrivals = [(event.time, event.value) for event in trajectory.events if event.kind == "move"]
+    ends, numbers = np.array(arrivals or [(time, 1)], float).T
+    return times, trajectory.sample(times)[0], numbers[ends.searchsorted(times).clip(max=len(ends) - 1)]
 
 
 @lru_cache(maxsize=16)

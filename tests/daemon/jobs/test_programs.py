@@ -121,8 +121,8 @@ def test_teach_reload_and_replay(start, tmp_path):
     still = daemon.run({"jog": {"z": 0}, "along": "tool"})
     assert (still["outcome"], still["duration"]) == ("done", 0)
 
-    daemon.config.write_text(daemon.config.read_text().replace("number = 2", "number = 5"))
-    assert "[tools] has changed" in daemon.http("POST", "/reload")[1]["error"]["message"]
+    daemon.config.write_text(daemon.config.read_text() + "[recovery]\nspeed = 10\n")
+    assert "[recovery] has changed" in daemon.http("POST", "/reload")[1]["error"]["message"]
     daemon.stop()
     program.unlink()
     assert [job.id for job in daemon.records(JobRecord)].count(still["id"]) == 1

@@ -128,7 +128,7 @@ async def served(directory, **tables):
         service = machine.Machine(
             cell, link, planner, accounts, Outputs(cell, directory), Controls(), Recovery(cell, StoppedFile(directory))
         )
-        commands = Commands(cell, service, planner, accounts, link, HoldFile(directory))
+        commands = Commands(service, planner, accounts, link, HoldFile(directory))
         running = asyncio.create_task(service.run())
         listener = await TcpServer(cell.file.modbus, Handshake(commands)).listen()
         plc = Plc(service, commands, link, listener.sockets[0].getsockname())
