@@ -99,7 +99,9 @@ def print_results(figures, lateness, real_time):
     results, baseline = Results(), np.percentile(lateness[CASES[0]], [50, 99])
     results.at_most("From the request to the state and the drawn cell, slowest", max(figures["usable"]), 2, "s")
     results.add("The browser's CPU time for that, median", f"{np.median(figures['usable CPU']):.2f} s")
-    results.at_most("From a click to the job's report with its first plot, median", np.median(figures["report"]), 1, "s")
+    results.at_most(
+        "From a click to the job's report with its first plot, median", np.median(figures["report"]), 1, "s"
+    )
     for case, ticks in lateness.items():
         median, tail = shares = np.percentile(ticks, [50, 99])
         measured = f"median {median:.3f}, 99 % {tail:.3f}, worst {max(ticks):.2f} ms in {len(ticks)} ticks"

@@ -21,9 +21,9 @@ from motiond.daemon.http.server import HttpServer
 from motiond.daemon.jobs.library import Library
 from motiond.daemon.modbus.handshake import SIGNAL_NAMES, Handshake
 from motiond.daemon.modbus.server import RtuServer, TcpServer
+from motiond.daemon.page.recent_ticks import RecentTicks
 from motiond.daemon.page.reports import ReportBuilder
 from motiond.daemon.page.routes import PUBLIC, Page
-from motiond.daemon.page.recent_ticks import RecentTicks
 from motiond.daemon.runlog.header import cell_record
 from motiond.daemon.runlog.writer import RunLog
 from motiond.daemon.service.commands import Commands
@@ -34,6 +34,7 @@ from motiond.daemon.service.outputs import Outputs
 from motiond.daemon.service.planning_client import PlanningClient
 from motiond.daemon.service.recorder import Recorder
 from motiond.daemon.service.recovery import Recovery
+from motiond.daemon.service.signals import prepare_zones
 from motiond.daemon.service.storage.hold_file import HoldFile
 from motiond.daemon.service.storage.job_store import JobStore
 from motiond.daemon.service.storage.repair import repair_files
@@ -88,7 +89,7 @@ class Service:
             stopped = stack.enter_context(closing(StoppedFile(self._directory, recorder.stored_fault)))
             machine = Machine(cell, self._link, self._planner, recorder, outputs, controls, Recovery(cell, stopped))
             stack.callback(lambda: [task.cancel() for task in self._tasks])
-            addresses = await self._listen(Commands(cell, machine, self._planner, recorder, self._link, hold), stack)
+            addresses = await self._listen(Commands(machine, self._planner, recorder, self._link, hold), stack)
             published = stack.enter_context(publish_addresses(self._directory, addresses))
             self._start(
                 repair_files(store, [outputs.kept.file, outputs.parts.kept.file, hold.file, stopped.file, published])
@@ -178,8 +179,7 @@ class Service:
 def _load_kernels(cell: Cell) -> None:
     """Those that the loop itself runs: to draw the robot, and to see which zones it is in."""
     draw_path(cell.robot, Trajectory.still(cell.robot.home, 1.0))
-    for zone in cell.collisions.scene.passable:
-        cell.collisions.zone_alone(zone.name).is_clear(cell.robot.home)
+    prepare_zones(cell)
 
 
 def _report_missing(store: JobStore, outputs: Outputs) -> None:

@@ -1,6 +1,5 @@
 """What the live page's 3D view needs of a cell until the next reload, in mm."""
 
-
 import numpy as np
 from msgspec import Struct
 
@@ -9,7 +8,6 @@ from motiond.daemon.graphics.motion_drawing import Pose, drawn_poses
 from motiond.daemon.graphics.scene import Points, draw_scene, in_mm, zone_corners
 from motiond.models.geometry.scene import Shape
 from motiond.models.units import MM_PER_M, pose_from_user
-
 
 
 class Piece(Struct):

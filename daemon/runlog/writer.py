@@ -199,6 +199,11 @@ class RunLog:
             self.path = None
             self._queue.put("finish")
 
+    def describe(self, header: CellRecord) -> None:
+        """Call between jobs. What is written from now on goes to files with this header."""
+        self.path, self.header = None, header
+        self._queue.put("finish")
+
     def close(self) -> None:
         self._closing = True
         self._queue.put("exit")

@@ -15,6 +15,7 @@ from motiond.daemon.history.wording import output_event
 from motiond.daemon.jobs.job import Job
 from motiond.daemon.jobs.joining import own_numbers
 from motiond.daemon.jobs.planning import Plan
+from motiond.daemon.runlog.header import cell_record
 from motiond.daemon.runlog.plans import plan_record
 from motiond.daemon.runlog.records import (
     EventRecord,
@@ -239,9 +240,8 @@ class Recorder:
         """`message` is a sentence, or else a detail that reads well after the kind. `fields` are an `EventRecord`'s."""
         self.history.write(self._placed(EventRecord(time.monotonic(), kind, message, **fields)))
 
-    def controls_changed(self, before: Controls, controls: Controls, source: str) -> None:
+    def controls_changed(self, before: Controls, controls: Controls, source: str, rate: float | None) -> None:
         """Call it before the streamer is told, since replay checks the rate of each tick against it."""
-        rate: float | None = controls.rate
         for subject, record, stands in control_changes(before, controls, source, time.monotonic()):
             record.rate, rate = rate, None
             self._change(subject, record, stands)
@@ -272,6 +272,10 @@ class Recorder:
             self._told_fault, text = None, "The fault was reset" + (f" by {source}" if source else "")
             self._change("fault", EventRecord(time.monotonic(), Kind.RESET, text, source=source), False)
             log.info("fault reset")
+
+    def cell_changed(self, cell: Cell) -> None:
+        """Between jobs. A run log describes one cell, so a new file begins."""
+        self._run_log.describe(cell_record(cell))
 
     def rotate_if_idle(self) -> None:
         if self._running is None:

@@ -3,7 +3,7 @@
 const PATIENCE = 2000; // ms; as long as the daemon honours a stamp, so what the page gives up is never carried out
 const BEAT = 100; // ms
 
-let stamp = "none";
+let stamp = "none", sent = 0, stampedBy = 0;
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 export const token = () => sessionStorage.getItem("token");
@@ -25,7 +25,7 @@ function patient(ms) {
 }
 
 export async function request(path, { method = "GET", body, patience = PATIENCE, as = "json", keepalive } = {}) {
-  const used = token(), wait = patient(patience);
+  const used = token(), wait = patient(patience), number = ++sent;
   const headers = {
     ...(used && { Authorization: `Bearer ${used}` }),
     ...(method === "POST" && { "Motiond-Stamp": stamp }),
@@ -33,7 +33,8 @@ export async function request(path, { method = "GET", body, patience = PATIENCE,
   };
   try {
     const response = await fetch(path, { method, headers, body: JSON.stringify(body), signal: wait.signal, keepalive });
-    stamp = response.headers.get("Motiond-Stamp") ?? stamp;
+    const given = response.headers.get("Motiond-Stamp");
+    if (given && number > stampedBy) [stamp, stampedBy] = [given, number]; // answers may overtake each other
     if (response.ok) return await response[as]();
     throw new Refusal((await response.json()).error, response.status, used); // a proxy's own error page fails here
   } finally {

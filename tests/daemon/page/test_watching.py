@@ -85,7 +85,7 @@ def test_the_view_shows_the_cell_as_it_is_and_forgets_its_trail_at_a_restart(cel
 
     cell.submit(turn(0), duration=600, id="cut off")
     cell.wait_for_state("moving")
-    until(lambda: "cut off".encode() in b"".join(log.read_bytes() for log in cell.logs()) or cell.wait_for_progress(0))
+    until(lambda: b"cut off" in b"".join(log.read_bytes() for log in cell.logs()) or cell.wait_for_progress(0))
     port = cell.child.client.port
     cell.process.kill()
     expect(panel.state).to_have_text("offline")
