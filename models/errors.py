@@ -102,12 +102,14 @@ class Hit(NamedTuple):
         joints: in rad and m.
         link, other: the link, tool or part, and the zone or link that it would touch.
         way: samples of the motion up to there, if there is one: (m,) times, (m, n) joints and (m,) move numbers.
+        carried: the parts that the check took the robot to hold there, each a `Held`.
     """
 
     joints: Sequence[float]
     link: str
     other: str
     way: tuple[Any, Any, Any] | None = None
+    carried: Sequence[Any] = ()
 
 
 class MotionError(Exception):

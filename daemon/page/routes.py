@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 from aiohttp import web
 from msgspec import Meta, Raw, Struct, ValidationError, convert
 
@@ -23,6 +22,7 @@ from motiond.daemon.service.commands import Commands
 from motiond.daemon.status.views import StatusView
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.robot.places import relative_pose
 from motiond.models.units import joints_from_user, pose_from_user, pose_to_user
 
 RECENT_JOBS = 50
@@ -123,7 +123,7 @@ def _tool_pose(cell: Cell, joints: Floats, tool: str | None, frame: str | None) 
     if (tool and tool not in tools) or (frame and frame not in frames):
         return None
     pose = cell.robot.fk(joints) @ pose_from_user(tools[tool].pose) if tool else cell.robot.fk(joints)
-    return list(pose_to_user(np.linalg.solve(frames[frame], pose) if frame else pose).tolist())
+    return list(pose_to_user(relative_pose(frames[frame][:3], pose[:3]) if frame else pose).tolist())
 
 
 async def _headers() -> dict[str, str]:

@@ -8,6 +8,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from motiond.daemon.status.text import shortened
 from motiond.models.errors import ErrorCode, Hit, MotionError
+from motiond.models.shapes import Held
 
 
 class State(StrEnum):
@@ -40,6 +41,7 @@ class HitView(Struct, frozen=True):
     joints: list[float]
     link: str
     other: str
+    carried: tuple[Held, ...] = ()  # there
 
 
 class Problem(Struct, frozen=True):
@@ -77,7 +79,7 @@ def _hit_view(hit: Hit | None, scales: JointScales) -> HitView | UnsetType:
     if hit is None or len(hit.joints) != len(scales):
         return UNSET
     joints = [round(value * scale, 6) + 0.0 for value, scale in zip(hit.joints, scales.values(), strict=True)]
-    return HitView(joints, hit.link, hit.other)
+    return HitView(joints, hit.link, hit.other, tuple(hit.carried))
 
 
 def _to_user(number: float | None, scale: float) -> float | UnsetType:

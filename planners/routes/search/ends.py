@@ -6,6 +6,7 @@ import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, Hit, MotionError
+from motiond.models.shapes import in_order
 from motiond.models.units import MM_PER_M
 from motiond.planners.routes.clearance.queries import clearances
 from motiond.planners.routes.clearance.records import Space
@@ -69,5 +70,5 @@ def _blocked(checker: CollisionChecker, q: Floats, where: str, advice: str) -> M
         ErrorCode.SELF_COLLISION if other.is_of_robot else ErrorCode.COLLISION,
         f"{where}, {shapes[contact.link].kind} {contact.link!r} is {contact.depth * MM_PER_M:.1f} mm {place} "
         f"{contact.other!r}; {advice}",
-        hit=Hit(q.tolist(), contact.link, contact.other),
+        hit=Hit(q.tolist(), contact.link, contact.other, carried=in_order(checker.carried)),
     )

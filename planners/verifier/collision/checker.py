@@ -344,7 +344,7 @@ class CollisionChecker:
         return MotionError(
             ErrorCode.SELF_COLLISION if is_self_collision else ErrorCode.COLLISION,
             f"{move}{capsule.kind} {capsule.name!r} {what} at {hit.time:.3f} s, at joints [{joints}]{cause}",
-            hit=Hit(q.tolist(), capsule.name, other.name, _way_to(hit.time, trajectory)),
+            hit=Hit(q.tolist(), capsule.name, other.name, _way_to(hit.time, trajectory), in_order(self.carried)),
         )
 
 

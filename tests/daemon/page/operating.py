@@ -30,10 +30,11 @@ _LAYOUT_FLAWS = """() => {
   const name = (node) => `${node.id || node.tagName} ${node.textContent.slice(0, 30)}`;
   const lines = (node) => node.getBoundingClientRect().height / parseFloat(getComputedStyle(node).lineHeight);
   const spills = (node) => node.scrollWidth > node.clientWidth + 1;
+  const flawed = (flaw, selector, test) => shown(selector).filter(test).map((node) => `${flaw}: ${name(node)}`);
   return [
-    ...shown(".numbers dd, .axis output").filter((node) => spills(node) || lines(node) > 1.5).map((node) => `unreadable: ${name(node)}`),
-    ...shown("html, body, main, #screens, #notices, #tabs, li, .row, header button").filter(spills).map((node) => `too wide: ${name(node)}`),
-    ...shown("button, select, #tabs a").filter((node) => Math.min(node.offsetWidth, node.offsetHeight) < 40).map((node) => `too small: ${name(node)}`),
+    ...flawed("unreadable", ".numbers dd, .axis output", (node) => spills(node) || lines(node) > 1.5),
+    ...flawed("too wide", "html, body, main, #screens, #notices, #tabs, li, .row, header button", spills),
+    ...flawed("too small", "button, select, #tabs a", (node) => Math.min(node.offsetWidth, node.offsetHeight) < 40),
   ];
 }"""
 

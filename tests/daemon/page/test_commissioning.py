@@ -22,7 +22,8 @@ from tests.tracked import cell_tables, tracked10
 TOKEN = "0123456789abcdef-token"
 LENIENT = {"streamer": {"late_tick_limit": 30}, "commissioning": {"motion": True, "teaching": True, "lease": 2}}
 PROGRAMS = {
-    "there.toml": "max_offset = [100, 0, 0, 0, 0, 0]\n[[moves]]\npose = [1000, -300, 900, 180, 0, 0]\nwith_offset = true\n",
+    "there.toml": "max_offset = [100, 0, 0, 0, 0, 0]\n[[moves]]\n"
+    "pose = [1000, -300, 900, 180, 0, 0]\nwith_offset = true\n",
     "into_post.toml": "[[moves]]\njoints = [150, 0, 0, 0, 0, 0]\n",
 }
 POST = {"shape": "cylinder", "start": [0, 800, 0], "end": [0, 800, 1800], "radius": 80}
@@ -57,7 +58,7 @@ def jog_until(panel, button, has_moved):
 def test_a_jog_lasts_only_while_its_button_is_held_down_in_a_page_that_is_seen(cell, operate):
     panel = operate(cell)
     panel.open("Jog")
-    with panel.holding("S −"):
+    with panel.holding("S minus"):
         cell.assert_still()  # it is locked
 
     def hide(_):
@@ -70,7 +71,7 @@ def test_a_jog_lasts_only_while_its_button_is_held_down_in_a_page_that_is_seen(c
     ):
         panel.unlock()
         before = cell.plant.position[0]
-        with panel.holding("S −") as place:
+        with panel.holding("S minus") as place:
             until(lambda: cell.plant.position[0] < before - 0.002)  # noqa: B023
             let_go(place)
             error = last_job(cell)["error"]
@@ -82,7 +83,7 @@ def test_a_jog_lasts_only_while_its_button_is_held_down_in_a_page_that_is_seen(c
     panel["#along"].select_option("frame")
     panel["#step"].select_option("1")
     before = pose_to_user(cell.robot.fk(cell.plant.position))
-    with panel.holding("z +"):
+    with panel.holding("z plus"):
         expect(panel.notices).to_contain_text("The jog is done")
         cell.assert_still(0.15)  # one press makes one step
     assert (pose_to_user(cell.robot.fk(cell.plant.position)) - before)[:3] == pytest.approx([0, 0, 1], abs=0.02)
@@ -206,7 +207,7 @@ def test_behind_a_tls_proxy_a_dropped_link_stops_a_yaskawa_and_nothing_late_is_c
 
             panel.open("Jog")
             panel.unlock()
-            with panel.holding("S +"):
+            with panel.holding("S plus"):
                 until(lambda: arm.joints[0] > 0.002)
                 proxy.flowing.clear()
                 job = last_job(daemon)
@@ -255,7 +256,7 @@ def test_an_nx100_moves_from_the_page_only_once_the_cell_file_allows_it(start, o
         panel.button("Reload the cell file").tap()
         panel.open("Jog")
         panel.unlock()
-        jog_until(panel, "L +", lambda: arm.joints[1] > 0.002)
+        jog_until(panel, "L plus", lambda: arm.joints[1] > 0.002)
         assert last_job(daemon)["error"]["name"] == "LET_GO"
         until(arm.at_rest)
         assert arm.joints[1] < np.radians(15) and np.abs(np.delete(arm.joints, 1)).max() < 1e-3
@@ -277,6 +278,6 @@ def test_ten_joints_can_be_read_and_jogged_on_a_panel_and_a_phone(start, operate
 
         panel["#along"].select_option("base")
         panel.unlock()
-        jog_until(panel, "forward +", lambda: rig.base[0] > 0.005)
+        jog_until(panel, "forward plus", lambda: rig.base[0] > 0.005)
         assert last_job(daemon)["error"]["name"] == "LET_GO"
         assert rig.base[0] < 0.2 and abs(rig.base[1]) < 0.005

@@ -85,7 +85,6 @@ def test_the_view_shows_the_cell_as_it_is_and_forgets_its_trail_at_a_restart(cel
 
     cell.submit(turn(0), duration=600, id="cut off")
     cell.wait_for_state("moving")
-    until(lambda: b"cut off" in b"".join(log.read_bytes() for log in cell.logs()) or cell.wait_for_progress(0))
     port = cell.child.client.port
     cell.process.kill()
     expect(panel.state).to_have_text("offline")
@@ -185,7 +184,7 @@ def test_a_page_that_is_slow_itself_does_not_call_the_daemon_offline(cell, opera
     states = panel.page.evaluate(
         """(job) => new Promise((done) => {
           const states = new Set(), fetchAsUsual = window.fetch, state = document.getElementById("state");
-          new MutationObserver(() => states.add(state.textContent)).observe(state, { childList: true, attributes: true });
+          new MutationObserver(() => states.add(state.textContent)).observe(state, { childList: true });
           window.fetch = (...request) => {
             const answer = fetchAsUsual(...request), blocker = new XMLHttpRequest();
             window.fetch = fetchAsUsual;

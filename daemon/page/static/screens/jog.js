@@ -17,7 +17,7 @@ function order(axis, direction) {
 
 function row(axis) {
   const button = (direction, sign) =>
-    holdToRun(make("button", { ariaLabel: `${axis} ${sign}` }, sign), "The jog", () => order(axis, direction));
+    holdToRun(make("button", { ariaLabel: `${axis} ${direction > 0 ? "plus" : "minus"}` }, sign), "The jog", () => order(axis, direction));
   return make("div", { className: "axis" },
     button(-1, "−"), make("div", {}, make("b", { title: axis }, axis), make("output")), button(1, "+"));
 }
