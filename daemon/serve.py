@@ -87,7 +87,8 @@ class Service:
             stopped = stack.enter_context(closing(StoppedFile(self._directory, recorder.stored_fault)))
             machine = Machine(cell, self._link, self._planner, recorder, outputs, controls, Recovery(cell, stopped))
             stack.callback(lambda: [task.cancel() for task in self._tasks])
-            addresses = await self._listen(Commands(cell, machine, self._planner, recorder, self._link, hold), stack)
+            commands = Commands(cell, machine, self._planner, recorder, self._link, hold)
+            addresses = await self._listen(commands, ReportBuilder(self._workers, run_log), stack)
             published = stack.enter_context(publish_addresses(self._directory, addresses))
             self._start(
                 repair_files(store, [outputs.kept.file, outputs.parts.kept.file, hold.file, stopped.file, published])
@@ -111,10 +112,10 @@ class Service:
     def _start(self, work: Coroutine[Any, Any, Any]) -> None:
         self._tasks.append(asyncio.create_task(work))
 
-    async def _listen(self, commands: Commands, stack: AsyncExitStack) -> dict[str, Any]:
+    async def _listen(self, commands: Commands, reports: ReportBuilder, stack: AsyncExitStack) -> dict[str, Any]:
         """Open the front ends, and return the host and port of each."""
         file, handshake = self._cell.file, Handshake(commands)
-        page = Page(commands, handshake, self._tracking_errors, ReportBuilder(self._workers.guard))
+        page = Page(commands, handshake, self._tracking_errors, reports)
         http = HttpServer(file.http, Api(commands), page.routes, public_paths=PUBLIC)
         stack.push_async_callback(http.close)
         addresses = {

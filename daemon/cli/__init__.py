@@ -28,6 +28,7 @@ COMMANDS = {
     "export": "write a planned job as CSV or a Yaskawa job file",
     "replay": "check that run logs are sound, and that their jobs are planned the same today",
     "runs": "list the logged jobs, with their tracking errors and repeats",
+    "events": "tell what happened in the cell, from its run logs: jobs, faults, holds, inputs and outputs",
     "emulate": "run a controller emulator",
     "train": "train the IK policy and export it as ONNX",
     "compile": "compile the kernels ahead of the first start",

@@ -1,4 +1,4 @@
-"""What `replay` and `runs` share: outputs that never replace a log, a progress bar, and JSON of any length."""
+"""What `replay`, `runs` and `events` share: outputs that spare the logs, a progress bar, and JSON of any length."""
 
 import shutil
 import sys
@@ -12,7 +12,7 @@ from mcap.writer import MCAP0_MAGIC
 from tqdm import tqdm
 
 from motiond.daemon.cli.output_file import check_output
-from motiond.daemon.replay.reading.logs import Logs
+from motiond.daemon.history.series import LogSeries
 from motiond.models.errors import ErrorCode, MotionError
 
 
@@ -41,12 +41,19 @@ def _same(one: Path, other: Path) -> bool:
 
 
 @contextmanager
-def reading_progress(logs: Logs) -> Iterator[Callable[[str], None]]:
+def reading_progress(logs: LogSeries) -> Iterator[Callable[[str], None]]:
     """Yields a `print` that keeps clear of the bar. `tqdm.write` alone would draw a bar that is not due yet."""
     interval = 0.1 if sys.stderr.isatty() else 5
     with tqdm(total=logs.size, unit="B", unit_scale=True, delay=2, leave=False, mininterval=interval) as bar:
         logs.on_bytes = bar.update
         yield lambda text: (tqdm.write if sys.stdout.isatty() and bar.last_print_n else print)(text)
+
+
+def print_flaws(logs: LogSeries) -> int:
+    """Return the exit status."""
+    for flaw in logs.flaws:
+        print(f"motiond: {flaw}", file=sys.stderr)
+    return 1 if logs.flaws else 0
 
 
 class JsonList:

@@ -7,6 +7,7 @@ import math
 import re
 import sys
 from collections.abc import Container, Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,30 @@ def add_config(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config", type=Path, default=Path("cell.toml"), metavar="FILE", help="the cell file (default: cell.toml)"
     )
+
+
+def add_logs(parser: argparse.ArgumentParser) -> None:
+    """`chosen_logs` reads the choice."""
+    parser.add_argument("logs", type=Path, nargs="*", metavar="RUN.mcap", help="logs or folders (default: the cell's)")
+    add_config(parser)
+
+
+def chosen_logs(args: argparse.Namespace) -> list[Path]:
+    from motiond.daemon.cell.cell_file import read_cell_file, state_directory
+
+    return list(args.logs) or [state_directory(read_cell_file(args.config), args.config)]
+
+
+def instant(text: str) -> datetime:
+    """A date, with or without a time, or an age."""
+    if age := re.fullmatch(r"([0-9]{1,5}) ?(s|m|min|h|d)", text):
+        return datetime.now(UTC) - timedelta(seconds=int(age[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[age[2][0]])
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        advice = "write 2027-03-01, 2027-03-01T22:00+01:00, or an age such as 30min, 8h or 2d"
+        raise argparse.ArgumentTypeError(f"{text!r} is no time; {advice}") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def add_robot(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 STATIC = Path(__file__).with_name("static")
-REPORT_SCRIPTS = ("plotly.js", "figures.js", "report.js")
+REPORT_SCRIPTS = ("report.js",)
 
 
 def asset(name: str) -> Path:

@@ -5,6 +5,7 @@ import html
 import numpy as np
 from plotly import colors, graph_objects, subplots
 
+from motiond.daemon.graphics.fronts import objective_titles
 from motiond.models.arrays import Floats
 from motiond.models.limits import LIMIT_NAMES
 from motiond.models.robot.dynamics.loaded import LoadedRobot
@@ -49,9 +50,6 @@ def front_figure(front: Front, chosen: Floats, loaded: LoadedRobot | None) -> gr
 
     With `loaded`, the energy is in joules.
     """
-    energy = "sum of RMS acceleration, rad or m /s²"
-    if loaded:
-        energy = "J, estimated" if loaded.dynamics.estimates else "J"
     figure = subplots.make_subplots(cols=2, horizontal_spacing=0.1)
     best = front.objectives[[front.choose(prefer) for prefer in PREFERENCES]]
     groups = (
@@ -59,7 +57,7 @@ def front_figure(front: Front, chosen: Floats, loaded: LoadedRobot | None) -> gr
         ("best for a preference", best, PREFERENCES, {"color": "black", "size": 11, "symbol": "circle-open"}),
         ("this plan", chosen[None], None, {"color": _COLOURS[3], "size": 14, "symbol": "star"}),
     )
-    for column, title in ((1, "jerk: sum of RMS, rad or m /s³"), (2, f"energy: {energy}")):
+    for column, title in enumerate(objective_titles(loaded), 1):
         for name, points, text, marker in groups:
             figure.add_scatter(
                 x=points[:, 0], y=points[:, column], text=text, row=1, col=column,

@@ -20,8 +20,7 @@ def earlier_events(_: object, first: Path, kept: int) -> list[Event]:
         del chosen[0]
     if len(chosen) < len(earlier):  # the others are not gone
         series = LogSeries(chosen)
-    series.files = chosen
+    series.files, series.followed_by = chosen, first
     series.listeners.append(latest.add)
     series.read_events()
-    series.expect(first)
     return latest.after()

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal
@@ -135,9 +136,9 @@ class Move(Record, frozen=True, omit_defaults=True):
         ):
             if wrong:
                 raise ValueError(problem)
-        for index, place in enumerate(self.through):
+        for number, place in enumerate(self.through, 1):
             if len(place) != 6 and not isinstance(place, str) and (len(place), self.path) != (3, "arc"):
-                raise ValueError(f"through[{index}] has {len(place)} numbers; give a pose of 6, or for an arc x y z")
+                raise ValueError(f"through, entry {number} has {len(place)} numbers; give 6, or for an arc x y z")
 
     def _allow_only(self, *keys: str) -> None:
         if extra := [key for key in to_builtins(self) if key not in keys]:
@@ -244,6 +245,20 @@ def _distinct_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 
 def parse_job(data: object, source: str = "job") -> Job:
+    try:
+        return _checked_job(data, source)
+    except MotionError as error:
+        place = re.compile(rf"({re.escape(source)}: )moves\[(\d+)\]([\w.\[\]]*)")
+        raise error.reworded(place.sub(_counted_from_one, error.message, count=1)) from None
+
+
+def _counted_from_one(place: re.Match[str]) -> str:
+    """`moves[0].via[1]` reads "move 1: via, entry 2", as in every other message."""
+    within = re.sub(r"\[(\d+)\]", lambda index: f", entry {int(index[1]) + 1}", place[3]).replace(".", ": ")
+    return f"{place[1]}move {int(place[2]) + 1}{within}"
+
+
+def _checked_job(data: object, source: str) -> Job:
     if isinstance(data, list) or (isinstance(data, dict) and "moves" not in data and _TARGETS & data.keys()):
         raise MotionError(ErrorCode.INVALID_REQUEST, f'{source}: a job lists its moves, as in {{"moves": [{{...}}]}}')
     job = parse(data, Job, ErrorCode.INVALID_REQUEST, source)

@@ -223,6 +223,6 @@ def _jog_size(distance: float, angle: float, bounds: JogTable) -> StepSize:
         (angle, "max_angle", "deg", DEGREES_PER_RAD),
     ):
         if size > (bound := getattr(bounds, key)) * (1 + 1e-6):  # a PLC's floats are rounded
-            problem = f"the jog step is {size:.6g} {unit}, and [jog] {key} allows {bound:g}"
+            problem = f"the jog step is {size:.6g} {unit}, and [jog] {key} allows {bound:g}; take smaller steps"
             raise MotionError(ErrorCode.TOO_LARGE, problem, value=float(size) / scale, bound=bound / scale)
     return StepSize(distance / MM_PER_M, angle / DEGREES_PER_RAD)

@@ -1,15 +1,18 @@
 """Takes the jobs of run logs through the checks and the tracking analysis, and adds up the answers."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec.structs import asdict
 
 from motiond.daemon.cell.loading import Cell
+from motiond.daemon.history.latest import LatestEvents
+from motiond.daemon.history.shift import ShiftCounter
 from motiond.daemon.jobs.planning import JobPlanner, Plan
 from motiond.daemon.replay.analysis.demand import DemandAnalysis
 from motiond.daemon.replay.analysis.summary import summarize
-from motiond.daemon.replay.analysis.tracking import TrackingAnalysis
+from motiond.daemon.replay.analysis.tracking import Samples, TrackingAnalysis
 from motiond.daemon.replay.checks.environment import platform_changes, tolerance
 from motiond.daemon.replay.checks.job_check import JobCheck
 from motiond.daemon.replay.reading.jobs import LoggedJob
@@ -17,15 +20,23 @@ from motiond.daemon.replay.reading.logs import Logs
 from motiond.daemon.replay.reading.ticks import Ticks
 from motiond.daemon.replay.result import JobReplay, Replay
 from motiond.daemon.status.demand import added
+from motiond.daemon.status.events import Event
 
 MAX_NOTES = 20
+KEPT_EVENTS = 500
 
 
 class Observer:
     """Is shown each job as it is replayed."""
 
+    def hear(self, event: Event) -> None:
+        """One event of the history, whichever jobs are replayed."""
+
     def take(self, job: LoggedJob, ticks: Ticks) -> None:
         """One batch of the job's ticks."""
+
+    def take_samples(self, job: LoggedJob, samples: Samples) -> None:
+        """The measurements of that batch, with their errors."""
 
     def end(self, job: LoggedJob, result: JobReplay, plan: Plan | None) -> None:
         """`plan` is today's, if it is the same as the logged one."""
@@ -34,6 +45,9 @@ class Observer:
 def replay(source: Path | Sequence[Path] | Logs, observers: Sequence[Observer] | None = None) -> Replay:
     """With observers, the jobs go to them and not into the result, so that memory does not grow with the logs."""
     logs, result = source if isinstance(source, Logs) else Logs(source), Replay()
+    shift, notable = ShiftCounter(), LatestEvents(KEPT_EVENTS)
+    logs.listeners += [shift.take, lambda event: None if event.severity == "routine" else notable.add(event)]
+    logs.listeners += [observer.hear for observer in observers or ()]
     cell: Cell | None = None
     begun: dict[LoggedJob, tuple[JobCheck, TrackingAnalysis, DemandAnalysis]] = {}
     for job, ticks in logs:
@@ -47,24 +61,29 @@ def replay(source: Path | Sequence[Path] | Logs, observers: Sequence[Observer] |
         check, analysis, demand = begun[job]
         if ticks:
             check.take(ticks)
-            analysis.take(ticks)
+            samples = analysis.take(ticks)
             demand.take(ticks)
             for observer in observers or ():
                 observer.take(job, ticks)
+                if samples:
+                    observer.take_samples(job, samples)
             continue
         del begun[job]
         answers = check.finish()
         figures = asdict(summarize(job, analysis)) | asdict(answers)
         one = JobReplay(**figures, sound=answers.flaw is None, demand=demand.result())
-        _add(result, one)
+        _add(result, one, logs.in_use)
         for observer in observers or ():
             observer.end(job, one, check.reproduced_plan)
         if observers is None:
             result.jobs.append(one)
+    if not logs.ids:
+        result.shift = shift.result(datetime.now(UTC) if logs.in_use else None)
+        result.events, result.event_count = notable.after(), notable.count
     return _conclude(result, logs)
 
 
-def _add(result: Replay, job: JobReplay) -> None:
+def _add(result: Replay, job: JobReplay, in_use: bool) -> None:
     def named(finding: str | None) -> str | None:
         return finding and f"job {job.id}: {finding}"
 
@@ -84,23 +103,23 @@ def _add(result: Replay, job: JobReplay) -> None:
     if job.outcome is None:
         result.complete = False
         place = "before its first tick" if job.last_tick is None else f"after tick {job.last_tick}"
-        if len(result.notes) < MAX_NOTES:
-            result.notes.append(f"The log ends in the middle of job {job.id}, {place}.")
+        note = f"Job {job.id} is still running." if in_use else f"The log ends in the middle of job {job.id}, {place}."
+        if len(result.notes) < MAX_NOTES and job.duration is not None:
+            result.notes.append(note)
 
 
 def _conclude(result: Replay, logs: Logs) -> Replay:
-    if logs.header:
-        result.driver, result.robot = logs.header.cell.driver["kind"], logs.header.robot.name
+    result.robot, result.driver = (", ".join(dict.fromkeys(cell[part] for cell in logs.cells)) for part in (0, 1))
+    result.cells = [f"{robot} on {driver}" for robot, driver in logs.cells]
     result.notes += logs.flaws[not result.first_difference :][:MAX_NOTES]
     unreadable = next(iter(logs.flaws), None)
     result.first_difference, result.first_flaw = result.first_difference or unreadable, result.first_flaw or unreadable
     result.identical, result.sound = result.first_difference is None, result.first_flaw is None
     result.same_plan, result.closed = not result.changed_plan_count, logs.closed
-    result.complete &= not logs.flaws
+    result.complete &= not logs.flaws and not logs.skips_files
     if result.filter_times:
         result.notes.append(_filter_advice(*result.filter_times))
-    if not logs.closed:
-        result.notes.append("The file is cut short, or still being written.")
+    result.notes += [f"{gap[0].upper()}{gap[1:]}." for gap in logs.gaps[:MAX_NOTES]]
     if result.tolerance:
         result.notes.append(
             f"Logged on another kind of processor or with other libraries ({'; '.join(result.platform_changes)}), "

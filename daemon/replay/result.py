@@ -2,8 +2,13 @@
 
 from msgspec import Struct, field
 
+from motiond.daemon.history.shift import Shift
+from motiond.daemon.history.text import counted, event_line, shift_lines
 from motiond.daemon.replay.analysis.summary import JobSummary
 from motiond.daemon.status.demand import DemandView, demand_lines
+from motiond.daemon.status.events import Event
+
+SHOWN_EVENTS = 10
 
 
 class JobReplay(JobSummary):
@@ -31,10 +36,11 @@ class Replay(Struct):
     identical: bool = True  # today's planner and time scaler give every logged setpoint
     sound: bool = True  # the logs agree with themselves, whatever today's planner does
     same_plan: bool = True  # today's planner gives every logged plan
-    complete: bool = True  # every job in the logs has its end
+    complete: bool = True  # every job in the logs has its end, and no log is missing
     closed: bool = True  # every file has its end, so the daemon neither died nor is still writing
-    driver: str = ""
+    driver: str = ""  # several are joined by commas, like robots
     robot: str = ""
+    cells: list[str] = field(default_factory=list)  # each robot on its driver
     tolerance: float = 0.0  # rad or m; 0 with the kind of processor and the libraries that wrote the logs
     platform_changes: list[str] = field(default_factory=list)  # which of those differ
     job_count: int = 0
@@ -48,6 +54,9 @@ class Replay(Struct):
     filter_times: list[float] = field(default_factory=list)  # s: the shortest and the longest that jobs measured
     demand: DemandView | None = None  # of all the setpoints
     demand_count: int = 0  # of the jobs that it covers
+    shift: Shift | None = None  # None if only some jobs were asked for
+    events: list[Event] = field(default_factory=list)  # the latest that are not routine
+    event_count: int = 0  # of all such
     notes: list[str] = field(default_factory=list)
     jobs: list[JobReplay] = field(default_factory=list)
 
@@ -57,9 +66,15 @@ class Replay(Struct):
     def answers(self) -> list[str]:
         """Whether the setpoints are identical, the log is sound, and the plans are the same today."""
         verdict = f"not identical: {self.first_difference}" if self.first_difference else "identical"
-        jobs = f"{self.job_count} job{'s' * (self.job_count != 1)}"
-        counts = f"{jobs} and {self.setpoints} setpoints of {self.robot} on {self.driver}"
+        counts = f"{counted(self.job_count, 'job')} and {self.setpoints} setpoints of {' and '.join(self.cells)}"
         return [f"{counts}, {verdict}", self.soundness(), self.planning()]
+
+    def history_lines(self) -> list[str]:
+        """The shift, and its latest troubles."""
+        troubles = [event for event in self.events if event.severity == "trouble"]
+        heading = f"The last {SHOWN_EVENTS} of many troubles:" if troubles[SHOWN_EVENTS:] else "Trouble:"
+        listed = [heading, *(f"  {event_line(event)}" for event in troubles[-SHOWN_EVENTS:])] if troubles else []
+        return [*shift_lines(self.shift), *listed] if self.shift else []
 
     def demand_lines(self) -> list[str]:
         return demand_lines(self.demand, f"as commanded, in {self.demand_count} job{'s' * (self.demand_count != 1)}")

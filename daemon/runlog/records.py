@@ -146,6 +146,7 @@ class Tracking(Struct):
     peak_error: list[float] = field(default_factory=list)
     rms_error: list[float] = field(default_factory=list)
     filter_time: float | None = None  # s over which the controller smooths, if the motion showed it
+    peak_following_error: list[float] = field(default_factory=list)  # beyond what lag explains
 
 
 class OutcomeRecord(Struct):

@@ -312,6 +312,7 @@ class Recorder:
     def _describe_motion(self, view: JobView, tracking: Tracking, latency: float) -> None:
         view.latency = latency
         view.peak_tracking_error = joints_to_user(self._robot, tracking.peak_error).tolist()
+        view.peak_following_error = joints_to_user(self._robot, tracking.peak_following_error).tolist()
         view.rms_tracking_error = joints_to_user(self._robot, tracking.rms_error).tolist()
         view.setpoint_rate = tracking.sent / tracking.sending_seconds
         view.feedback_rate = tracking.samples / tracking.seconds

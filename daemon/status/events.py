@@ -53,7 +53,12 @@ class Event(Struct, omit_defaults=True):
     name: str | None = None  # of the input, the output or the hold
     on: bool | None = None
     percent: int | None = None  # of an override
+    ends: datetime | None = None  # where the history goes on, after something that is missing
     standing: bool = False  # it began earlier, and still held when the daemon or the log began
+
+    def is_within(self, since: datetime | None, until: datetime | None) -> bool:
+        """What is missing counts up to `ends`."""
+        return (since is None or (self.ends or self.time) >= since) and (until is None or self.time < until)
 
 
 class EventsView(Struct):

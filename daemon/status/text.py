@@ -44,12 +44,9 @@ def job_summary(job: dict[str, Any], status: dict[str, Any]) -> str:
         return f"{job['outcome']}: " + "\n  ".join(problem_lines(job["error"]))
     summary = f"{job['outcome']}: planned in {job['planning_time'] * 1e3:.1f} ms, duration {job['duration']:.2f} s"
     summary += turn_text(job.get("turn"))
-    if job["peak_tracking_error"]:
-        error, joint, unit = max(
-            zip(job["peak_tracking_error"], status["joint_names"], status["joint_units"], strict=True)
-        )
-        lag = status["capabilities"]["lag"] * 1e3
-        summary += f", peak tracking error {error:.3f} {unit} on {joint} (with about {lag:.0f} ms of lag)"
+    if peaks := job.get("peak_following_error"):
+        error, joint, unit = max(zip(peaks, status["joint_names"], status["joint_units"], strict=True))
+        summary += f", peak tracking error {error:.3f} {unit}{f' on {joint}' * (error >= 0.0005)} beyond the lag"
     return summary
 
 

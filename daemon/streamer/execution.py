@@ -304,6 +304,7 @@ class Execution:
 
     def _check_following(self, feedback: Feedback) -> MotionError | None:
         """Each joint's following error, and the tool's contour error."""
+        self._feedback.note_following_error(self._recorder.peak_following_error)
         error = self._feedback.check_following_error()
         if error or self._path_monitor is None:
             return error

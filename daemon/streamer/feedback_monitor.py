@@ -110,6 +110,15 @@ class FeedbackMonitor:
         excess = self._worst_excess(list(map(min, by_joint)), list(map(max, by_joint)), self._following_error)
         return excess and excess.error(ErrorCode.FOLLOWING_ERROR, "its setpoints, more than following_error")
 
+    def note_following_error(self, peaks: list[float]) -> None:
+        """Raise each joint's peak to how far it lies outside that span, which lag alone never takes it."""
+        recent = self._recent_setpoints
+        for joint, (value, first, last) in enumerate(zip(self.joints, recent[0], recent[-1], strict=True)):
+            peak = peaks[joint]
+            if (value - first > peak and value - last > peak) or (first - value > peak and last - value > peak):
+                span = [setpoint[joint] for setpoint in recent]
+                peaks[joint] = max(peak, min(span) - value, value - max(span))
+
     def _is_within(self, target: list[float], bounds: list[float]) -> bool:
         return all(map(operator.le, map(abs, map(operator.sub, self.joints, target)), bounds))
 

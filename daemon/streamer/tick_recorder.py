@@ -18,6 +18,7 @@ class TickRecorder:
     def __init__(self, dof: int) -> None:
         self._tracking = Tracking()
         self._peak_error, self._squared_error = [0.0] * dof, [0.0] * dof
+        self.peak_following_error = [0.0] * dof  # for the feedback monitor to raise
         self._held_ticks = 0
 
     def record(
@@ -58,5 +59,6 @@ class TickRecorder:
         tracking = self._tracking
         tracking.filter_time = filter_time
         tracking.peak_error = self._peak_error.copy()
+        tracking.peak_following_error = self.peak_following_error.copy()
         tracking.rms_error = [math.sqrt(total / max(tracking.samples, 1)) for total in self._squared_error]
         return tracking

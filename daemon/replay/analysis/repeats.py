@@ -34,6 +34,7 @@ class Figures(Struct):
     duration_error: Spread = field(default_factory=Spread)
     total_error: Spread = field(default_factory=Spread)
     path_error: Spread = field(default_factory=Spread)
+    error_without_lag: Spread = field(default_factory=Spread)
 
 
 class Repeat(Struct):
@@ -66,6 +67,7 @@ class Repeats:
             figures.lag.add(tracking.lag)
             figures.duration_error.add(tracking.duration_error)
             figures.total_error.add(tracking.total.tool_peak)
+            figures.error_without_lag.add(tracking.without_lag.tool_peak)
             figures.path_error.add(tracking.path.tool_peak)
 
     def result(self) -> list[Repeat]:

@@ -20,7 +20,7 @@ class JobSummary(Struct):
     received: datetime
     source: str
     log: str
-    group: str | None  # shared by repeats: the same moves from the same place
+    group: str | None  # shared by repeats: the same moves from the same place, on the same robot and driver
     outcome: Outcome | None  # None if the log ends first
     error: Problem | None
     duration: float | None  # as planned
@@ -31,10 +31,17 @@ class JobSummary(Struct):
     took_over: SpliceRecord | None
     handed_over: SpliceRecord | None
     turn: float | None  # the one of its `turns` that it took
+    robot: str
+    driver: str
+    program: int | None
+    offset: list[float] | None  # as it was ordered
+    slot: int | None
+    notes: list[str]  # the planner's, as logged
 
 
 def summarize(job: LoggedJob, analysis: TrackingAnalysis) -> JobSummary:
     record, end = job.record, job.outcome
+    ordered = record.as_received or record.job
     return JobSummary(
         id=record.id,
         received=job.received,
@@ -51,6 +58,12 @@ def summarize(job: LoggedJob, analysis: TrackingAnalysis) -> JobSummary:
         took_over=job.took_over,
         handed_over=job.handed_over,
         turn=record.plan.turn if record.plan else None,
+        robot=job.header.robot.name,
+        driver=job.header.cell.driver["kind"],
+        program=ordered.program if ordered else None,
+        offset=ordered.offset if ordered else None,
+        slot=ordered.slot if ordered else None,
+        notes=(end.notes if end else None) or [],
     )
 
 
@@ -60,7 +73,7 @@ def group_of(job: LoggedJob) -> str | None:
         return None
     # Starts repeat only to within the settle tolerance. The offset keeps round angles off the edges of the bins.
     start = [round(value / 0.01 + 0.137) for value in record.plan.start]
-    content = msgspec.json.encode([job.cell.robot.name, replace(record.job, id=None), start])
+    content = msgspec.json.encode([job.cell.robot.name, job.cell.driver.kind, replace(record.job, id=None), start])
     return "g" + hashlib.sha256(content).hexdigest()[:7]  # the letter keeps a spreadsheet from reading a number
 
 

@@ -28,18 +28,25 @@ def printable(text: str) -> str:
 
 
 def job_row(job: JobSummary) -> list[str]:
-    """The errors are the tool's peaks."""
-    tracking = job.tracking
+    """The errors are the tool's peaks, and the lag is no part of them."""
+    tracking, error = job.tracking, f"[{job.error.code} {job.error.name}]" if job.error else ""
     return [
         f"{job.received:%Y-%m-%d %H:%M:%S}",
         job.outcome or "unfinished",
         number(job.duration, 2),
         number(tracking.lag if tracking else None, 1, 1e3),
-        number(tracking.total.tool_peak if tracking else None, 2),
+        number(tracking.without_lag.tool_peak if tracking else None, 2),
         number(tracking.path.tool_peak if tracking else None, 3),
         job.group or "-",
-        job.id + (f"  [{job.error.code} {job.error.name}]" if job.error else ""),
+        "  ".join(filter(None, [job.id, order_text(job), error])),
     ]
+
+
+def order_text(job: JobSummary) -> str:
+    """What a PLC's job is known by."""
+    offset = " ".join(f"{round(value, 3) + 0.0:g}" for value in job.offset) if job.offset and any(job.offset) else None
+    keys = {"program": job.program, "offset": offset, "slot": job.slot}
+    return ", ".join(f"{key} {value}" for key, value in keys.items() if value is not None)
 
 
 def demand_cells(demand: DemandView | None) -> list[str]:
@@ -64,7 +71,7 @@ def tracking_rows(tracking: TrackingError, joints: Sequence[str]) -> Iterator[li
         for part in (tracking.total, tracking.without_lag, tracking.path)
         for column in ([*part.peak, part.tool_peak], [*part.rms, part.tool_rms])
     ]
-    for name, *values in zip([*joints, "tool mm"], *columns, strict=True):
+    for name, *values in zip([*joints, "tool, mm"], *columns, strict=True):
         yield [name, *(number(value, 4) for value in values)]
 
 
@@ -92,6 +99,6 @@ def _figures(figures: Figures) -> list[str]:
         str(figures.total_error.count),
         spread(figures.lag, 1, 1e3),
         spread(figures.duration_error, 1, 1e3),
-        spread(figures.total_error, 3),
+        spread(figures.error_without_lag, 3),
         spread(figures.path_error, 3),
     ]

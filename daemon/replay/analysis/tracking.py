@@ -3,8 +3,11 @@
 Only real measurements count. Where feedback is missing, nothing is filled in.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from motiond.daemon.replay.analysis.curves import MAX_LAG, Polyline, arc_lengths, best_shift, norms
 from motiond.daemon.replay.reading.jobs import LoggedJob
@@ -44,6 +47,15 @@ class TrackingError(Struct):
     resampled: bool  # the controller was not sent these 100 Hz setpoints, but its own form of the plan
 
 
+class Samples(NamedTuple):
+    """The measurements of one batch, in rad and m."""
+
+    times: Floats  # (m,)
+    joints: Floats  # (m, n)
+    errors: Floats  # (3, n + 1, m): total, without lag and from the path, of each joint and then of the tool
+    after_gaps: Floats  # the times of those that ended a silence
+
+
 class TrackingAnalysis:
     """Takes a job's ticks batch by batch. Each batch is fitted with a lag of its own."""
 
@@ -57,11 +69,11 @@ class TrackingAnalysis:
         self._first_time = self._heard_at = self._last_time = self._unlogged = 0.0
         self._delays: list[float] = []  # by how much the robot passed the first mark late, and the latest mark
 
-    def take(self, ticks: Ticks) -> None:
+    def take(self, ticks: Ticks) -> Samples | None:
         setpoints = ticks.commanded
         if not self._began:
             if not len(setpoints.time):
-                return
+                return None
             self._began = True
             self._first_time = self._heard_at = float(setpoints.time[0])
         if self._setpoints:
@@ -70,9 +82,10 @@ class TrackingAnalysis:
         self._setpoints, self._last_time = setpoints.rows(slice(-_CARRIED, None)), float(ticks.time[-1])
         heard = ~np.isnan(ticks.act[:, 0] + ticks.act_time) & (ticks.time >= self._first_time)
         measured = ticks.where(heard)
-        if len(measured.time):
-            self._note_gaps(measured.act_time - unlogged[heard])
-            self._measure(setpoints, measured)
+        if not len(measured.time):
+            return None
+        after_gaps = measured.act_time[self._note_gaps(measured.act_time - unlogged[heard])]
+        return Samples(measured.act_time, measured.act, self._measure(setpoints, measured), after_gaps)
 
     def result(self) -> TrackingError | None:
         """None if nothing was both commanded and measured."""
@@ -103,13 +116,15 @@ class TrackingAnalysis:
         self._unlogged = float(unlogged[-1])
         return unlogged
 
-    def _note_gaps(self, times: Floats) -> None:
+    def _note_gaps(self, times: Floats) -> NDArray[np.bool_]:
         silences = times - np.concatenate([[self._heard_at], times[:-1]])
-        gaps = silences[silences > longest_silence(self._capabilities)]
+        is_gap: NDArray[np.bool_] = silences > longest_silence(self._capabilities)
+        gaps = silences[is_gap]
         self._gaps += len(gaps)
         self._longest_gap, self._heard_at = float(gaps.max(initial=self._longest_gap)), float(times[-1])
+        return is_gap
 
-    def _measure(self, setpoints: Ticks, measured: Ticks) -> None:
+    def _measure(self, setpoints: Ticks, measured: Ticks) -> Floats:
         times, act, cmd = measured.act_time, measured.act, setpoints.cmd
         curve, lengths, lag = Polyline(setpoints.time, cmd), arc_lengths(cmd), self._capabilities.lag
         if lengths[-1] > LEAST_TRAVEL:
@@ -131,6 +146,7 @@ class TrackingAnalysis:
         self._squares += np.einsum("ijk,ijk->ij", errors, errors)
         self._samples += len(times)
         self._time_marks(setpoints, lengths, times, np.maximum.accumulate(along))
+        return errors
 
     def _time_marks(self, setpoints: Ticks, lengths: Floats, times: Floats, along: Floats) -> None:
         lead_in = lengths[setpoints.time.searchsorted(self._first_time)]  # of the job before, after a splice

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -32,7 +32,7 @@ from motiond.models.splice import SplicedTrajectory
 from motiond.models.trajectory import TICK, Trajectory
 
 BATCH = 12_000  # ticks; a job may be held for days, and is logged all the while
-KEPT_EVENTS = 200
+CROSSING_ORDERS = 200  # of a job, that may still act on the one that takes over
 KEPT_ORDERS = 100_000  # more than the PLC can give in a batch
 LEAST_LEAD_IN = 10  # setpoints
 
@@ -66,7 +66,7 @@ class LoggedJob:
     """All but the first four fields fill as the log is read.
 
     Attributes:
-        events: the latest in the file up to the job's end, those before it included.
+        move_ends: the number of each move, and when the setpoints came to its end.
         orders: those given while it ran, oldest first.
         predecessor: for a job that took over in motion, the job that ran before it, if the logs have that one.
         lead_in: the predecessor's last setpoints, with `s` in this job's trajectory time.
@@ -78,7 +78,7 @@ class LoggedJob:
     cell: Cell
     record: JobRecord
     outcome: OutcomeRecord | None = None
-    events: list[EventRecord] = field(default_factory=list)
+    move_ends: list[tuple[str, float]] = field(default_factory=list)
     orders: deque[RateOrder] = field(default_factory=lambda: deque(maxlen=KEPT_ORDERS))
     parts: list[PlanPart] = field(default_factory=list)
     predecessor: Predecessor | None = None
@@ -140,11 +140,17 @@ class JobReader:
         passing: the jobs that are still open at the file's end, since they blend into another. Likewise.
     """
 
-    def __init__(self, log: LogReader, last_ran: Predecessor | None = None, passing: Sequence[LoggedJob] = ()) -> None:
-        self.log, self.cell = log, logged_cell(log.header)
+    def __init__(
+        self,
+        log: LogReader,
+        last_ran: Predecessor | None = None,
+        passing: Sequence[LoggedJob] = (),
+        on_record: Callable[[Entry], list[LoggedJob]] = lambda record: [],
+    ) -> None:
+        """`on_record` is shown all but the ticks, and returns any jobs that end there without a record of their own."""
+        self.log, self.cell, self._on_record = log, logged_cell(log.header), on_record
         self.orphans = 0
         self.last_ran = self._from_other_file = last_ran
-        self._events: deque[EventRecord] = deque(maxlen=KEPT_EVENTS)
         self._open = {job.record.id: job for job in passing}
         self._running: LoggedJob | None = None
         self._pending: list[TickRecord] = []
@@ -172,11 +178,12 @@ class JobReader:
 
     def _take_others(self, records: Iterator[Entry]) -> Iterator[tuple[LoggedJob, Ticks | None]]:
         for record in records:
+            yield from ((job, None) for job in self._on_record(record))
             match record:
-                case EventRecord():
-                    self._events.append(record)
-                    if (record.rate is not None or record.kind == "controls") and self._running:
-                        self._running.orders.append(RateOrder.of(record))
+                case EventRecord() if self._running and (record.rate is not None or record.kind == "controls"):
+                    self._running.orders.append(RateOrder.of(record))
+                case EventRecord(kind="move") if self._running:
+                    self._running.move_ends.append((record.message, record.time))
                 case PlanPart() if self._running:
                     self._running.parts.append(record)
                 case JobRecord():
@@ -233,7 +240,6 @@ class JobReader:
         if job is self._running:
             yield from self._end_ticks(job)
         self._open.pop(job.record.id, None)
-        job.events = list(self._events)
         yield job, None
 
     def _as_predecessor(self, job: LoggedJob) -> Predecessor:
@@ -244,7 +250,7 @@ class JobReader:
             count = LEAST_LEAD_IN + int(job.header.capabilities.max_lag / TICK)
             setpoints = reduce(Ticks.then, self._recent).commanded.rows(slice(-count, None))
         kept = setpoints if setpoints and len(setpoints.s) else None
-        return Predecessor(job.record.id, job.handed_over, job.motion, kept, list(job.orders)[-KEPT_EVENTS:])
+        return Predecessor(job.record.id, job.handed_over, job.motion, kept, list(job.orders)[-CROSSING_ORDERS:])
 
     def _batch(self) -> Ticks:
         try:

@@ -1,170 +1,172 @@
-"""The report's HTML. All text passes through `_tag`, which escapes it."""
+"""The report as a whole: the shift, replay's answers, the history, the jobs, and some of those in full."""
 
-import html
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from importlib.metadata import version
-
-import msgspec
+from itertools import groupby
 
 from motiond.daemon.graphics import assets
+from motiond.daemon.graphics.markup import Markup, tag
+from motiond.daemon.history import text as words
+from motiond.daemon.history.shift import Shift
 from motiond.daemon.replay.analysis import tables
 from motiond.daemon.replay.reading.logs import Logs
-from motiond.daemon.replay.report import plan_figures
-from motiond.daemon.replay.report.collector import Collector, Detail
-from motiond.daemon.replay.report.figures import Figure, JobFigures, drift, joint_labels
+from motiond.daemon.replay.report.collector import Collector
+from motiond.daemon.replay.report.figures import drift
+from motiond.daemon.replay.report.job_part import job_article
+from motiond.daemon.replay.report.parts import (
+    EVENT_HEADINGS,
+    badge,
+    divider,
+    event_rows,
+    heading,
+    notice,
+    remark,
+    row,
+    table,
+)
 from motiond.daemon.replay.result import JobReplay, Replay
-from motiond.daemon.runlog.records import SpliceRecord
-from motiond.daemon.status.demand import demand_lines
-from motiond.daemon.status.text import problem_lines
 
-SHOWN_EVENTS = 30
-SHOWN_JOB_CHARACTERS = 4000
-_EVENTS = {"move": "end of move", "on": "output on", "off": "output off", "carry": "part changes hands in move"}
-
-
-class _Markup(str):
-    __slots__ = ()
+SHOWN_GAPS = 10
+SHOWN_REPEATS = 20
 
 
 def render(result: Replay, collector: Collector, logs: Logs) -> Iterator[str]:
-    """The document in pieces, since it may be many megabytes."""
+    """The document in pieces, since it may be many megabytes. One of chosen jobs has no shift."""
     details = collector.details
-    options = (
-        _tag("option", f"{detail.result.id} ({detail.result.outcome or 'unfinished'})", value=f"job-{number}")
-        for number, detail in enumerate(details)
-    )
-    head = _tag(
+    anchors = {id(detail.result): f"job-{number}" for number, detail in enumerate(details)}
+    head = tag(
         "head",
-        _Markup('<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'),
-        _Markup(f'<meta http-equiv="Content-Security-Policy" content="{assets.content_policy(False)}">'),
-        _Markup('<link rel="icon" href="data:,">'),
-        _tag("title", f"motiond report: {logs.files[0].name}"),
-        _tag("style", _Markup(assets.text("page.css"))),
+        Markup('<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'),
+        Markup(f'<meta http-equiv="Content-Security-Policy" content="{assets.content_policy(False)}">'),
+        Markup('<link rel="icon" href="data:,">'),
+        tag("title", f"motiond report: {', '.join(sorted(logs.ids)) or logs.files[0].name}"),
+        tag("style", Markup(assets.text("report.css"))),
     )
     yield f'<!doctype html>\n<html lang="en">{head}<body>'
-    yield _tag(
-        "header",
-        _tag("h1", "motiond report ", _tag("small", f"{result.robot} on {result.driver}")),
-        *_badges(result),
-        _tag("nav", _tag("label", "Job ", _tag("select", *options, id="chooser"))),
-    )
-    yield _notice([result.soundness()], "good" if result.sound else "bad")
-    yield _notice([result.planning()], "good" if result.same_plan else "")
-    if result.first_difference:
-        yield _notice([f"Not identical: {result.first_difference}"])
-    if result.demand:
-        yield _notice(result.demand_lines())
-    yield from (_notice([note]) for note in result.notes)
-    for number, detail in enumerate(details):
-        yield _tag("article", *_job(detail), id=f"job-{number}", hidden="")
-    yield _tag("div", *_overview(result, collector), id="overview", class_="columns")
-    yield _tag("footer", _origin(logs))
-    yield from (_tag("script", _Markup(assets.text(name))) for name in assets.REPORT_SCRIPTS)
+    yield tag("header", heading("h1", "motiond report", " and ".join(result.cells)), *_badges(result, logs))
+    if logs.ids:
+        yield from (notice([note]) for note in result.notes)
+    else:
+        yield from _overview(result, collector, logs, anchors)
+    yield from (job_article(detail, anchors[id(detail.result)]) for detail in details)
+    yield tag("footer", _origin(logs))
+    yield from (tag("script", Markup(assets.text(name))) for name in assets.REPORT_SCRIPTS)
     yield "</body></html>\n"
 
 
-def _badges(result: Replay) -> Iterable[str]:
-    """Only an unsound log is red: a better planner changes plans too."""
-    badges = (
-        ("sound", "good") if result.sound else ("not sound", "bad"),
-        ("same plan today", "good") if result.same_plan else ("planned differently today", "held"),
-        ("identical", "good") if result.identical else ("not identical", "held"),
-    )
-    return (_tag("span", text, class_=f"badge {colour}") for text, colour in badges)
+def _badges(result: Replay, logs: Logs) -> Iterator[str]:
+    """A changed plan is not red, since a better planner changes plans too."""
+    faults = sum(loss.count for loss in result.shift.losses if loss.is_fault) if result.shift else 0
+    if faults:
+        yield badge(words.counted(faults, "fault"), "bad")
+    if logs.flaws or logs.gaps:
+        yield badge("history incomplete", "bad")
+    calm = "" if faults or logs.gaps or logs.ids else "good"  # these speak of the log, and not of how the cell ran
+    yield badge("log sound", calm) if result.sound else badge("log not sound", "bad")
+    yield badge("same plan today", calm) if result.same_plan else badge("planned differently today", "warn")
+    yield badge("identical", calm) if result.identical else badge("not identical", "warn")
 
 
-def _overview(result: Replay, collector: Collector) -> Iterable[str]:
-    if repeats := collector.repeats.result():
-        rows = [tables.REPEAT_HEADINGS, *tables.repeat_rows(repeats)]
-        yield _section("Repeats", "mean ± standard deviation; errors are the tool's peaks", _table(rows), wide=True)
-    if any(len(repeat.days) > 1 for repeat in repeats):
-        yield _section("Drift of lag", "", _plot(drift(repeats, "lag", "ms", 1e3)))
-        yield _section("Drift of path error", "the tool's peak", _plot(drift(repeats, "path_error", "mm", 1.0)))
-    rows = [
-        (*tables.JOB_HEADINGS, *tables.DEMAND_HEADINGS, "sound", "same plan"),
-        *map(_job_row, reversed(collector.listed)),
-    ]
-    note = f"the latest {len(collector.listed)} of {result.job_count}; --job ID draws any of them"
-    yield _section("Jobs", note, _tag("div", _table(rows), class_="scroll"), wide=True)
+def _overview(result: Replay, collector: Collector, logs: Logs, anchors: dict[int, str]) -> Iterator[str]:
+    sections = {
+        "The shift": list(_shift(result.shift, logs)),
+        "History": list(_history(result)),
+        "Jobs": list(_jobs(result, collector.listed, anchors)),
+        "Repeats": list(_repeats(collector)),
+        "Replay": list(_answers(result)),
+    }
+    present = {title: title.rpartition(" ")[2].lower() for title, content in sections.items() if content}
+    yield tag("nav", *(tag("a", title, href=f"#{anchor}") for title, anchor in present.items()))
+    yield from (tag("section", tag("h2", title), *sections[title], id=anchor) for title, anchor in present.items())
 
 
-def _job_row(job: JobReplay) -> list[str]:
-    words = {True: "yes", False: "no", None: "-"}
-    return [*tables.job_row(job), *tables.demand_cells(job.demand), words[job.sound], words[job.same_plan]]
+def _shift(shift: Shift | None, logs: Logs) -> Iterator[str]:
+    if shift:
+        yield remark(f"{words.span_sentence(shift)}.")
+        yield tag("p", f"{words.jobs_sentence(shift)} {words.lost_sentence(shift)}", class_="lead")
+        if len(shift.jobs) > 1:
+            parts = (tag("span", f"{n} {name}", class_=name, style=f"flex-grow:{n}") for name, n in shift.jobs.items())
+            yield tag("div", *parts, class_="bar")
+        causes = [(words.duration_text(loss.seconds), loss) for loss in shift.losses]
+        causes += [("", refusal) for refusal in shift.refusals]
+        rows = [
+            row([words.cause_name(cause), time, str(cause.count), cause.advice], (0, 3), (1, 2))
+            for time, cause in causes
+        ]
+        if rows:
+            yield table(("cause", "time\N{NO-BREAK SPACE}lost", "times", "what to do"), rows, (1, 2))
+    if missing := [*logs.flaws, *logs.gaps]:
+        more = [f"and {len(missing) - SHOWN_GAPS} more, which the history has"] * (len(missing) > SHOWN_GAPS)
+        yield notice([tag("b", "Missing from the history:"), *missing[:SHOWN_GAPS], *more], "bad")
 
 
-def _job(detail: Detail) -> Iterable[str]:
-    result = detail.result
-    if result.error:
-        yield _notice(problem_lines(msgspec.to_builtins(result.error)), "bad")
-    facts = f"{result.outcome or 'unfinished'}; received {result.received:%Y-%m-%d %H:%M:%S} UTC from {result.source}"
-    events = _section("Events", "from its end backwards, into earlier jobs", *_events(detail))
-    sections = [_section(result.id, facts, *_answers(result), *_tracking(detail)), events]
-    yield _tag("div", *sections, *_figures(detail), _as_received(detail), class_="columns")
-
-
-def _answers(result: JobReplay) -> Iterable[str]:
-    lines = [*result.answers(), *(f"not judged: {text}" for text in result.not_judged)]
-    if result.difference:
-        lines.append(f"not identical: {result.difference}")
-    yield _notice([text[0].upper() + text[1:] for text in lines], "bad" if result.flaw else "good" * result.in_order)
-    yield from (_tag("p", text) for text in demand_lines(result.demand, "as commanded"))
-    if result.turn is not None:
-        yield _tag("p", f"Of its turns, it took {result.turn:g}°.")
-    if splice := result.took_over:
-        yield _tag("p", f"It took over in motion from job {splice.job}, {_splice_point(splice, 'that job')}.")
-    if splice := result.handed_over:
-        yield _tag("p", f"Job {splice.job} took over in motion, {_splice_point(splice, 'this job')}.")
-
-
-def _splice_point(splice: SpliceRecord, job: str) -> str:
-    return f"at {splice.at:.3f} s of {job}'s plan" if splice.at > 0 else f"before {job} got to its own plan"
-
-
-def _tracking(detail: Detail) -> Iterable[str]:
-    result = detail.result
-    if not result.tracking:
-        yield _tag("p", "No feedback was logged." if result.setpoints else "No setpoint was logged.")
+def _history(result: Replay) -> Iterator[str]:
+    if not result.events:
         return
-    yield _tag("p", tables.tracking_sentence(result.tracking))
-    yield _table(tables.tracking_rows(result.tracking, joint_labels(detail.job.cell.robot)))
+    scope = "All that was not routine"
+    if len(result.events) < result.event_count:
+        scope = f"The latest {len(result.events)} of {result.event_count} events that were not routine"
+    yield remark(f"{scope}. `motiond events` also lists each job, input and output.")
+    days = groupby(result.events, lambda event: event.time.date())
+    yield table(
+        EVENT_HEADINGS,
+        (each for day, events in days for each in (divider(str(day)), *event_rows(events))),
+        kind="events",
+    )
 
 
-def _events(detail: Detail) -> Iterable[str]:
-    job = detail.job
-    entries = [(event.time, event.tick, event.kind, event.message) for event in job.events]
-    entries.append((job.record.time, None, "received", job.record.id))
-    if end := job.outcome:
-        entries.append((end.time, detail.result.last_tick, end.outcome, end.error.message if end.error else ""))
-    rows = [
-        [f"{job.wall_time(time):%H:%M:%S.%f}"[:-3], tables.number(tick, 0), _EVENTS.get(kind, kind), message]
-        for time, tick, kind, message in sorted(entries, key=lambda entry: entry[0])[::-1][:SHOWN_EVENTS]
-    ]
-    yield _tag("div", _table([["UTC", "tick", "event", ""], *rows]), class_="scroll")
+def _jobs(result: Replay, listed: list[JobReplay], anchors: dict[int, str]) -> Iterator[str]:
+    if not listed:
+        return
+    scope = "All jobs"
+    if len(listed) < result.job_count:
+        scope = f"{len(listed)} of {result.job_count} jobs: the latest that went well, and the latest that did not"
+    yield remark(f"{scope}. Errors are the tool's peaks, without lag. Some follow in full, and `--job ID` draws any.")
+    when, outcome, *figures, _, _ = tables.JOB_HEADINGS
+    headings = (when, "job", outcome, *figures, *tables.DEMAND_HEADINGS, "replay")
+    numbers = range(3, len(headings) - 1)
+    rows = (
+        row(_job_cells(job, anchors.get(id(job)), len(result.cells) > 1), (1,), numbers, "trouble" * _is_trouble(job))
+        for job in listed
+    )
+    yield table(headings, rows, numbers)
 
 
-def _figures(detail: Detail) -> Iterable[str]:
-    ticks = detail.trace.ticks
-    if ticks and len(ticks.commanded.time):
-        figures, kept = JobFigures(detail, ticks), len(ticks.time)
-        thinned = f"; thinned to {kept} of {detail.trace.count} ticks" if kept < detail.trace.count else ""
-        yield _section("Joints", f"commanded dotted, measured solid{thinned}", _plot(figures.joints()))
-        yield _section("Tool path", "mm; the robot as it last stood", _plot(figures.tool_path()))
-        yield _section("Total error", f"setpoint less measurement{thinned}", _plot(figures.errors(False)))
-        note = f"setpoints delayed, and interpolated to the samples' times{thinned}"
-        yield _section("Error without lag", note, _plot(figures.errors(True)))
-        yield _section("Tick timing and override", thinned[2:], _plot(figures.timing()), wide=True)
-    if detail.result.duration and detail.job.record.job:
-        note, front = plan_figures.pareto(detail)
-        yield _section("Pareto front", note, _plot(front) if front else "", wide=True)
-        yield _section("Profiles", "as planned, against the limits", _plot(plan_figures.profiles(detail)), wide=True)
+def _is_trouble(job: JobReplay) -> bool:
+    return job.outcome in (None, "refused", "faulted") or not job.sound
 
 
-def _as_received(detail: Detail) -> str:
-    record = detail.job.record
-    text = msgspec.json.encode({"job": record.job, "registers": record.registers}).decode()
-    shown = text if len(text) <= SHOWN_JOB_CHARACTERS else f"{text[:SHOWN_JOB_CHARACTERS]}…"
-    return _section("As received", "with points, frames and programs as numbers", _tag("code", shown), wide=True)
+def _job_cells(job: JobReplay, anchor: str | None, with_cell: bool) -> list[str]:
+    when, outcome, *figures, _, _ = tables.job_row(job)
+    error = f"{job.error.code} {job.error.name}" if job.error else ""
+    about = "; ".join(filter(None, [f"{job.robot} on {job.driver}" * with_cell, tables.order_text(job), error]))
+    name = tag("div", tag("a", job.id, href=f"#{anchor}") if anchor else job.id, " ", tag("small", about))
+    answer = "not sound" if job.flaw else {True: "same plan", False: "other plan", None: "-"}[job.same_plan]
+    return [when, name, outcome, *figures, *tables.demand_cells(job.demand), answer]
+
+
+def _repeats(collector: Collector) -> Iterator[str]:
+    if not (repeats := collector.repeats.result()):
+        return
+    scope = f"The {SHOWN_REPEATS} most frequent of {len(repeats)} jobs" if repeats[SHOWN_REPEATS:] else "Jobs"
+    yield remark(f"{scope} that were done more than once: mean ± standard deviation.")
+    numbers = range(2, len(tables.REPEAT_HEADINGS) - 1)
+    rows = (row(cells, (numbers.stop,), numbers) for cells in tables.repeat_rows(repeats[:SHOWN_REPEATS]))
+    yield table(tables.REPEAT_HEADINGS, rows, numbers)
+    if any(len(repeat.days) > 1 for repeat in repeats):
+        charts = (
+            drift(repeats, "lag", "Drift of lag, ms", 1e3),
+            drift(repeats, "path_error", "Drift of path error, mm", 1),
+        )
+        yield tag("div", *charts, class_="pair")
+
+
+def _answers(result: Replay) -> Iterator[str]:
+    yield notice([result.soundness()], "good" if result.sound else "bad")
+    yield notice([result.planning()], "good" if result.same_plan else "")
+    if result.first_difference:
+        yield notice([f"Not identical: {result.first_difference}"])
+    yield from (tag("p", text) for text in (*result.demand_lines(), *result.notes))
 
 
 def _origin(logs: Logs) -> str:
@@ -174,30 +176,3 @@ def _origin(logs: Logs) -> str:
         f"{files}, logged by motiond {logs.header.version} with policy {logs.header.policy_hash} on "
         f"{logs.header.processor}; replayed by motiond {version('motiond')}."
     )
-
-
-def _tag(name: str, *children: str, **attributes: str) -> _Markup:
-    opening = "".join(f' {key.rstrip("_")}="{html.escape(value)}"' for key, value in attributes.items())
-    content = "".join(child if isinstance(child, _Markup) else html.escape(child) for child in children)
-    return _Markup(f"<{name}{opening}>{content}</{name}>")
-
-
-def _section(title: str, note: str, *content: str, wide: bool = False) -> str:
-    return _tag("section", _tag("h2", title, " ", _tag("small", note)), *content, class_="wide" if wide else "")
-
-
-def _notice(lines: Sequence[str], kind: str = "") -> str:
-    """`kind` is "good", "bad" or, for a remark, empty."""
-    return _tag("div", *(_tag("div", text) for text in lines), class_=f"notice {kind}".strip())
-
-
-def _table(rows: Iterable[Sequence[str]]) -> str:
-    cells = ([_tag("td" if number else "th", text) for text in row] for number, row in enumerate(rows))
-    return _tag("table", *(_tag("tr", *row) for row in cells))
-
-
-def _plot(figure: Figure) -> str:
-    data = msgspec.json.encode(figure).decode().replace("<", "\\u003c")  # nothing in it can end the script
-    height = figure["layout"].get("height")
-    area = _tag("div", class_="plot", style=f"height: {height}px" if height else "")
-    return _Markup(area + _tag("script", _Markup(data), type="application/json"))

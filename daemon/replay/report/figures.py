@@ -1,136 +1,158 @@
-"""A report's figures, as the plain data that plotly.js takes."""
+"""The charts of what a job's robot did. Times count from its first tick."""
 
-import html
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from motiond.daemon.graphics import views
+from motiond.daemon.graphics.charts import COLOURS, Axis, Line, Mark, chart, steps
+from motiond.daemon.graphics.markup import Markup
 from motiond.daemon.graphics.scene import draw_robot, draw_scene
-from motiond.daemon.replay.analysis.curves import Polyline
 from motiond.daemon.replay.analysis.repeats import Repeat
-from motiond.daemon.replay.reading.ticks import Ticks
 from motiond.daemon.replay.report.collector import Detail
+from motiond.daemon.replay.report.traces import Curves
+from motiond.daemon.status.events import Kind
 from motiond.models.arrays import Floats
 from motiond.models.robot.model import Robot
 from motiond.models.shapes import NOTHING
-from motiond.models.units import MM_PER_M, joint_unit, joints_to_user
+from motiond.models.units import MM_PER_M, joint_scale, joint_unit
 
-Figure = dict[str, Any]
-
-COLOURS = ("#1f77b4", "#e07b00", "#2ca02c", "#d62728", "#9467bd", "#8c564b", "#d660b0", "#666", "#a5a600", "#17a5b8")
 DRAWN_GROUPS = 10
+DRAWN_MOVES = 60
+LABEL_ROOM = 0.05  # of the time axis
+TOTAL, WITHOUT_LAG, PATH = range(3)  # the kinds of error
 
 
-def joint_labels(robot: Robot) -> list[str]:
-    return [f"{name} {joint_unit(robot, joint)}" for joint, name in enumerate(robot.joint_names)]
+def colour(number: int) -> str:
+    return COLOURS[number % len(COLOURS)]
 
 
 class JobFigures:
-    """Of a job that has setpoints. Times count from its first tick."""
+    """Of a job that has setpoints."""
 
-    def __init__(self, detail: Detail, ticks: Ticks) -> None:
-        self._cell, self._robot, self._tracking = detail.job.cell, detail.job.robot, detail.result.tracking
-        self._ticks, self._setpoints, self._began = ticks, ticks.commanded, ticks.time[0]
-        self._lead_in = detail.job.lead_in
-        self._carried = detail.plan.carried_at(self._setpoints.s[-1]) if detail.plan else NOTHING
-        self._measured = ticks.rows(~np.isnan(ticks.act_time + ticks.act[:, 0]))
-        self._gaps = self._measured.act_time.searchsorted(list(detail.trace.gaps))
+    def __init__(self, detail: Detail) -> None:
+        self._detail, self._trace, self._robot = detail, detail.trace, detail.job.robot
+        self._time = Axis(0.0, max(self._trace.ended - self._trace.began, 0.01))
+        self._marks = [*self._holds(), *self._moves(), *self._stops()]
 
-    def joints(self) -> Figure:
-        commanded = self._lines(self._setpoints.time, self._setpoints.cmd, "dot", legend=False)
-        return flat_plot([*commanded, *self._measured_lines(self._measured.act)], "s", "deg or mm")
+    def joints(self) -> Iterator[Markup]:
+        for unit, joints in _by_unit(self._robot).items():
+            lines = self._joint_lines(self._trace.commanded, joints, style="dashed")
+            lines += self._joint_lines(self._trace.measured, joints)
+            yield self._chart(f"Joints, {unit}", lines, Axis.around([line.y for line in lines], 0.1), True)
 
-    def errors(self, without_lag: bool) -> Figure:
-        measured, lag = self._measured, self._tracking and self._tracking.lag
-        times = measured.act_time - (lag or 0.0) if without_lag else measured.time
-        setpoints = self._lead_in.then(self._setpoints) if self._lead_in else self._setpoints
-        expected = Polyline(setpoints.time, setpoints.cmd).at(times)[0]
-        return flat_plot(self._measured_lines(expected - measured.act), "s", "deg or mm")
+    def joint_errors(self, kind: int, title: str) -> Iterator[Markup]:
+        for unit, joints in _by_unit(self._robot).items():
+            lines = self._joint_lines(self._trace.errors, joints, first_column=kind * (self._robot.dof + 1))
+            yield self._chart(f"{title}, {unit}", lines, Axis.around([line.y for line in lines], 0.01, [0.0]))
 
-    def tool_path(self) -> Figure:
-        commanded, measured = (
-            self._robot.fk(joints)[:, :3, 3] * MM_PER_M for joints in (self._setpoints.cmd, self._measured.act)
-        )
-        data = [
-            {"type": "scatter3d", "mode": "lines", "name": name, "line": {"color": colour, "width": 5}}
-            | dict(zip("xyz", map(_numbers, points.T), strict=True))
-            for name, colour, points in (
-                ("commanded", "#666", commanded),
-                ("measured", "#e07b00", self._broken(measured)),
-            )
+    def tool_errors(self) -> Iterator[Markup]:
+        for kind, title in ((PATH, "Tool's distance from its path, mm"), (WITHOUT_LAG, "Tool's error without lag, mm")):
+            column = (kind + 1) * (self._robot.dof + 1) - 1
+            line = Line("", *self._curve(self._trace.errors, column, MM_PER_M))
+            yield self._chart(title, [line], Axis.around([line.y], 0.01, [0.0]))
+
+    def timing(self) -> Iterator[Markup]:
+        times, values = self._trace.timing.times - self._trace.began, self._trace.timing.values
+        yield self._chart("Speed asked for, %", [Line("", *steps(times[:, 1], 100 * values[:, 1]))], Axis(-8, 125))
+        late = Line("", times[:, 0], 1e3 * values[:, 0])
+        yield self._chart("Tick lateness, ms", [late], Axis.around([late.y], 0.1, [0.0]))
+
+    def tool_path(self) -> Iterator[Markup]:
+        trace, cell, plan = self._trace, self._detail.job.cell, self._detail.plan
+        commanded, measured = self._tool_positions(trace.commanded_path), np.zeros((0, 3))
+        if path := trace.measured_path:
+            measured = self._broken(path.times[:, 0], self._tool_positions(path))
+        paths, zones = views.ToolPaths(commanded, measured), draw_scene(cell).zones
+        last = (trace.measured_path or trace.commanded_path).values[-1]
+        robot = draw_robot(cell, last, plan.carried_at(trace.last_s) if plan else NOTHING)
+        near = [zone for zone in zones if not zone.faint]
+        yield views.view("In the cell, with the robot as it last stood", views.OBLIQUE, paths, zones, robot)
+        yield views.view("Close up", views.OBLIQUE, paths, near)
+        yield views.view("From above", views.FROM_ABOVE, paths, near)
+        width, depth, _ = np.ptp(commanded, axis=0)
+        yield views.view("From the side", views.ALONG_Y if width >= depth else views.ALONG_X, paths, near)
+
+    def _tool_positions(self, joints: Curves) -> Floats:
+        return self._robot.fk(np.ascontiguousarray(joints.values))[:, :3, 3] * MM_PER_M
+
+    def _chart(self, title: str, lines: Sequence[Line], y: Axis, names_moves: bool = False) -> Markup:
+        marks = [mark._replace(label="") if mark.style == "move" and not names_moves else mark for mark in self._marks]
+        return chart(title, lines, self._time, y, "s", marks, zoom_group="run")
+
+    def _joint_lines(self, curves: Curves, joints: list[int], first_column: int = 0, style: str = "") -> list[Line]:
+        names, scales = self._robot.joint_names, joint_scale(self._robot)
+        return [
+            Line(names[joint], *self._curve(curves, first_column + joint, scales[joint]), colour(joint), style)
+            for joint in (joints if curves else ())
         ]
-        last = (self._measured.act if len(measured) else self._setpoints.cmd)[-1]
-        robot = draw_robot(self._cell, last, self._carried)
-        view = _view_of(np.vstack([commanded, measured, robot.skeleton]))
-        shapes = {"robot": robot, "zones": draw_scene(self._cell).zones}
-        return {"data": data, "layout": {"margin": dict.fromkeys("lrtb", 0), "scene": view}, **shapes}
 
-    def timing(self) -> Figure:
-        times = _numbers(self._ticks.time - self._began)
-        data = [
-            {"name": "tick lateness", "x": times, "y": _numbers(self._ticks.late * 1e3)},
-            {"name": "speed asked for", "x": times, "y": _numbers(self._ticks.rate * 100), "yaxis": "y2"},
-        ]
-        plot = flat_plot([trace | {"mode": "lines"} for trace in data], "s", "ms")
-        axis = {"overlaying": "y", "side": "right", "range": [0, 105], "showgrid": False, "tickmode": "auto"}
-        plot["layout"]["yaxis2"] = axis | {"title": {"text": "%"}}
-        plot["layout"]["yaxis"]["rangemode"] = "tozero"
-        return plot
+    def _curve(self, curves: Curves, column: int, scale: float) -> tuple[Floats, Floats]:
+        times = curves.times[:, column]
+        points = np.column_stack([times - self._trace.began, curves.values[:, column] * scale])
+        x, y = (points if curves is self._trace.commanded else self._broken(times, points)).T
+        return x, y
 
-    def _broken(self, values: Floats) -> Floats:
+    def _broken(self, times: Floats, rows: Floats) -> Floats:
         """No line is drawn across missing feedback."""
-        return np.insert(values, self._gaps, np.nan, axis=0)
+        return np.insert(rows, times.searchsorted(list(self._trace.gaps)), np.nan, axis=0)
 
-    def _measured_lines(self, values: Floats) -> list[Figure]:
-        return self._lines(self._broken(self._measured.act_time), self._broken(values), "solid", legend=True)
+    def _moments(self, *kinds: str) -> list[tuple[float, str, bool | None, str | None]]:
+        """Of the job's events of these kinds: the time, within the axis, the kind, `on` and the name."""
+        began = self._detail.job.wall_time(self._trace.began)
+        return [
+            (min(max((event.time - began).total_seconds(), 0.0), self._time.high), event.kind, event.on, event.name)
+            for event in self._detail.story.own.after()
+            if event.kind in kinds
+        ]
 
-    def _lines(self, times: Floats, values: Floats, dash: str, legend: bool) -> list[Figure]:
-        robot = self._robot
-        return joint_lines(joint_labels(robot), times - self._began, joints_to_user(robot, values), dash, legend)
+    def _holds(self) -> Iterator[Mark]:
+        since: dict[tuple[str, str | None], float] = {}
+        for time, kind, on, name in self._moments(Kind.HOLD, Kind.RESUME, Kind.WAITING):
+            key = ("waiting", None) if kind == Kind.WAITING else ("held", name)
+            if kind == Kind.HOLD or on:
+                since.setdefault(key, time)
+            else:
+                yield self._stretch(since.pop(key, 0.0), time, key[0])
+        yield from (self._stretch(time, self._time.high, label) for (label, _), time in since.items())
 
+    def _stretch(self, begin: float, end: float, label: str) -> Mark:
+        return Mark(begin, label * (end - begin > LABEL_ROOM * self._time.high), "held", end)
 
-def _view_of(points: Floats) -> Figure:
-    """To scale, and close: a floor or a far fence is cut off rather than shrinking the path."""
-    margin = 0.25 * np.ptp(points, axis=0).max() + 1.0
-    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
-    view: Figure = {
-        f"{axis}axis": {"range": _numbers(ends)} for axis, ends in zip("xyz", np.c_[low, high], strict=True)
-    }
-    ratio = dict(zip("xyz", _numbers((high - low) / (high - low).max()), strict=True))
-    return view | {"aspectmode": "manual", "aspectratio": ratio, "camera": {"eye": {"x": 0.8, "y": -1.4, "z": 0.6}}}
+    def _moves(self) -> Iterator[Mark]:
+        ends = [(name, time - self._trace.began) for name, time in self._detail.job.move_ends]
+        job = self._detail.job.record.job
+        if job and len(ends) < len(job.moves) and not self._detail.job.took_over:  # it ended within a move
+            ends.append((str(len(ends) + 1), self._time.high))
+        if 0 < len(ends) <= DRAWN_MOVES and not (job and len(job.moves) == 1):
+            for (_, begin), (name, end) in pairwise([("", 0.0), *ends]):
+                yield Mark(begin, f"move {name}" * (end - begin > 2 * LABEL_ROOM * self._time.high), "move")
+            yield Mark(ends[-1][1], "", "move")
 
-
-def joint_lines(names: Sequence[str], times: Floats, values: Floats, dash: str, legend: bool) -> list[Figure]:
-    x = _numbers(times)
-    return [
-        {"x": x, "y": _numbers(column), "mode": "lines", "name": html.escape(name, quote=False)}
-        | {"legendgroup": str(joint), "showlegend": legend}
-        | {"line": {"color": COLOURS[joint % len(COLOURS)], "dash": dash, "width": 1.5}}
-        for joint, (name, column) in enumerate(zip(names, values.T, strict=True))
-    ]
-
-
-def drift(repeats: Sequence[Repeat], name: str, unit: str, scale: float) -> Figure:
-    """One figure of the most frequent jobs, as its mean and standard deviation for each day."""
-    data = []
-    for repeat in repeats[:DRAWN_GROUPS]:
-        days = {day: spread for day, figures in sorted(repeat.days.items()) if (spread := getattr(figures, name)).count}
-        means, deviations = ([getattr(day, key) * scale for day in days.values()] for key in ("mean", "deviation"))
-        data.append({"name": repeat.group, "x": list(days), "y": means, "error_y": {"array": deviations}})
-    plot = flat_plot(data, "day (UTC)", unit)
-    plot["layout"]["xaxis"] |= {"type": "category", "categoryorder": "category ascending"}
-    plot["layout"]["yaxis"]["rangemode"] = "tozero"
-    return plot
+    def _stops(self) -> list[Mark]:
+        return [Mark(time, kind, "stop") for time, kind, _, _ in self._moments(Kind.FAULT, Kind.ABORT)[:1]]
 
 
-def flat_plot(data: list[Figure], x: str, y: str) -> Figure:
-    layout = {
-        "margin": {"l": 55, "r": 50, "t": 25, "b": 40},
-        "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"},
-    }
-    return {"data": data, "layout": layout | {"xaxis": {"title": {"text": x}}, "yaxis": {"title": {"text": y}}}}
+def _by_unit(robot: Robot) -> dict[str, list[int]]:
+    """Millimetres would flatten degrees on one axis."""
+    joints: dict[str, list[int]] = {}
+    for joint in range(robot.dof):
+        joints.setdefault(joint_unit(robot, joint), []).append(joint)
+    return joints
 
 
-def _numbers(values: Floats) -> list[float]:
-    return list(values.round(5).tolist())
+def drift(repeats: Sequence[Repeat], figure: str, title: str, scale: float) -> Markup:
+    """One figure of the most frequent jobs, as its mean for each day, with a bar for the standard deviation."""
+    repeats, lines = repeats[:DRAWN_GROUPS], []
+    days = sorted({day for repeat in repeats for day in repeat.days})
+    for number, repeat in enumerate(repeats):
+        spreads = [((day - days[0]).days, getattr(figures, figure)) for day, figures in sorted(repeat.days.items())]
+        known = [(x, scale * each.mean, scale * each.deviation) for x, each in spreads if each.count]
+        x, mean, deviation = np.reshape(known, (-1, 3)).T
+        bars = np.column_stack([mean - deviation, mean + deviation, np.full(len(x), np.nan)]).ravel()
+        for across, up, style in ((x.repeat(3), bars, ""), (x, mean, ""), (x, mean, "dots")):
+            lines.append(Line(repeat.group, across, up, colour(number), style))
+    labels = [(float((day - days[0]).days), f"{day:%m-%d}") for day in days[:: 1 + len(days) // 7]]
+    x_axis, y_axis = Axis.around([line.x for line in lines], 1), Axis.around([line.y for line in lines], 0.01, [0.0])
+    return chart(title, lines, x_axis, y_axis, "", x_labels=labels)

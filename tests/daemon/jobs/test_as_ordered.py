@@ -49,7 +49,7 @@ def test_a_spline_through_taught_points_runs_as_taught_or_as_near_says(plans):
         ({"pose": beside(50), "path": "arc", "through": [beside(25, 9)], "near": A}, {}, "near has no effect"),
         ({"pose": beside(50), "near": []}, {}, "near is empty"),
         ({"pose": beside(50), "base": "parked"}, {}, "base goes with a robot on tracks"),
-        ({"pose": beside(50), "path": "line", "through": [beside(25)[:3]]}, {}, "through[0] has 3 numbers"),
+        ({"pose": beside(50), "path": "line", "through": [beside(25)[:3]]}, {}, "through, entry 1 has 3 numbers"),
         ({"joints": A, "frame": "tray"}, {}, "frame has no effect"),
         ({"point": "a", "frame": "tray"}, {}, "frame has no effect"),
         ({"jog": {"S": 1}, "along": "joints", "frame": "tray"}, {}, "frame has no effect"),

@@ -206,7 +206,7 @@ def test_a_line_through_a_singularity_is_refused(arm):
         (line(3000, -200, 600), ErrorCode.UNREACHABLE, "move 2: at [1"),
         (line(1e300, 0, 0), ErrorCode.UNREACHABLE, "far out of reach"),
         ({"pose": down(1e9, 0, 0)}, ErrorCode.UNREACHABLE, "give mm and degrees"),
-        (line(1100, 200, 600, speed=1e-160), ErrorCode.INVALID_REQUEST, "moves[1].speed"),
+        (line(1100, 200, 600, speed=1e-160), ErrorCode.INVALID_REQUEST, "move 2: speed"),
         ({"jog": {"Z": 1}, "along": "joints"}, ErrorCode.UNKNOWN_NAME, "for the direction, jog 'z'"),
         (line(1100, 200, 600, speed=1e-9), ErrorCode.TOO_LARGE, "raise its speed"),
         (

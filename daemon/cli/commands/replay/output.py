@@ -14,6 +14,7 @@ from motiond.daemon.replay.reading.jobs import LoggedJob
 from motiond.daemon.replay.reading.logs import Logs
 from motiond.daemon.replay.replayer import Observer, replay
 from motiond.daemon.replay.report.collector import Collector
+from motiond.daemon.replay.report.document import render
 from motiond.daemon.replay.result import JobReplay, Replay
 from motiond.daemon.status.demand import DemandView
 from motiond.daemon.system.progress import progress
@@ -69,7 +70,7 @@ class _DearestJobs(Observer):
 
 def run_replay(logs: Logs, as_json: bool, csv: Path | None, report: Path | None) -> Replay:
     with tempfile.TemporaryFile() as spool:
-        jobs, job_lines, dearest, collector = JsonList(spool), _JobLines(), _DearestJobs(), Collector()
+        jobs, job_lines, dearest, collector = JsonList(spool), _JobLines(), _DearestJobs(), Collector(bool(logs.ids))
         with ExitStack() as stack:
             stack.enter_context(reading_progress(logs))
             table = TickCsv(stack.enter_context(replacing(csv))) if csv else None
@@ -82,13 +83,12 @@ def run_replay(logs: Logs, as_json: bool, csv: Path | None, report: Path | None)
             if table and logs.header:
                 table.begin([joint.name for joint in logs.header.robot.independent_joints])
         if report:
-            from motiond.daemon.replay.report.document import render  # plotly takes long to import
-
             with replacing(report) as file, progress("Drawing the report"):
                 file.writelines(render(result, collector, logs))
         if as_json:
             jobs.print_within({key: value for key, value in asdict(result).items() if key != "jobs"}, "jobs")
         else:
             lines = [*result.answers(), *job_lines.lines(), *result.demand_lines(), *dearest.lines(), *result.notes]
+            lines += result.history_lines()
             print("\n".join(map(printable, lines)))
     return result
