@@ -37,6 +37,7 @@ class JobView(Struct):
     dry_run: bool = False  # a PLC's, which is kept only for its number
     demand: DemandView | None = None  # as planned; null if the dynamics are unknown
     override: int | None = None  # %, of a hold-to-run job
+    peak_following_error: list[float] | None = None  # per joint, beyond what lag explains; `following_error` limits it
 
 
 class DryRunView(Struct):
