@@ -1,25 +1,16 @@
-"""The scripts and styles of the page and the report, and the policies that let only those run."""
+"""The report's script and styles, and the policies that let no others run in it or in the live page."""
 
 import base64
 import hashlib
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 STATIC = Path(__file__).with_name("static")
 REPORT_SCRIPTS = ("report.js",)
 
 
-def asset(name: str) -> Path:
-    if name != "plotly.js":
-        return STATIC / name
-    package = find_spec("plotly")  # found, not imported: the daemon has no use for its Python
-    assert package is not None and package.origin is not None
-    return Path(package.origin).parent / "package_data" / "plotly.min.js"
-
-
 def text(name: str) -> str:
-    return asset(name).read_text(encoding="utf-8")
+    return (STATIC / name).read_text(encoding="utf-8")
 
 
 @cache
@@ -28,9 +19,9 @@ def content_policy(served: bool) -> str:
     digests = (hashlib.sha256(text(name).encode()).digest() for name in REPORT_SCRIPTS)
     scripts = " ".join(f"'sha256-{base64.b64encode(digest).decode()}'" for digest in digests)
     own = " 'self'" if served else ""
-    # Plotly styles its elements inline, and saves a picture by way of a blob.
+    # A report has its styles inline too.
     policy = (
-        f"default-src 'none'; script-src{own} {scripts}; style-src{own} 'unsafe-inline'; img-src data: blob:; "
+        f"default-src 'none'; script-src{own} {scripts}; style-src{own} 'unsafe-inline'; img-src data:; "
         "base-uri 'none'; form-action 'none'"
     )
     return f"{policy}; connect-src 'self'; frame-ancestors 'none'" if served else policy

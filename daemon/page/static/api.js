@@ -3,7 +3,9 @@
 const PATIENCE = 2000; // ms; as long as the daemon honours a stamp, so what the page gives up is never carried out
 const BEAT = 100; // ms
 
-let stamp = "none", sent = 0, stampedBy = 0;
+let stamp = "none",
+  sent = 0,
+  stampedBy = 0;
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 export const token = () => sessionStorage.getItem("token");
@@ -25,7 +27,9 @@ function patient(ms) {
 }
 
 export async function request(path, { method = "GET", body, patience = PATIENCE, as = "json", keepalive } = {}) {
-  const used = token(), wait = patient(patience), number = ++sent;
+  const used = token(),
+    wait = patient(patience),
+    number = ++sent;
   const headers = {
     ...(used && { Authorization: `Bearer ${used}` }),
     ...(method === "POST" && { "Motiond-Stamp": stamp }),

@@ -4,7 +4,8 @@ const LONGEST_REST = 1000; // ms
 
 // Returns a function that asks for `draw` to run. Requests that come meanwhile are answered by one run.
 export function paced(draw, period = 0) {
-  let asked = false, restsUntil = 0;
+  let asked = false,
+    restsUntil = 0;
   function run() {
     const began = performance.now();
     draw();
@@ -23,7 +24,8 @@ export function paced(draw, period = 0) {
 
 // The canvas's context, cleared, in CSS pixels; and its size in those.
 export function cleared(canvas) {
-  const { clientWidth: width, clientHeight: height } = canvas, density = Math.min(devicePixelRatio, 2);
+  const { clientWidth: width, clientHeight: height } = canvas,
+    density = Math.min(devicePixelRatio, 2);
   const [across, down] = [width, height].map((size) => Math.round(size * density));
   if (canvas.width !== across || canvas.height !== down) Object.assign(canvas, { width: across, height: down });
   const context = canvas.getContext("2d");

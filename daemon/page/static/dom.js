@@ -31,8 +31,11 @@ export function offer(select, choices) {
 
 // Rows of [name, text, class], each written in place.
 export function showValues(list, rows) {
-  show(list, rows.map(([name]) => name), (names) => names.map((name) =>
-    make("div", {}, make("dt", { title: name }, name), make("dd"))));
+  show(
+    list,
+    rows.map(([name]) => name),
+    (names) => names.map((name) => make("div", {}, make("dt", { title: name }, name), make("dd"))),
+  );
   list.querySelectorAll("dd").forEach((node, index) => {
     put(node, rows[index][1]);
     node.className = rows[index][2] ?? "";

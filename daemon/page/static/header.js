@@ -16,12 +16,16 @@ const REFUSAL_STANDS = {
 
 for (const button of document.querySelectorAll("[data-order]")) {
   const { order } = button.dataset;
-  button.onclick = () => post(order, undefined, order === "reset" ? { patience: RESET_PATIENCE } : {})
-    .then(() => tell(null), (error) => tellFailure(button.textContent, error, REFUSAL_STANDS[order]));
+  button.onclick = () =>
+    post(order, undefined, order === "reset" ? { patience: RESET_PATIENCE } : {}).then(
+      () => tell(null),
+      (error) => tellFailure(button.textContent, error, REFUSAL_STANDS[order]),
+    );
 }
 
 watch(() => {
-  const online = live.link === "online", state = online ? live.status.state : live.link;
+  const online = live.link === "online",
+    state = online ? live.status.state : live.link;
   put(element("state"), state);
   element("state").className = state;
   put(element("activity"), online ? activity(live.status) : "");

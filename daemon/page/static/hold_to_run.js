@@ -3,7 +3,7 @@
 import { get, post, Refusal, sleep } from "./api.js";
 import { element, put } from "./dom.js";
 import { changed, live, watch } from "./live.js";
-import { tell, tellFailure } from "./notices.js";
+import { isAboutState, tell, tellFailure } from "./notices.js";
 
 const RENEWAL_PERIOD = 100; // ms
 const UNLOCKED_FOR = 120_000; // ms since the last use
@@ -32,7 +32,8 @@ function lock() {
 
 async function run(own, what, order) {
   await released; // or it could overtake the start, and void it
-  await get("status"); // for a fresh stamp
+  // This gives a fresh stamp, and waits out the braking after the press before.
+  while ((await get("status")).manual && press === own) await sleep(RENEWAL_PERIOD);
   if (press !== own) return;
   let job = await post("manual", { ...order, override: override() });
   while (press === own && !job.outcome) {
@@ -43,10 +44,13 @@ async function run(own, what, order) {
   if (press === own) tellEnd(what, job);
 }
 
-// A refusal and a fault have their own notices.
+// A fault, and the refusal of a job for a flaw of its own, have their notices already.
 function tellEnd(what, { outcome, error, notes }) {
-  if (outcome === "done") tell({ title: `${what} is done`, message: notes.join("; "), tone: "good" });
-  else if (outcome === "aborted" || error.code >= 300) tell({ title: `${what} has stopped`, ...error, tone: "warning" });
+  press.hint = outcome === "done" ? `${what} is done. Let go.` : "Let go.";
+  if (outcome === "done" && notes.length) tell({ title: `${what} is done`, message: notes.join("; "), tone: "good" });
+  if (outcome === "aborted" || (outcome === "refused" && isAboutState(error))) {
+    tell({ title: `${what} has stopped`, ...error, tone: "warning" });
+  }
 }
 
 function begin(button, what, order) {
@@ -102,12 +106,14 @@ unlock.onchange = () => {
 };
 
 watch(() => {
-  const reason = obstacle(), unused = !press && performance.now() - lastUsed > UNLOCKED_FOR;
+  const reason = obstacle(),
+    unused = !press && performance.now() - lastUsed > UNLOCKED_FOR;
   if (reason || unused || (press && !press.button.isConnected)) {
     letGo();
     unlock.checked = false;
   }
   unlock.disabled = Boolean(reason);
   document.body.classList.toggle("unlocked", unlock.checked);
-  put(element("motion-hint"), reason ?? (unlock.checked ? "It moves while a blue button is held." : "Unlock it, then hold a button to move."));
+  const hint = unlock.checked ? "It moves while a blue button is held." : "Unlock it, then hold a button to move.";
+  put(element("motion-hint"), reason ?? press?.hint ?? hint);
 });

@@ -59,23 +59,31 @@ async function fetchCell() {
 }
 
 async function poll() {
-  const { started, clock, status, posture, pose, ticks, motion } =
-    await get("page/live", { after: live.ticks.at(-1)?.[0] ?? 0, ...chosen });
+  const { started, clock, status, posture, pose, ticks, motion } = await get("page/live", {
+    after: live.ticks.at(-1)?.[0] ?? 0,
+    ...chosen,
+  });
   // After a restart nothing that was gathered holds, not even the time of the last tick.
-  if (started !== live.started) Object.assign(live, { started, ticks: [], path: [], jobs: [], scene: null, cell: null });
+  if (started !== live.started)
+    Object.assign(live, { started, ticks: [], path: [], jobs: [], scene: null, cell: null });
   if (ticks.length) live.ticks = [...live.ticks, ...ticks].slice(-KEPT_TICKS);
   Object.assign(live, { link: "online", failure: null, status, posture, pose, clockOffset: Date.now() - 1000 * clock });
 
   if (posture) refresh("cell", status.cell_revision, fetchCell);
   refresh("path", motion, async () => ({ path: motion ? await get("page/path") : [] }));
-  refresh("jobs", [status.job, status.last_job, status.queued, status.state], async () => ({ jobs: await get("page/jobs") }));
+  refresh("jobs", [status.job, status.last_job, status.queued, status.state], async () => ({
+    jobs: await get("page/jobs"),
+  }));
 }
 
 export async function keepPolling() {
   for (;;) {
     live.polls++;
     await poll().catch((failure) => {
-      Object.assign(live, { link: failure instanceof Refusal && failure.status === 401 ? "locked" : "offline", failure });
+      Object.assign(live, {
+        link: failure instanceof Refusal && failure.status === 401 ? "locked" : "offline",
+        failure,
+      });
     });
     changed();
     await sleep(live.link === "online" && !document.hidden ? PERIOD : RESTING_PERIOD);

@@ -6,7 +6,8 @@ import { changed, live, watch } from "./live.js";
 import { codeText, sentence, timeOfDay } from "./wording.js";
 
 let answer = null; // to the last thing that was asked for on this page
-let closedJob = null;
+let closedJob = null,
+  revision = null;
 
 const situation = ({ status: s, link } = live) =>
   JSON.stringify([link, s?.state, s?.held_by, s?.error?.code, s?.job, s?.cell_revision]);
@@ -20,7 +21,8 @@ export function tell(notice, stands) {
 }
 
 export function tellFailure(what, error, stands) {
-  if (error instanceof Refusal) return tell({ title: `${what} was refused`, ...error.problem, tone: "warning" }, stands);
+  if (error instanceof Refusal)
+    return tell({ title: `${what} was refused`, ...error.problem, tone: "warning" }, stands);
   const remedy = "See from the state whether it has arrived.";
   tell({ title: `${what} got no answer`, remedy, tone: "bad" });
 }
@@ -39,12 +41,15 @@ export async function attempt(what, button, request) {
   }
 }
 
-// The last refused job, until another is taken. Those that its refusal aborted never had a duration.
+// Such a cause may be gone a moment later, and the status tells of it for as long as it lasts.
+export const isAboutState = ({ code, name }) => code >= 300 && !["INTERNAL", "STORAGE_FAILED"].includes(name);
+
+// The last refused job, until another is taken or the cell is reloaded.
+// Those that its refusal aborted never had a duration.
 function refusedJob() {
   const job = live.jobs.find(({ outcome, duration }) => outcome !== "aborted" || duration != null);
   const isNews = job?.outcome === "refused" && job.id !== closedJob && job.received >= live.started;
-  // Codes from 300 up are about the state of the cell, which the status tells for as long as it lasts.
-  return isNews && job.error.code < 300 && job.error.name !== "BUSY" ? job : null;
+  return isNews && !isAboutState(job.error) ? job : null;
 }
 
 function standing() {
@@ -54,10 +59,20 @@ function standing() {
     return [{ title, message: live.failure.problem?.message, remedy, tone: "bad" }];
   }
   if (live.link !== "online") return [];
-  const { state, error } = live.status, job = refusedJob();
+  const { state, error } = live.status,
+    job = refusedJob();
   return [
-    error && { title: state === "fault" ? "Fault" : "No job can start", ...error, tone: state === "fault" ? "bad" : "warning" },
-    job && { title: `Job ${job.id} was refused at ${timeOfDay(job.received)}`, ...job.error, tone: "warning", closes: job.id },
+    error && {
+      title: state === "fault" ? "Fault" : "No job can start",
+      ...error,
+      tone: state === "fault" ? "bad" : "warning",
+    },
+    job && {
+      title: `Job ${job.id} was refused at ${timeOfDay(job.received)}`,
+      ...job.error,
+      tone: "warning",
+      closes: job.id,
+    },
   ];
 }
 
@@ -72,14 +87,21 @@ function close({ closes }) {
   changed();
 }
 
-const build = (notice) => make("div", { className: `notice ${notice.tone}` },
-  notice.closes && make("button", { className: "close", ariaLabel: "Close", onclick: () => close(notice) }, "×"),
-  make("strong", {}, notice.title), " ",
-  notice.code && make("small", {}, codeText(notice)),
-  notice.message && make("p", {}, sentence(notice.message)),
-  notice.remedy && make("p", { className: "remedy" }, notice.remedy));
+const build = (notice) =>
+  make(
+    "div",
+    { className: `notice ${notice.tone}` },
+    notice.closes && make("button", { className: "close", ariaLabel: "Close", onclick: () => close(notice) }, "×"),
+    make("strong", {}, notice.title),
+    " ",
+    notice.code && make("small", {}, codeText(notice)),
+    notice.message && make("p", {}, sentence(notice.message)),
+    notice.remedy && make("p", { className: "remedy" }, notice.remedy),
+  );
 
 watch(() => {
+  if (revision && revision !== live.status.cell_revision) closedJob = refusedJob()?.id ?? closedJob;
+  revision = live.status?.cell_revision;
   if (answer && live.polls > answer.judgedAfter && !answer.stands()) answer = null;
   show(element("notices"), current(), (notices) => notices.map(build));
 });

@@ -19,7 +19,10 @@ async function open() {
   } catch (error) {
     const locked = error.status === 401;
     showLogin(locked ? error : null);
-    put(element("progress"), locked ? "" : error instanceof Refusal ? sentence(error.message) : "The daemon does not answer.");
+    put(
+      element("progress"),
+      locked ? "" : error instanceof Refusal ? sentence(error.message) : "The daemon does not answer.",
+    );
   }
 }
 

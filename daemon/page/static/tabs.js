@@ -11,7 +11,8 @@ export const openScreen = () => (tabs.find((tab) => tab.hash === location.hash) 
 export const watchScreen = (name, watcher) => watch(() => openScreen() === name && live.status && watcher());
 
 function showScreen() {
-  const name = openScreen(), screen = element(`${name}-screen`);
+  const name = openScreen(),
+    screen = element(`${name}-screen`);
   for (const tab of tabs) tab.ariaCurrent = tab.hash === `#${name}` ? "page" : null;
   for (const each of document.querySelectorAll(".screen")) each.hidden = each !== screen;
   document.body.classList.toggle("no-view", screen.classList.contains("wide"));

@@ -20,16 +20,19 @@ export const carriedText = (carried) =>
   carried.map(({ part, tool }) => (tool ? `${part} in ${tool}` : part)).join(" and ");
 
 // What keeps the robot standing comes first, since a narrow header cuts off the rest.
-export const activity = (status) => [
-  status.held_by.length && `held by ${status.held_by.join(", ")}`,
-  status.waiting_for.length && `waits for ${status.waiting_for.join(", ")}`,
-  status.stale && status.state !== "starting" && "position is stale",
-  status.job && `${status.move ? `move ${status.move}, ` : ""}${status.progress} % of ${status.job}`,
-  status.queued.length && `${status.queued.length} queued`,
-  `override ${status.override} %`,
-  status.carried.length && `carries ${carriedText(status.carried)}`,
-  status.lost_log_records && `${status.lost_log_records} log records lost`,
-].filter(Boolean).join(" · ");
+export const activity = (status) =>
+  [
+    status.held_by.length && `held by ${status.held_by.join(", ")}`,
+    status.waiting_for.length && `waits for ${status.waiting_for.join(", ")}`,
+    status.stale && status.state !== "starting" && "position is stale",
+    status.job && `${status.move ? `move ${status.move}, ` : ""}${status.progress} % of ${status.job}`,
+    status.queued.length && `${status.queued.length} queued`,
+    `override ${status.override} %`,
+    status.carried.length && `carries ${carriedText(status.carried)}`,
+    status.lost_log_records && `${status.lost_log_records} log records lost`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
 
 // Its `kind` says how to draw it, and `word` is short enough for its label.
 export function zoneState({ keep, unless, output }, { inputs, outputs }) {

@@ -191,7 +191,7 @@ def test_a_token_guards_every_route_and_stays_out_of_the_log(start):
         before = descriptors()
         for _ in range(8):
             deaf = stack.enter_context(socket.create_connection(address, 10))
-            deaf.sendall(b"GET /page/plotly.js HTTP/1.1\r\nHost: localhost\r\n\r\n" * 4)
+            deaf.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n" * 600)
             deaf.recv(1)
         idle = [stack.enter_context(socket.create_connection(address, 10)) for _ in range(12)]
         until(lambda: daemon.status() and descriptors() <= before + 4, 10)

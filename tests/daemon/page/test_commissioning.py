@@ -84,7 +84,7 @@ def test_a_jog_lasts_only_while_its_button_is_held_down_in_a_page_that_is_seen(c
     panel["#step"].select_option("1")
     before = pose_to_user(cell.robot.fk(cell.plant.position))
     with panel.holding("z plus"):
-        expect(panel.notices).to_contain_text("The jog is done")
+        expect(panel["#motion-hint"]).to_contain_text("The jog is done")
         cell.assert_still(0.15)  # one press makes one step
     assert (pose_to_user(cell.robot.fk(cell.plant.position)) - before)[:3] == pytest.approx([0, 0, 1], abs=0.02)
 
@@ -139,7 +139,7 @@ def test_a_tool_and_a_frame_are_taught_and_calibrated_with_their_residuals(cell,
     panel.open("Points")
     panel.unlock()
     with panel.holding("Go to origin"):
-        expect(panel.notices).to_contain_text("The move to origin is done")
+        expect(panel["#motion-hint"]).to_contain_text("The move to origin is done")
     assert pose_to_user(cell.robot.fk(cell.plant.position) @ tip)[:3] == pytest.approx(corners["origin"], abs=0.1)
 
     text = cell.config.read_text()
@@ -171,7 +171,7 @@ def test_a_program_is_previewed_and_then_run_at_the_chosen_speed(cell, operate):
 
     since = cell.plant.received
     with panel.holding("Run"):
-        expect(panel.notices).to_contain_text("The program is done")
+        expect(panel["#motion-hint"]).to_contain_text("The program is done")
     assert len(cell.plant.setpoints(since)[1]) / 100 == pytest.approx(2 * duration, rel=0.1)
     assert pose_to_user(cell.robot.fk(cell.plant.position))[:3] == pytest.approx([1050, -300, 900], abs=0.1)
     expect(panel["#plan"]).to_be_hidden()
@@ -182,7 +182,7 @@ def test_a_program_is_previewed_and_then_run_at_the_chosen_speed(cell, operate):
     assert last_job(cell)["error"]["name"] == "LET_GO"
     expect(panel.button("Go on")).to_be_enabled()
     with panel.holding("Go on"):
-        expect(panel.notices).to_contain_text("The job is done")
+        expect(panel["#motion-hint"]).to_contain_text("The job is done")
     assert pose_to_user(cell.robot.fk(cell.plant.position))[:3] == pytest.approx([1050, -300, 900], abs=0.1)
 
 

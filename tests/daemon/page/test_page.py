@@ -1,42 +1,19 @@
-"""The live page and the report, in headless Chromium."""
+"""What the daemon gives the live page, and to whom."""
 
 import http.client
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect
 
 from motiond.daemon.cell.loading import load_cell
-from motiond.daemon.cli.commands.replay.output import run_replay
 from motiond.daemon.client.process import write_cell
+from motiond.daemon.graphics.cell_drawing import draw_cell
 from motiond.daemon.graphics.scene import draw_scene
 from motiond.daemon.modbus.registers import JobKind, Register, to_words
 from motiond.daemon.page.register_table import register_table
-from motiond.daemon.replay.reading.logs import Logs
-from motiond.models.errors import ErrorCode
 from tests.daemon.harness import Daemon
-from tests.daemon.logs import Recorder
 
 TOKEN = "0123456789abcdef-token"
-MARKUP = "=1+1 <img src=x onerror=alert(1)><!--<script> {#?%&"
-PATIENCE = 60_000  # ms; a report is built at a lower priority
-
-expect.set_options(timeout=PATIENCE)
-
-
-@pytest.fixture
-def context(browser):
-    """Fails the test on a script error, a dialog, a breach of the content policy, or a request that leaves."""
-    context, trouble = browser.new_context(viewport={"width": 480, "height": 360}), []
-    context.set_default_timeout(PATIENCE)
-    context.on("weberror", lambda error: trouble.append(error.error))
-    context.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-    context.on("console", lambda message: "Content Security" in message.text and trouble.append(message.text))
-    local = ("http://127.0.0.1:", "blob:", "file:", "data:")
-    context.on("request", lambda sent: (TOKEN in sent.url or not sent.url.startswith(local)) and trouble.append(sent))
-    yield context
-    context.close()
-    assert not trouble
 
 
 @pytest.fixture(scope="module")
@@ -63,31 +40,22 @@ def test_only_the_static_shell_is_served_without_the_token_and_never_in_a_frame(
     assert shell.status == 200 and shell.getheader("X-Frame-Options") == "DENY"
     assert "frame-ancestors 'none'" in policy and "default-src 'none'" in policy
     assert "unsafe" not in policy.partition("script-src")[2].partition(";")[0]
-    for path in ("/page/live", "/page/jobs", "/page/scene", "/page/reports/x", "/page/page.html"):
+    for path in (
+        "/page/live",
+        "/page/jobs",
+        "/page/scene",
+        "/page/path",
+        "/page/registers",
+        "/page/reports/x",
+        "/page/page.html",
+    ):
         assert get(cell, path).status == 401
     authorized = {"Authorization": f"Bearer {TOKEN}"}
+    for query in ("live?after=x", "live?after=nan", "posture?joints=1,2", "posture?joints=1,2,3,4,5,inf"):
+        assert get(cell, f"/page/{query}", **authorized).status == 400
+    assert get(cell, "/page/live?tool=gone&frame=gone", **authorized).status == 200
     assert get(cell, "/page/reports/x", **authorized).status == 404
     assert get(cell, "/page/live", **authorized, **{"Sec-Fetch-Site": "cross-site"}).status == 403
-
-
-def test_a_report_opens_from_a_file_and_shows_what_led_to_a_fault(tmp_path, context, compiled):
-    with Recorder(tmp_path / "a.mcap") as recorder:
-        recorder.run([60, 0, 0, 0, 0, 0], rates={30: 0.8}, each_tick=lambda n: recorder.plant.jammed.fill(n > 80))
-        recorder.run({"pose": [5000, 0, 0, 0, 0, 0]}, id=MARKUP)
-    run_replay(Logs(tmp_path / "a.mcap"), False, None, tmp_path / "a.html")
-    page = context.new_page()
-    page.goto((tmp_path / "a.html").as_uri())
-    shown = page.locator("article:visible")
-    expect(shown).to_contain_text(ErrorCode.FOLLOWING_ERROR.remedy)
-    events = shown.locator("section", has_text="Events")
-    expect(events).to_contain_text("override 80 %")
-    expect(events.locator("tr").nth(1)).to_contain_text("faulted")  # on top, with no scrolling
-    for title, lines in (("Joints", 12), ("Total error", 6), ("Tick timing", 2), ("Pareto", 6), ("Profiles", 24)):
-        section = shown.locator("section", has=page.locator("h2", has_text=title))
-        expect(section.locator(".scatterlayer .trace")).to_have_count(lines)
-    expect(shown.locator("#scene canvas")).to_have_count(1)
-    page.select_option("#chooser", index=1)
-    expect(shown.locator("h2").first).to_contain_text(MARKUP)
 
 
 @pytest.mark.parametrize("low_first", [False, True])
@@ -108,3 +76,16 @@ def test_zones_are_drawn_where_they_are_in_mm(tmp_path):
     sheet, ground = draw_scene(load_cell(tmp_path / "cell.toml")).zones
     assert (min(sheet.points), max(sheet.points), sheet.faint) == ([999, -300, 0], [1001, 300, 400], False)
     assert ground.faint and np.mean(ground.points, axis=0) == pytest.approx([0, 0, -50])
+
+
+def test_a_margin_is_drawn_on_the_side_that_the_robot_is_on(tmp_path):
+    box = {"shape": "box", "center": [0, 0, 0], "margin": 50}
+    zones = {
+        "crate": box | {"center": [1500, 0, 0], "size": [200, 200, 200]},
+        "fence": box | {"size": [6000, 6000, 6000], "keep": "in"},
+        "ceiling": {"shape": "plane", "point": [0, 0, 2500], "normal": [0, 0, -1], "margin": 50},
+    }
+    write_cell(tmp_path / "cell.toml", {"zones": zones})
+    crate, fence, ceiling = (zone.margin_corners for zone in draw_cell(load_cell(tmp_path / "cell.toml")).zones)
+    assert (max(crate), max(fence)) == ([1650, 150, 150], [2950, 2950, 2950])
+    assert np.mean(ceiling, axis=0) == pytest.approx([0, 0, 2450])

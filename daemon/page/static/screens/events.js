@@ -8,19 +8,30 @@ import { codeText, dateAndTime } from "../wording.js";
 const LISTED = 300;
 
 const list = element("event-list");
-let cursor = null, fetching = false, listsRoutine = null;
+let cursor = null,
+  fetching = false,
+  listsRoutine = null;
 
 function entry({ time, kind, severity, text, job, move, error }) {
   const place = job && !kind.startsWith("job") && `job ${job}${move ? `, move ${move}` : ""}`;
-  return make("li", { className: `severity-${severity}` },
+  return make(
+    "li",
+    { className: `severity-${severity}` },
     make("time", { dateTime: time }, dateAndTime(time)),
-    make("div", {}, `${text} `, make("small", {}, [error && codeText(error), place].filter(Boolean).join(" · ")),
-      error && severity === "trouble" && make("p", { className: "remedy" }, error.remedy)));
+    make(
+      "div",
+      {},
+      `${text} `,
+      make("small", {}, [error && codeText(error), place].filter(Boolean).join(" · ")),
+      error && severity === "trouble" && make("p", { className: "remedy" }, error.remedy),
+    ),
+  );
 }
 
 watchScreen("events", async () => {
   if (fetching) return;
-  const routine = element("routine").checked, after = cursor && routine === listsRoutine ? { after: cursor } : {};
+  const routine = element("routine").checked,
+    after = cursor && routine === listsRoutine ? { after: cursor } : {};
   fetching = true;
   const answer = await get("events", { limit: LISTED, routine, ...after }, SLOW).catch(() => null);
   fetching = false;

@@ -10,21 +10,31 @@ import { fixed, POSE_NAMES, POSE_UNITS } from "../wording.js";
 const along = () => element("along").value;
 
 function order(axis, direction) {
-  const { tool, frame } = toolAndFrame(), distance = Number(element("step").value) || undefined;
+  const { tool, frame } = toolAndFrame(),
+    distance = Number(element("step").value) || undefined;
   const reference = { frame: { tool, frame }, tool: { tool } }[along()];
   return { jog: { axis, along: along(), direction, distance, ...reference } };
 }
 
 function row(axis) {
   const button = (direction, sign) =>
-    holdToRun(make("button", { ariaLabel: `${axis} ${direction > 0 ? "plus" : "minus"}` }, sign), "The jog", () => order(axis, direction));
-  return make("div", { className: "axis" },
-    button(-1, "−"), make("div", {}, make("b", { title: axis }, axis), make("output")), button(1, "+"));
+    holdToRun(make("button", { ariaLabel: `${axis} ${direction > 0 ? "plus" : "minus"}` }, sign), "The jog", () =>
+      order(axis, direction),
+    );
+  return make(
+    "div",
+    { className: "axis" },
+    button(-1, "−"),
+    make("div", {}, make("b", { title: axis }, axis), make("output")),
+    button(1, "+"),
+  );
 }
 
 // The tool's own axes and a base's heading have no position to show.
 function reading(axis) {
-  const { status, pose } = live, joint = status.joint_names.indexOf(axis), place = POSE_NAMES.indexOf(axis);
+  const { status, pose } = live,
+    joint = status.joint_names.indexOf(axis),
+    place = POSE_NAMES.indexOf(axis);
   if (along() === "joints") return [fixed(status.joints?.[joint]), status.joint_units[joint]];
   return along() === "frame" ? [fixed(pose?.[place]), POSE_UNITS[place]] : ["", ""];
 }
@@ -33,12 +43,21 @@ element("along").onchange = changed;
 
 watchScreen("jog", () => {
   if (!live.cell) return;
-  const kinds = Object.entries(live.cell.jog_axes).filter(([, axes]) => axes.length).map(([kind]) => kind);
+  const kinds = Object.entries(live.cell.jog_axes)
+    .filter(([, axes]) => axes.length)
+    .map(([kind]) => kind);
   const names = {
-    joints: "joints", frame: `${toolName()} along ${frameName()}`, tool: `${toolName()} along its own axes`, base: "tracks",
+    joints: "joints",
+    frame: `${toolName()} along ${frameName()}`,
+    tool: `${toolName()} along its own axes`,
+    base: "tracks",
   };
-  offer(element("along"), kinds.map((kind) => [kind, names[kind]]));
-  const axes = live.cell.jog_axes[along()], grid = element("axes");
+  offer(
+    element("along"),
+    kinds.map((kind) => [kind, names[kind]]),
+  );
+  const axes = live.cell.jog_axes[along()],
+    grid = element("axes");
   grid.style.setProperty("--rows", Math.ceil(axes.length / 2));
   show(grid, [along(), axes], () => axes.map(row));
   grid.querySelectorAll("output").forEach((output, index) => {

@@ -10,15 +10,16 @@ import "./teach.js";
 const LISTED = 100;
 
 // The first of the cell's points whose names have this in them, and a note on the rest.
-export function matchingPoints(text, wanted = () => true) {
-  const found = Object.entries(live.cell.points)
-    .filter(([name, point]) => wanted(point) && name.toLowerCase().includes(text.trim().toLowerCase()));
+export function matchingPoints(text) {
+  const found = Object.entries(live.cell.points).filter(([name]) =>
+    name.toLowerCase().includes(text.trim().toLowerCase()),
+  );
   const more = found.length > LISTED ? `And ${found.length - LISTED} more; type part of a name to find them.` : "";
   return { points: found.slice(0, LISTED), note: found.length ? more : "There is none. Teach one on the Jog screen." };
 }
 
-export const pointText = ({ pose, joints, tool, frame }) =>
-  (pose ? `${poseText(pose)} · ${tool ?? "flange"} in ${frame ?? "base"}` : `joints ${poseText(joints)}`);
+const pointText = ({ pose, joints, tool, frame }) =>
+  pose ? `${poseText(pose)} · ${tool ?? "flange"} in ${frame ?? "base"}` : `joints ${poseText(joints)}`;
 
 const entry = (name, detail, ...rest) =>
   make("li", {}, make("div", {}, make("b", {}, name), make("small", {}, detail)), ...rest);
@@ -40,7 +41,9 @@ element("point-filter").oninput = changed;
 
 watchScreen("points", () => {
   const filter = element("point-filter").value;
-  if (!live.cell || listedFor === (listedFor = `${live.cell.revision} ${filter}`)) return;
+  const wanted = live.cell && `${live.cell.revision} ${filter}`;
+  if (!wanted || wanted === listedFor) return; // a cell may have thousands
+  listedFor = wanted;
   const { points, note } = matchingPoints(filter);
   show(element("point-list"), points, () => points.map(pointEntry));
   put(element("points-note"), note);

@@ -11,7 +11,8 @@ import { fixed, sentence } from "../wording.js";
 
 const slider = element("preview-time");
 const FRAME = 50; // ms
-let plan = null, player = null;
+let plan = null,
+  player = null;
 
 function pause() {
   clearInterval(player);
@@ -19,7 +20,8 @@ function pause() {
 }
 
 function play() {
-  const from = slider.valueAsNumber < plan.times.at(-1) - 1e-6 ? slider.valueAsNumber : 0, began = performance.now();
+  const from = slider.valueAsNumber < plan.times.at(-1) - 1e-6 ? slider.valueAsNumber : 0,
+    began = performance.now();
   player = setInterval(() => {
     const time = from + (performance.now() - began) / 1000;
     slider.value = time;
@@ -30,7 +32,8 @@ function play() {
 
 function showPlan() {
   const { duration, times, joints, path, moves, notes, error } = plan;
-  const next = times.findIndex((time) => time >= slider.valueAsNumber - 1e-6), sample = next < 0 ? times.length - 1 : next;
+  const next = times.findIndex((time) => time >= slider.valueAsNumber - 1e-6),
+    sample = next < 0 ? times.length - 1 : next;
   const slowed = override() < 100 ? `, and about ${fixed((100 * duration) / override(), 1)} s at ${override()} %` : "";
   put(element("cycle-time"), error ? "It cannot run." : `Cycle time ${fixed(duration)} s${slowed}`);
   put(element("preview-notes"), [error ? "" : "Waits for inputs are not counted.", ...notes.map(sentence)].join(" "));
@@ -46,13 +49,16 @@ export function previewOf(job, validJob) {
   const basis = () => JSON.stringify([job(), live.cell?.revision]);
 
   element("preview").onclick = async () => {
-    const asked = basis(), body = validJob();
+    const asked = basis(),
+      body = validJob();
     const answer = body && (await attempt("The preview", element("preview"), () => post("preview", body, SLOW)));
     if (!answer) return;
     pause();
-    const own = (plan = { ...answer, basis: asked }), end = answer.times.at(-1) ?? 0;
+    const own = (plan = { ...answer, basis: asked }),
+      end = answer.times.at(-1) ?? 0;
     Object.assign(slider, { max: end, value: answer.error ? end : 0 });
-    if (answer.error) tell({ title: "The program would be refused", ...answer.error, tone: "warning" }, () => plan === own);
+    if (answer.error)
+      tell({ title: "The program would be refused", ...answer.error, tone: "warning" }, () => plan === own);
     else play();
     changed();
   };

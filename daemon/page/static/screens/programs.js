@@ -15,23 +15,39 @@ const program = () => live.cell?.programs.find(({ number }) => number === chosen
 function job() {
   const { number, slots, max_offset: bounds } = program();
   const given = (name) => Number(element("job-keys").elements[name]?.value ?? 0);
-  return { program: number, slot: slots ? given("slot") : undefined, offset: bounds ? POSE_NAMES.map(given) : undefined };
+  return {
+    program: number,
+    slot: slots ? given("slot") : undefined,
+    offset: bounds ? POSE_NAMES.map(given) : undefined,
+  };
 }
 
 const validJob = () => element("job-keys").reportValidity() && job();
 
-const entry = ({ number, file, moves, refusal }) => make("button",
-  { ariaPressed: String(number === program().number), onclick: () => ((chosenNumber = number), changed()) },
-  make("b", {}, `${number}`), make("span", {}, file),
-  make("small", { className: refusal ? "refused" : "" }, refusal ? "refused" : count(moves, "move")));
+const entry = ({ number, file, moves, refusal }) =>
+  make(
+    "button",
+    { ariaPressed: String(number === program().number), onclick: () => ((chosenNumber = number), changed()) },
+    make("b", {}, `${number}`),
+    make("span", {}, file),
+    make("small", { className: refusal ? "refused" : "" }, refusal ? "refused" : count(moves, "move")),
+  );
 
 const numberField = (label, name, limits) =>
   make("label", {}, label, make("input", { type: "number", name, required: true, ...limits, oninput: changed }));
 
 const fields = ({ slots, max_offset: bounds }) => [
   slots && numberField(`Slot, 1 to ${slots}`, "slot", { min: 1, max: slots, value: 1 }),
-  ...(bounds ?? []).map((bound, axis) => bound && numberField(
-    `Offset ${POSE_NAMES[axis]}, ${POSE_UNITS[axis]}`, POSE_NAMES[axis], { min: -bound, max: bound, step: "any", value: 0 })),
+  ...(bounds ?? []).map(
+    (bound, axis) =>
+      bound &&
+      numberField(`Offset ${POSE_NAMES[axis]}, ${POSE_UNITS[axis]}`, POSE_NAMES[axis], {
+        min: -bound,
+        max: bound,
+        step: "any",
+        value: 0,
+      }),
+  ),
 ];
 
 element("job-keys").onsubmit = (event) => event.preventDefault();
@@ -42,7 +58,9 @@ previewOf(() => program() && job(), validJob);
 
 watchScreen("programs", () => {
   if (!live.cell) return;
-  const { programs } = live.cell, chosen = program(), { recovery, manual } = live.status;
+  const { programs } = live.cell,
+    chosen = program(),
+    { recovery, manual } = live.status;
   show(element("program-list"), [live.cell.revision, chosen?.number], () => programs.map(entry));
   element("no-programs").hidden = Boolean(chosen);
   element("program").hidden = !chosen;

@@ -8,14 +8,23 @@ let fetching = false;
 
 const hex = (word) => word.toString(16).toUpperCase().padStart(4, "0");
 
-const entry = ({ address, name, meaning }) => make("li", {},
-  make("span", { className: "address" }, `${address} `, make("small", {}, `${40001 + address}`)),
-  make("div", { className: "name" }, make("b", {}, name), make("small", {}, meaning)),
-  make("output"), make("code"));
+const entry = ({ address, name, meaning }) =>
+  make(
+    "li",
+    {},
+    make("span", { className: "address" }, `${address} `, make("small", {}, `${40001 + address}`)),
+    make("div", { className: "name" }, make("b", {}, name), make("small", {}, meaning)),
+    make("output"),
+    make("code"),
+  );
 
 function showRegisters({ master, registers }) {
   put(element("master"), master ? `Last commanded by ${master}.` : "No master has written yet.");
-  show(element("registers"), registers.map(({ name }) => name), () => registers.map(entry));
+  show(
+    element("registers"),
+    registers.map(({ name }) => name),
+    () => registers.map(entry),
+  );
   registers.forEach(({ value, words }, index) => {
     const row = element("registers").children[index];
     put(row.querySelector("output"), value);

@@ -19,14 +19,25 @@ function showList(id, rows) {
 watchScreen("status", () => {
   const { status, pose, scene } = live;
   put(element("whole-activity"), sentence(activity(status)));
-  element("whole-activity").hidden = element("activity").scrollHeight <= element("activity").clientHeight; // not cut off
-  showValues(element("joints"), status.joint_names.map((name, joint) =>
-    [name, fixed(status.joints?.[joint]), status.joint_units[joint]]));
+  const isCutOff = element("activity").scrollHeight > element("activity").clientHeight;
+  element("whole-activity").hidden = !isCutOff;
+  showValues(
+    element("joints"),
+    status.joint_names.map((name, joint) => [name, fixed(status.joints?.[joint]), status.joint_units[joint]]),
+  );
   put(element("pose-of"), `of ${toolName()} in ${frameName()}`);
-  showValues(element("pose"), POSE_NAMES.map((name, axis) => [name, fixed(pose?.[axis]), POSE_UNITS[axis]]));
+  showValues(
+    element("pose"),
+    POSE_NAMES.map((name, axis) => [name, fixed(pose?.[axis]), POSE_UNITS[axis]]),
+  );
   showErrorPlot();
   showList("inputs", levels(status.inputs));
   showList("outputs", levels(status.outputs));
-  showList("zones", (scene?.zones ?? []).map((zone) =>
-    [zone.name, zoneState(zone, status).text + (zone.margin ? `, margin ${zone.margin} mm` : "")]));
+  showList(
+    "zones",
+    (scene?.zones ?? []).map((zone) => [
+      zone.name,
+      zoneState(zone, status).text + (zone.margin ? `, margin ${zone.margin} mm` : ""),
+    ]),
+  );
 });

@@ -14,7 +14,8 @@ const exists = () => Object.hasOwn(live.cell?.points ?? {}, name());
 element("point-name").oninput = changed;
 element("teach").onsubmit = async (event) => {
   event.preventDefault();
-  const of = `${toolName()} in ${frameName()}`, order = { name: name(), ...toolAndFrame(), replace: exists() };
+  const of = `${toolName()} in ${frameName()}`,
+    order = { name: name(), ...toolAndFrame(), replace: exists() };
   const answer = await attempt("Teaching", element("teach-button"), () => post("teach", order, SLOW));
   if (!answer) return;
   tellChange(`Point ${answer.name} is stored`, `It is ${poseText(answer.point.pose)}, for ${of}.`, answer);
@@ -26,7 +27,10 @@ watch(() => {
   element("teach").querySelector("fieldset").disabled = !allowed;
   put(element("teach-button"), exists() ? "Replace" : "Teach");
   element("teach-button").classList.toggle("caution", exists());
-  put(element("teach-hint"), live.cell && !allowed
-    ? "The cell file does not allow teaching from this page."
-    : `Stores where ${toolName()} is now, in ${frameName()}.`);
+  put(
+    element("teach-hint"),
+    live.cell && !allowed
+      ? "The cell file does not allow teaching from this page."
+      : `Stores where ${toolName()} is now, in ${frameName()}.`,
+  );
 });

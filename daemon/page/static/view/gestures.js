@@ -15,7 +15,8 @@ export function steer(canvas, camera, moved) {
     const last = pointers.get(event.pointerId);
     if (!last) return;
     const other = [...pointers.values()].find((each) => each !== last);
-    const across = event.clientX - last.clientX, down = event.clientY - last.clientY;
+    const across = event.clientX - last.clientX,
+      down = event.clientY - last.clientY;
     const spread = (from) => Math.hypot(from.clientX - other.clientX, from.clientY - other.clientY) || 1;
     if (other) {
       camera.zoom(spread(event) / spread(last));
@@ -25,10 +26,14 @@ export function steer(canvas, camera, moved) {
     pointers.set(event.pointerId, event);
     moved();
   };
-  canvas.addEventListener("wheel", (event) => {
-    if (getComputedStyle(canvas).touchAction !== "none") return; // here the view is part of what scrolls
-    event.preventDefault();
-    camera.zoom(Math.exp(-WHEEL * event.deltaY));
-    moved();
-  }, { passive: false });
+  canvas.addEventListener(
+    "wheel",
+    (event) => {
+      if (getComputedStyle(canvas).touchAction !== "none") return; // here the view is part of what scrolls
+      event.preventDefault();
+      camera.zoom(Math.exp(-WHEEL * event.deltaY));
+      moved();
+    },
+    { passive: false },
+  );
 }

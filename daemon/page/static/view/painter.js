@@ -63,8 +63,10 @@ export class Painter {
   // A solid is a capsule's two `points` and its `radius`, or a prism's corners. This leaves its outline as the path.
   cover({ points, radius }, margin = 0) {
     if (points.length > 2) return this.silhouette(points);
-    const [a, b] = points.map(this.camera.project), size = this.#size(radius) + margin;
-    const along = Math.atan2(b[1] - a[1], b[0] - a[0]), quarter = Math.PI / 2;
+    const [a, b] = points.map(this.camera.project),
+      size = this.#size(radius) + margin;
+    const along = Math.atan2(b[1] - a[1], b[0] - a[0]),
+      quarter = Math.PI / 2;
     this.context.beginPath();
     this.context.arc(...a, size, along + quarter, along - quarter);
     this.context.arc(...b, size, along - quarter, along + quarter);
@@ -79,9 +81,11 @@ export class Painter {
         this.polygon(face.points).fill(shade).stroke(shade, 0.5);
       }
     } else {
-      const ends = solid.points.map(this.camera.project), size = this.#size(solid.radius);
+      const ends = solid.points.map(this.camera.project),
+        size = this.#size(solid.radius);
       for (let shade = 0; shade < SHADES; shade++) {
-        const inward = (shade / SHADES) ** 1.5, lift = 0.42 * size * inward;
+        const inward = (shade / SHADES) ** 1.5,
+          lift = 0.42 * size * inward;
         // A hair of length, since a line of none may not be drawn.
         this.trace(ends.map(([x, y], end) => [x - 0.6 * lift + end / 100, y - lift]));
         this.stroke(css(colour, (22 * shade) / SHADES - 9), 2 * size * (1 - inward));

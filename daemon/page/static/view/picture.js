@@ -10,45 +10,79 @@ const GRID_LINES = 16; // at most, across the view
 
 // Returns the grid's pitch.
 function paintFloor(painter, [least, most], solids) {
-  const { camera } = painter, wanted = Math.max(camera.width, camera.height) / camera.scale / GRID_LINES;
+  const { camera } = painter,
+    wanted = Math.max(camera.width, camera.height) / camera.scale / GRID_LINES;
   const pitch = [1, 2, 5, 10].map((step) => step * 10 ** Math.floor(Math.log10(wanted))).find((step) => step >= wanted);
   const span = 2 * GRID_LINES * pitch;
-  const [[left, right], [near, far]] = [0, 1].map((axis) =>
-    [Math.max(least[axis], camera.centre[axis] - span), Math.min(most[axis], camera.centre[axis] + span)]);
-  const steps = (from, to) => Array.from({ length: Math.floor(to / pitch) - Math.ceil(from / pitch) + 1 },
-    (_, step) => pitch * (Math.ceil(from / pitch) + step));
-  painter.polygon([[left, near, 0], [right, near, 0], [right, far, 0], [left, far, 0]]).fill("#f1f4f7");
+  const [[left, right], [near, far]] = [0, 1].map((axis) => [
+    Math.max(least[axis], camera.centre[axis] - span),
+    Math.min(most[axis], camera.centre[axis] + span),
+  ]);
+  const steps = (from, to) =>
+    Array.from(
+      { length: Math.floor(to / pitch) - Math.ceil(from / pitch) + 1 },
+      (_, step) => pitch * (Math.ceil(from / pitch) + step),
+    );
+  painter
+    .polygon([
+      [left, near, 0],
+      [right, near, 0],
+      [right, far, 0],
+      [left, far, 0],
+    ])
+    .fill("#f1f4f7");
   // Without perspective, it is the shadow that tells how high a thing is.
   const flatness = Math.sin((camera.elevation * Math.PI) / 180);
   for (const { points, radius } of solids) {
     painter.cover({ points: points.map(([x, y]) => [x, y, 0]), radius: radius * flatness }).fill("#dde2e8");
   }
-  for (const x of steps(left, right)) painter.line([[x, near, 0], [x, far, 0]]).stroke("#d3dae1");
-  for (const y of steps(near, far)) painter.line([[left, y, 0], [right, y, 0]]).stroke("#d3dae1");
+  for (const x of steps(left, right))
+    painter
+      .line([
+        [x, near, 0],
+        [x, far, 0],
+      ])
+      .stroke("#d3dae1");
+  for (const y of steps(near, far))
+    painter
+      .line([
+        [left, y, 0],
+        [right, y, 0],
+      ])
+      .stroke("#d3dae1");
   return pitch;
 }
 
 // About where the first shape of a hit touches the second: the two are known by name, and the point is not.
 function contactOf({ hit, solids }, zones) {
-  const along = (name) => solids.filter((solid) => solid.name === name).flatMap(({ points, radius }) =>
-    (points.length > 2 ? points : Array.from({ length: 21 }, (_, step) => between(...points, step / 20)))
-      .map((point) => ({ point, radius })));
-  const zone = zones.find(({ name }) => name === hit.other), others = along(hit.other);
-  const gap = ({ point, radius }) => (zone?.clearance(point) ??
-    Math.min(...others.map((other) => Math.hypot(...minus(point, other.point)) - other.radius))) - radius;
+  const along = (name) =>
+    solids
+      .filter((solid) => solid.name === name)
+      .flatMap(({ points, radius }) =>
+        (points.length > 2 ? points : Array.from({ length: 21 }, (_, step) => between(...points, step / 20))).map(
+          (point) => ({ point, radius }),
+        ),
+      );
+  const zone = zones.find(({ name }) => name === hit.other),
+    others = along(hit.other);
+  const gap = ({ point, radius }) =>
+    (zone?.clearance(point) ??
+      Math.min(...others.map((other) => Math.hypot(...minus(point, other.point)) - other.radius))) - radius;
   const gaps = along(hit.link).map((each) => [gap(each), each.point]);
   return gaps.sort((a, b) => a[0] - b[0])[0]?.[1];
 }
 
 function ghostSolids({ hit, solids }) {
   const touches = ({ name }) => name && [hit?.link, hit?.other].includes(name);
-  return solids.filter((solid) => solid.body !== 0 || touches(solid))
+  return solids
+    .filter((solid) => solid.body !== 0 || touches(solid))
     .map((solid) => ({ ...solid, colour: touches(solid) ? TOUCHING : GHOSTS[hit ? "hit" : "preview"] }));
 }
 
 // Returns the labels, the most important first, and the grid's pitch.
 export function paintPicture(painter, { box, solids, ghost, zones, frames, points, lines, tool }) {
-  const { camera } = painter, farthestFirst = (place) => (a, b) => camera.nearness(place(a)) - camera.nearness(place(b));
+  const { camera } = painter,
+    farthestFirst = (place) => (a, b) => camera.nearness(place(a)) - camera.nearness(place(b));
   const pitch = paintFloor(painter, box, solids);
   for (const zone of [...zones].sort(farthestFirst(({ centre }) => centre))) zone.paint(painter);
   const all = [...(ghost ? ghostSolids(ghost) : []), ...solids].sort(farthestFirst(({ points }) => middle(points)));
@@ -76,5 +110,7 @@ export function paintPicture(painter, { box, solids, ghost, zones, frames, point
 }
 
 // The corners of the box around each solid, which the camera frames.
-export const extentOf = (solids) => solids.flatMap(({ points, radius }) =>
-  points.flatMap((point) => [plus(point, [1, 1, 1], radius), plus(point, [1, 1, 1], -radius)]));
+export const extentOf = (solids) =>
+  solids.flatMap(({ points, radius }) =>
+    points.flatMap((point) => [plus(point, [1, 1, 1], radius), plus(point, [1, 1, 1], -radius)]),
+  );

@@ -27,8 +27,11 @@ const ZOOM_STEP = 1.4;
 // What a screen has the view show: a `path`, and the `joints` and any `hit` of a second robot.
 export const preview = { path: null, joints: null, hit: null };
 
-const canvas = element("robot"), camera = new Camera();
-let framedFor = null, box = null, painted = [];
+const canvas = element("robot"),
+  camera = new Camera();
+let framedFor = null,
+  box = null,
+  painted = [];
 
 function zoneOf(drawing, hit) {
   const { kind, word } = zoneState(drawing, live.status);
@@ -42,13 +45,17 @@ function ghostNow() {
 }
 
 function content() {
-  const { scene, cell, posture, status } = live, { hit, posture: other } = ghostNow();
-  const centre = origin(scene.tools[chosen.tool] ?? IDENTITY), ofTool = (tip) => placed(tip, centre);
+  const { scene, cell, posture, status } = live,
+    { hit, posture: other } = ghostNow();
+  const centre = origin(scene.tools[chosen.tool] ?? IDENTITY),
+    ofTool = (tip) => placed(tip, centre);
   return {
     solids: robotSolids(scene, posture, status.carried),
     ghost: other && { hit, solids: robotSolids(scene, other, hit?.carried ?? status.carried) },
     frames: Object.entries(scene.frames),
-    points: Object.entries(cell.points).filter(([, point]) => point.in_base).slice(0, MOST_POINTS)
+    points: Object.entries(cell.points)
+      .filter(([, point]) => point.in_base)
+      .slice(0, MOST_POINTS)
       .map(([name, point]) => [name, point.in_base.slice(0, 3)]),
     lines: [
       { ink: "path", points: live.path.map(ofTool) },
@@ -61,16 +68,24 @@ function content() {
 
 // The camera stays still for as long as all that moves is in sight.
 function frame({ solids, ghost, frames, points, lines }) {
-  const { scene, posture } = live, [foot] = posture.skeleton;
+  const { scene, posture } = live,
+    [foot] = posture.skeleton;
   const planned = lines.filter(({ ink }) => ink !== "trail").flatMap((line) => line.points);
   const moving = [...extentOf([...solids, ...(ghost?.solids ?? [])]), ...planned];
   const key = [live.cell.revision, camera.width, camera.height, camera.azimuth, camera.elevation].join();
   if ((box && !camera.follows) || (key === framedFor && moving.every(camera.sees))) return;
   const still = [
     ...scene.zones.filter(({ shape }) => shape !== "plane").flatMap(({ corners }) => corners),
-    ...frames.map(([, pose]) => origin(pose)), ...points.map(([, point]) => point),
+    ...frames.map(([, pose]) => origin(pose)),
+    ...points.map(([, point]) => point),
   ].filter((point) => Math.hypot(...minus(point, foot)) < FAR * scene.reach * (scene.mobile ? 5 : 1));
-  const room = [[-1, -1, 0], [-1, 1, 0], [1, 1, 0], [1, -1, 0], [0, 0, 2.4]].map((way) => plus(foot, way, ROOM * scene.reach));
+  const room = [
+    [-1, -1, 0],
+    [-1, 1, 0],
+    [1, 1, 0],
+    [1, -1, 0],
+    [0, 0, 2.4],
+  ].map((way) => plus(foot, way, ROOM * scene.reach));
   const all = [...moving, ...still, ...room];
   box = bounds(all);
   camera.frame(all, scene.zones.length ? LABEL_ROOM : 0);
@@ -84,17 +99,20 @@ function showLegend({ lines }, pitch) {
     live.status.carried.length && [css(COLOURS.part), carriedText(live.status.carried)],
     ["#d3dae1", `grid ${pitch} mm`],
   ].filter(Boolean);
-  show(element("legend"), entries, () => entries.map(([colour, text]) => {
-    const entry = make("span", {}, text);
-    entry.style.setProperty("--ink", colour);
-    return entry;
-  }));
+  show(element("legend"), entries, () =>
+    entries.map(([colour, text]) => {
+      const entry = make("span", {}, text);
+      entry.style.setProperty("--ink", colour);
+      return entry;
+    }),
+  );
 }
 
 const repaint = paced(() => {
   const { context, width, height } = cleared(canvas);
   if (!(width && live.scene && live.posture)) return show(element("labels"), [], () => []);
-  const painter = new Painter(context, Object.assign(camera, { width, height })), shown = content();
+  const painter = new Painter(context, Object.assign(camera, { width, height })),
+    shown = content();
   frame(shown);
   const zones = live.scene.zones.map((zone) => zoneOf(zone, shown.ghost?.hit));
   const { labels, pitch } = paintPicture(painter, { ...shown, zones, box });
@@ -114,13 +132,16 @@ const zoomButton = (text, ariaLabel, factor) =>
 
 element("camera").append(
   ...Object.keys(VIEWS).map((name) => make("button", { onclick: () => lookFrom(name) }, name)),
-  zoomButton("−", "Zoom out", 1 / ZOOM_STEP), zoomButton("+", "Zoom in", ZOOM_STEP));
+  zoomButton("−", "Zoom out", 1 / ZOOM_STEP),
+  zoomButton("+", "Zoom in", ZOOM_STEP),
+);
 lookFrom("3D");
 steer(canvas, camera, repaint);
 new ResizeObserver(repaint).observe(canvas);
 
 watch(() => {
-  const { scene, posture, ticks, path, status } = live, ghost = ghostNow();
+  const { scene, posture, ticks, path, status } = live,
+    ghost = ghostNow();
   const small = JSON.stringify([posture, status?.inputs, status?.outputs, status?.carried, chosen, ghost.hit]);
   const now = [small, scene, ticks, path, preview.path, ghost.posture];
   if (now.some((each, index) => each !== painted[index])) repaint();

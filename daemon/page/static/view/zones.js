@@ -1,6 +1,6 @@
 // Zones as bodies of tinted glass, with a dashed line where their margin ends.
 
-import { dot, heightOver, middle, minus, plus, prismFaces, unit } from "./geometry.js";
+import { bounds, dot, heightOver, middle, minus, plus, prismFaces, unit } from "./geometry.js";
 import { css } from "./painter.js";
 
 const STYLES = {
@@ -15,12 +15,17 @@ const PLANE_TINT = 0.15; // of a body's, since a plane fills most of the view
 
 // A plane has no edge. This moves those of its square to where the box from `least` to `most` ends.
 function trimmed(corners, [least, most]) {
-  const centre = middle(corners), boxCentre = middle([least, most]), half = minus(most, boxCentre);
-  return [corners[2], corners[6]].map((corner) => unit(minus(corner, corners[0]))).reduce((moved, axis) => {
-    const reach = dot(half, axis.map(Math.abs));
-    const edge = (corner) => dot(minus(boxCentre, corner), axis) + reach * Math.sign(dot(minus(corner, centre), axis));
-    return moved.map((corner) => plus(corner, axis, edge(corner)));
-  }, corners);
+  const centre = middle(corners),
+    boxCentre = middle([least, most]),
+    half = minus(most, boxCentre);
+  return [corners[2], corners[6]]
+    .map((corner) => unit(minus(corner, corners[0])))
+    .reduce((moved, axis) => {
+      const reach = dot(half, axis.map(Math.abs));
+      const edge = (corner) =>
+        dot(minus(boxCentre, corner), axis) + reach * Math.sign(dot(minus(corner, centre), axis));
+      return moved.map((corner) => plus(corner, axis, edge(corner)));
+    }, corners);
 }
 
 export class Zone {
@@ -35,9 +40,12 @@ export class Zone {
   }
 
   paint(painter) {
-    const { colour, faces, width, dashes } = this, edge = css(colour, -6, 0.75), front = faces.filter(painter.camera.faces);
+    const { colour, faces, width, dashes } = this,
+      edge = css(colour, -6, 0.75),
+      front = faces.filter(painter.camera.faces);
     if (this.tint) {
-      for (const face of front) painter.polygon(face.points).fill(css(colour, 16 * painter.light(face), 1.5 * this.tint));
+      for (const face of front)
+        painter.polygon(face.points).fill(css(colour, 16 * painter.light(face), 1.5 * this.tint));
     }
     const edged = this.shape === "box" ? faces : faces.slice(0, this.shape === "plane" ? 0 : 2);
     for (const face of edged) {
@@ -47,11 +55,20 @@ export class Zone {
     if (this.margin) painter.silhouette(this.margin_corners).stroke(edge, 1, [6, 4]);
   }
 
+  #mayCover({ points, radius }, camera) {
+    this.screenBox ??= bounds(this.corners.map(camera.project));
+    const [least, most] = bounds(points.map(camera.project)),
+      reach = radius * camera.scale + 3;
+    return [0, 1].every(
+      (axis) => least[axis] - reach < this.screenBox[1][axis] && most[axis] + reach > this.screenBox[0][axis],
+    );
+  }
+
   // Tints as much of a solid as is seen through this zone. A face that has all of it outside puts it in front.
   veil(painter, solid) {
     const { context, camera } = painter;
     const isOutside = (face) => camera.faces(face) && solid.points.every((point) => heightOver(face, point) >= 0);
-    if (!this.tint || this.keep === "in" || this.faces.some(isOutside)) return;
+    if (!this.tint || this.keep === "in" || !this.#mayCover(solid, camera) || this.faces.some(isOutside)) return;
     context.save();
     painter.silhouette(this.corners);
     context.clip();
@@ -61,7 +78,9 @@ export class Zone {
 
   // About how far a point is from where the zone forbids it to be.
   clearance(point) {
-    const heights = (this.shape === "plane" ? this.faces.slice(1, 2) : this.faces).map((face) => heightOver(face, point));
+    const heights = (this.shape === "plane" ? this.faces.slice(1, 2) : this.faces).map((face) =>
+      heightOver(face, point),
+    );
     return (this.keep === "in" ? -1 : 1) * Math.max(...heights);
   }
 
