@@ -220,7 +220,7 @@ class Recorder:
             del self._handles[self._ended.popleft()]
 
     def dry_run_received(self, handle: JobHandle) -> None:
-        """A PLC's dry run is stored for its number's sake, and is in no run log."""
+        """A PLC's dry run is stored for its number's sake. The run log tells only of its refusal."""
         self._store.save_dry_run(handle.view).add_done_callback(_report_failure)
 
     def dry_run_ended(self, handle: JobHandle, result: DryRunView | MotionError) -> None:
@@ -229,6 +229,8 @@ class Recorder:
         if isinstance(result, MotionError):
             view.outcome, view.error = Outcome.REFUSED, self.describe(result)
             log.info("dry run refused", job=view.id, source=view.source, **_cause(result))
+            text = f"Dry run {view.sequence} of the PLC was refused: {view.error.message}"
+            self.event("dry_run", text, source=view.source, error=view.error)
         else:
             view.outcome, view.duration = Outcome.ABORTED, result.duration
             view.turn_number, view.turn = result.turn_number, result.turn
