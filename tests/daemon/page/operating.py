@@ -8,7 +8,7 @@ from tests.daemon.harness import until
 
 PANEL, PHONE = {"width": 1024, "height": 600}, {"width": 360, "height": 700}
 SCREENS = ("Status", "Jog", "Points", "Calibrate", "Programs", "Jobs", "Events", "PLC")
-PATIENCE = 60_000  # ms
+PATIENCE = 30_000  # ms
 TRAIL, PLANNED, PREVIEW, HIT = (224, 123, 0), (29, 78, 216), (13, 148, 136), (209, 26, 26)
 
 expect.set_options(timeout=PATIENCE)

@@ -40,16 +40,8 @@ def test_only_the_static_shell_is_served_without_the_token_and_never_in_a_frame(
     assert shell.status == 200 and shell.getheader("X-Frame-Options") == "DENY"
     assert "frame-ancestors 'none'" in policy and "default-src 'none'" in policy
     assert "unsafe" not in policy.partition("script-src")[2].partition(";")[0]
-    for path in (
-        "/page/live",
-        "/page/jobs",
-        "/page/scene",
-        "/page/path",
-        "/page/registers",
-        "/page/reports/x",
-        "/page/page.html",
-    ):
-        assert get(cell, path).status == 401
+    for path in ("live", "jobs", "scene", "path", "registers", "reports/x", "page.html"):
+        assert get(cell, f"/page/{path}").status == 401
     authorized = {"Authorization": f"Bearer {TOKEN}"}
     for query in ("live?after=x", "live?after=nan", "posture?joints=1,2", "posture?joints=1,2,3,4,5,inf"):
         assert get(cell, f"/page/{query}", **authorized).status == 400

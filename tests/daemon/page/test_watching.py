@@ -17,7 +17,7 @@ DOT = 120  # px that the dot at the tool's centre point, and the key of a legend
 CELL = {
     "limits": BRISK,
     "streamer": {"late_tick_limit": 30},
-    "modbus": {"heartbeat_timeout": 1},
+    "modbus": {"heartbeat_timeout": 3},
     "http": {"input_timeout": 600},
     "inputs": {"door_open": {"bit": 0}},
     "outputs": {"in_bay": {"bit": 0}},
@@ -58,13 +58,13 @@ def test_the_view_shows_the_cell_as_it_is_and_forgets_its_trail_at_a_restart(cel
     assert len(panel.inked(PART, within=30)) < DOT / 2
     expect(panel["#legend"]).to_contain_text("trail of <b>probe")
     expect(panel["#pose-of"]).to_have_text("of <b>probe in the base frame")
-    x, y, z = cell.status()["pose"][:3]  # at home the tool points along x
-    expect(panel["#pose dd"].first).to_have_text(f"{x + 300:.2f}")
+    _, y, z = cell.status()["pose"][:3]
+    expect(panel["#pose dd"].nth(2)).to_have_text(f"{z + 300 * cell.robot.fk(cell.robot.home)[2, 2]:.2f}")
     panel["#tool"].select_option("flange")
     panel["#frame"].select_option("table")
     expect(panel["#pose-of"]).to_have_text("of the flange in table")
-    expect(panel["#pose dd"].locator("nth=0")).to_have_text(f"{y + 600:.2f}")
-    expect(panel["#pose dd"].locator("nth=2")).to_have_text(f"{z - 300:.2f}")
+    expect(panel["#pose dd"].nth(0)).to_have_text(f"{y + 600:.2f}")
+    expect(panel["#pose dd"].nth(2)).to_have_text(f"{z - 300:.2f}")
 
     cell.post("/inputs", {"door_open": True})
     cell.post("/carry", {"carry": "blank", "tool": "<b>probe"})
@@ -162,6 +162,11 @@ def test_a_refusal_is_shown_with_its_remedy_and_place_and_no_notice_outlives_its
     expect(panel.labels).to_contain_text("would hit here")
     ring, post = panel.inked(HIT, within=3), panel.labels.locator("span", has_text="post")
     assert len(ring) > 50 and post.get_attribute("class") == "hit"
+
+    plc.start_job(2, JobKind.JOINTS, turn(999), dry_run=True)
+    panel.open("Events")
+    expect(panel["#event-list"]).to_contain_text("Dry run 2 of the PLC was refused: move 1: joint S")
+    panel.open("Status")
 
     plc.write(Register.CONTROL, [Control.ENABLE | Control.HOLD])
     cell.submit(turn(-10), duration=600)
