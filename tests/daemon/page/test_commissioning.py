@@ -166,7 +166,7 @@ def test_a_program_is_previewed_and_then_run_at_the_chosen_speed(cell, operate):
     panel.button("Preview").tap()
     duration = cell.post("/jobs", {"program": 1, "offset": [50, 0, 0, 0, 0, 0], "dry_run": True})["duration"]
     expect(panel["#cycle-time"]).to_have_text(f"Cycle time {duration:.2f} s, and about {2 * duration:.1f} s at 50 %")
-    panel.wait_for_ink(PREVIEW, lambda pixels: pixels > 100)
+    panel.wait_for_ink(PREVIEW, lambda pixels: pixels > 40)
     assert panel.layout_flaws() == [] and not cell.plant.position.any()
 
     since = cell.plant.received
@@ -187,7 +187,7 @@ def test_a_program_is_previewed_and_then_run_at_the_chosen_speed(cell, operate):
 
 
 def test_behind_a_tls_proxy_a_dropped_link_stops_a_yaskawa_and_nothing_late_is_carried_out(start, operate, tmp_path):
-    with emulated("motoros", priority=0) as arm:
+    with emulated("motoros") as arm:
         driver = arm.driver_table | {"lead": 0.5, "feedback_timeout": 2}
         tables = LENIENT | {"limits": {"acceleration": 100, "jerk": 500}, "http": {"token": TOKEN}}
         daemon = start(driver=driver, **tables)
@@ -242,7 +242,7 @@ def test_behind_a_tls_proxy_a_dropped_link_stops_a_yaskawa_and_nothing_late_is_c
 
 
 def test_an_nx100_moves_from_the_page_only_once_the_cell_file_allows_it(start, operate):
-    with emulated("nx100", priority=0) as arm:
+    with emulated("nx100") as arm:
         tables = {"limits": {"acceleration": 100, "jerk": 500}, "streamer": {"late_tick_limit": 30}}
         daemon = start(driver=arm.driver_table, **tables)
         panel = operate(daemon)

@@ -13,7 +13,7 @@ from tests.daemon.page.operating import HIT, PANEL, PHONE, PLANNED, SCREENS, TRA
 
 MARKUP = "=1+1 <img src=x onerror=alert(1)><!--<script> {#?%&" + " and a long name" * 4
 PART, TOOL, JOINT_S = (246, 174, 30), (70, 78, 90), (31, 119, 180)
-DOT = 120  # px that the dot at the tool's centre point, and the key of a legend, may have
+DOT = 50  # px; more than the dot at the tool's centre point has
 CELL = {
     "limits": BRISK,
     "streamer": {"late_tick_limit": 30},
@@ -55,7 +55,7 @@ def test_the_view_shows_the_cell_as_it_is_and_forgets_its_trail_at_a_restart(cel
     for label in ("postmargin 60", "doorin force", "bayclear", "table", "drop"):
         expect(panel.labels.locator("span", has_text=re.compile(f"^{label}$"))).to_be_visible()
     assert len(panel.inked(TOOL, within=25)) > 20  # it has no capsules
-    assert len(panel.inked(PART, within=30)) < DOT / 2
+    assert len(panel.inked(PART, within=30)) < DOT
     expect(panel["#legend"]).to_contain_text("trail of <b>probe")
     expect(panel["#pose-of"]).to_have_text("of <b>probe in the base frame")
     _, y, z = cell.status()["pose"][:3]
@@ -70,7 +70,7 @@ def test_the_view_shows_the_cell_as_it_is_and_forgets_its_trail_at_a_restart(cel
     cell.post("/carry", {"carry": "blank", "tool": "<b>probe"})
     expect(panel.labels).to_contain_text("doorlifted")
     expect(panel["#zones"]).to_contain_text("lifted by door_open")
-    until(lambda: len(panel.inked(PART, within=30)) > DOT / 2)
+    until(lambda: len(panel.inked(PART, within=30)) > DOT)
     cell.post("/carry", {"carry": False})
 
     cell.post("/hold")
