@@ -192,7 +192,7 @@ def test_a_new_zone_binds_every_kind_of_job_and_its_log_replays(daemon):
 
 
 def test_a_jog_ends_before_a_closed_door_and_a_new_watch_zone_is_watched(daemon):
-    watch = WALL.replace("wall", "near").replace("400", "200") + 'keep = "watch"\noutput = "inside"\n'
+    watch = WALL.replace("wall", "near").replace("400", "350") + 'keep = "watch"\noutput = "inside"\n'
     assert add(daemon, f'{WALL}unless = "door_open"\n{watch}')[0] == 200
     assert not daemon.status()["outputs"]["inside"]
     jog = Button(daemon).jog("y", "frame").hold_to_the_end()
@@ -200,7 +200,8 @@ def test_a_jog_ends_before_a_closed_door_and_a_new_watch_zone_is_watched(daemon)
     daemon.post("/inputs", {"door_open": True})
     assert Button(daemon).jog("y", "frame", distance=170).hold_to_the_end()["outcome"] == "done"
     assert tip_y(daemon) > 400
-    assert code(daemon.post("/inputs", {"door_open": False}) and daemon.wait_for_state("fault")) == 410
+    daemon.post("/inputs", {"door_open": False})
+    assert code(daemon.wait_for_state("fault")) == ErrorCode.INPUT_LOST
 
 
 @pytest.mark.parametrize(
@@ -234,6 +235,7 @@ def test_a_tool_and_a_frame_are_taught_calibrated_and_used_without_a_restart(dae
     true_pin = daemon.robot.with_tool(pose_from_user([*PIN, 0, 0, 0]))
 
     def touch(name, pose):
+        """As with the controller's own pendant. The leap latches a fault, which does not hinder teaching."""
         daemon.plant.position[:] = joints = IkSolver(true_pin).solve(pose_from_user(pose), daemon.robot.home).q
         until(lambda: np.allclose(daemon.status()["joints"], np.degrees(joints), atol=1e-4))
         return daemon.post("/teach", {"name": name, "tool": "pin"})["point"]
@@ -250,12 +252,12 @@ def test_a_tool_and_a_frame_are_taught_calibrated_and_used_without_a_restart(dae
     for name, place in zip("oxy", ([1000, 0, 600], [1000, 200, 600], [900, 50, 600]), strict=True):
         assert touch(name, [*place, 180, 0, 0])["in_base"][:3] == pytest.approx(place, abs=0.02)
     assert motiond("calibrate", "frame", "jig", "o", "x", "y", "--config", daemon.config).returncode == 0
+    daemon.post("/reset")
     job = daemon.run({"pose": [30, 40, 50, 180, 0, -90], "frame": "jig", "tool": "pin"})
+    assert job["outcome"] == "done", job["error"]
     assert pose_to_user(true_pin.fk(daemon.plant.position))[:3] == pytest.approx([960, 30, 650], abs=0.3)
-    assert (
-        daemon.config.read_text().startswith("# Line 4\n")
-        and "# pin was {pose = [0, 0, 100" in daemon.config.read_text()
-    )
+    text = daemon.config.read_text()
+    assert text.startswith("# Line 4\n") and "# pin was {pose = [0, 0, 100" in text
     assert_replays(daemon, job)
 
 
@@ -310,7 +312,8 @@ def test_it_obeys_the_plcs_enable_hold_and_override(daemon):
     plc.write(Register.CONTROL, [Control.ENABLE, 90])
     button.hold_until(lambda: swung(daemon) > 4)
     plc.write(Register.CONTROL, [0, 90])
-    assert code(job := button.hold_to_the_end()) == ErrorCode.NOT_ENABLED
+    job = button.hold_to_the_end()
+    assert code(job) == ErrorCode.NOT_ENABLED
     joints = np.degrees(daemon.plant.setpoints(since)[1][:, 0])
     speeds = 100 * np.diff(joints)
     assert (speeds[joints[1:] < 1].max(), speeds.max()) == pytest.approx((0.2 * 15, 0.5 * 15), rel=0.01)

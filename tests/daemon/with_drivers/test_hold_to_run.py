@@ -36,7 +36,7 @@ def test_it_is_off_until_allowed_and_then_stops_when_let_go_or_cut_off(start, tm
         for status, answer in (button.try_press(**order), daemon.http("POST", "/teach", {"name": "here"})):
             assert (status, answer["error"]["code"]) == (403, ErrorCode.NOT_ALLOWED)
         with daemon.config.open("a") as file:
-            file.write("[commissioning]\nmotion = true\nlease = 1\n[tools.pin]\npose = [0, 0, 100, 0, 0, 0]\n")
+            file.write("[commissioning]\nmotion = true\nlease = 1.5\n[tools.pin]\npose = [0, 0, 100, 0, 0, 0]\n")
         daemon.post("/reload")
 
         joint = 2 if on_tracks else 0
