@@ -27,6 +27,7 @@ SECTIONS = {
     "service": Section("service", 4),
     "interfaces": Section("interfaces", 5),
     "responsiveness": Section("responsiveness", 3),
+    "commissioning": Section("commissioning", 3, busy=False),
     "queued-blends": Section("flow blends", 1, busy=False),
     "replacing-joints": Section("flow joints", 1.2, busy=False),
     "replacing-lines": Section("flow lines", 1.3, busy=False),

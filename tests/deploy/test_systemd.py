@@ -57,15 +57,18 @@ def test_the_unit_under_a_real_systemd(tmp_path, compiled):
     (units := tmp_path / "units").mkdir()
     (tmp_path / "binding").mkdir()
     (tmp_path / "binding/systemd").symlink_to(DEBIANS_BINDING)
-    (tmp_path / "cell.toml").write_text('robot.model = "hp20d"\ndriver.kind = "sim"\n')
+    for folder in (etc := tmp_path / "etc", var := tmp_path / "var"):
+        folder.mkdir()
+    (etc / "cell.toml").write_text('robot.model = "hp20d"\ndriver.kind = "sim"\nstorage.directory = "../var/state"\n')
+    (etc / "cell.toml").chmod(0o640)
     (tmp_path / "output").touch()
     stream = "{0.st_dev}:{0.st_ino}".format((tmp_path / "output").stat())
     text = (ROOT / "deploy/motiond.service").read_text()
-    text = text.replace("/opt/motiond/bin", str(Path(sys.executable).parent)).replace("/etc/motiond", str(tmp_path))
+    text = text.replace("/opt/motiond/bin", str(Path(sys.executable).parent)).replace("/etc/motiond", str(etc))
     lines = [line for line in text.splitlines() if line.partition("=")[0] not in LEFT_OUT]
     lines += [
         "[Unit]\nDefaultDependencies=no\n[Service]\nKillMode=process\nLimitCORE=0\nRestartSec=0.1",
-        f"StandardOutput=append:{tmp_path}/output\nReadWritePaths={tmp_path} {CACHE_DIRECTORY}",
+        f"StandardOutput=append:{tmp_path}/output\nReadWritePaths={var} {CACHE_DIRECTORY}",
         f"Environment=MOTIOND_CACHE_DIR={CACHE_DIRECTORY} PYTHONPATH={tmp_path}/binding JOURNAL_STREAM={stream}",
     ]
     (units / "motiond.service").write_text("\n".join(lines))

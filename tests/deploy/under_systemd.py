@@ -45,14 +45,18 @@ def main(folder):
     until(lambda: show("LoadState") == "loaded")
 
     systemctl("start", "motiond")
-    client, robot = Client.for_cell(folder / "cell.toml"), load_cell(folder / "cell.toml").robot
+    config = folder / "etc/cell.toml"
+    client, robot = Client.for_cell(config), load_cell(config).robot
     assert client.request("GET", "/status")["state"] == "idle"
     until(lambda: show("StatusText") == "idle")
     until(lambda: any(b"MOTIOND_EVENT=ready\n" in entry and b"MOTIOND_DRIVER=sim\n" in entry for entry in entries))
     print("ready, with journal fields")
-    with (folder / "cell.toml").open("a") as cell:
-        cell.write("points.rest.joints = [0, 0, 0, 0, 0, 0]\n")
+    with config.open("a") as cell:
+        cell.write("points.rest.joints = [0, 0, 0, 0, 0, 0]\ntools.pin.pose = [0, 0, 90, 0, 0, 0]  # by hand\n")
     systemctl("reload", "motiond")
+    client.request("POST", "/teach", b'{"name": "here", "tool": "pin"}')
+    assert "# by hand\n\n[points.here]" in config.read_text() and config.stat().st_mode & 0o777 == 0o640
+    assert "here" in client.request("GET", "/cell")["points"]
     client.request("POST", "/jobs", b'{"moves": [{"point": "rest"}], "dry_run": true}')
 
     for restarts, hung in enumerate(("service", "streamer"), 1):
@@ -70,7 +74,7 @@ def main(folder):
     job = client.request("POST", "/jobs", b'{"moves": [{"joints": [170, 0, 0, 0, 0, 0]}]}')
     until(lambda: client.request("GET", "/status")["progress"] > 15)
     systemctl("stop", "motiond")
-    _, setpoints = Plant(folder / "state", robot.home).setpoints()
+    _, setpoints = Plant(folder / "var/state", robot.home).setpoints()
     assert (show("ActiveState"), show("Result")) == ("inactive", "success")
     assert max(limit_shares(setpoints, robot.limits)) <= 1 and 0 < np.degrees(setpoints[-1, 0]) < 169
     until(lambda: any(job["id"].encode() in entry and b"MOTIOND_OUTCOME=aborted" in entry for entry in entries))
