@@ -14,7 +14,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from motiond.daemon.http.commissioning import Commissioning
 from motiond.daemon.http.replies import refuse, reply
 from motiond.daemon.http.route import Route, read_small
-from motiond.daemon.http.stamps import require_in_time
+from motiond.daemon.http.stamps import last_heard, require_in_time
 from motiond.daemon.jobs.job import Job
 from motiond.daemon.service.commands import Commands
 from motiond.daemon.service.planning_client import SMALL_BODY
@@ -88,7 +88,7 @@ class Api:
         if job.dry_run:
             return await self._dry_run(job)
         try:
-            view, is_new = await self._commands.submit(job, str(request.remote), received)
+            view, is_new = await self._commands.submit(job, str(request.remote), received, last_heard(request))
         except MotionError as error:
             return self._refuse(error, _SUBMIT_STATUS.get(error.code, 503))
         return reply(view, 202 if is_new else 200)
@@ -126,7 +126,7 @@ class Api:
     async def resume(self, request: web.Request) -> web.Response:
         """Release the hold that HTTP set. While the PLC holds too, the answer is 409 and nothing changes."""
         try:
-            await self._commands.resume(str(request.remote))
+            await self._commands.resume(str(request.remote), last_heard(request))
         except MotionError as error:
             return self._refuse(error, 409)
         return reply(self._commands.status())

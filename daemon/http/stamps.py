@@ -1,5 +1,6 @@
 """Telling that a request is late, with no clock but the daemon's: a client sends back the stamp of its last answer."""
 
+import math
 import re
 import secrets
 import time
@@ -25,6 +26,11 @@ def stamp_time(request: web.Request) -> float:
     if stamp[1] != _THIS_RUN or (given := int(stamp[2]) / 1e6) > time.monotonic():
         raise MotionError(ErrorCode.STALE_REQUEST, "the request is from before the daemon's start, and is not taken")
     return given
+
+
+def last_heard(request: web.Request) -> float:
+    """When its sender last heard the daemon. Without a stamp, it is taken to know of all that has happened."""
+    return stamp_time(request) if STAMP in request.headers else math.inf
 
 
 def require_in_time(request: web.Request) -> None:

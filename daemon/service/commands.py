@@ -5,6 +5,7 @@ A job that is well formed but cannot run is no refused command: it is recorded, 
 """
 
 import asyncio
+import math
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -88,6 +89,7 @@ class Commands:
         self._dry_runs = 0
         self._plc_dry_runs: set[asyncio.Task[None]] = set()
         self._polls_wait_until = 0.0
+        self._held_at = -math.inf
 
     @property
     def cell(self) -> Cell:
@@ -104,16 +106,17 @@ class Commands:
             raise still_starting()
         return msgspec.structs.replace(EncodedJob.of(decode_job(body)), refusal=still_starting())
 
-    async def submit(self, job: EncodedJob, client: str, received: float) -> Submission:
+    async def submit(self, job: EncodedJob, client: str, received: float, heard: float = math.inf) -> Submission:
         """Take a client's job, and return once its id is on the disk. The same id never runs twice.
 
         Args:
             received: when its request began, by `time.monotonic`. A stop since then aborts it.
+            heard: when its client last heard the daemon. So does a stop since then.
 
         Raises:
             MotionError: ID_CONFLICT if the id belongs to another job, and BUSY if the queue is full.
         """
-        handle = JobHandle.from_client(job, client, received)
+        handle = JobHandle.from_client(job, client, received, heard)
         if job.id and (known := await self._recorder.find(job.id)):
             if known.digest != handle.digest:
                 self.turn_away(client, conflict := f"id {job.id!r} was used for another job")
@@ -210,10 +213,13 @@ class Commands:
 
     async def hold(self, client: str) -> None:
         """Ramp to rest on the path. The hold lasts until a resume, over a restart too."""
+        self._held_at = time.monotonic()
         await self._set_client_hold(client, True)
 
-    async def resume(self, client: str) -> None:
-        """Release the clients' hold, unless the PLC holds too."""
+    async def resume(self, client: str, heard: float = math.inf) -> None:
+        """Release the clients' hold, unless the PLC holds too, or a hold has come since the client `heard` of us."""
+        if heard < self._held_at:
+            raise MotionError(ErrorCode.STALE_REQUEST, "a hold has overtaken this resume, so the robot stays held")
         controls = self._machine.controls
         if replace(controls, client_hold=False).held_by:
             raise MotionError(ErrorCode.HELD_BY_PLC, f"the robot stays held by: {', '.join(controls.held_by)}")

@@ -58,8 +58,7 @@ class HoldToRun:
         if held_by := machine.controls.held_by:
             code = ErrorCode.BUSY if machine.controls.client_hold else ErrorCode.HELD_BY_PLC
             raise MotionError(code, f"the robot is held by: {', '.join(held_by)}; release that first")
-        # An abort since the client last heard of the robot was meant for this job too.
-        handle = JobHandle.from_client(self._encoded(order), client, heard)
+        handle = JobHandle.from_client(self._encoded(order), client, time.monotonic(), heard)
         handle.lease, handle.view.override = lease, lease.override
         what = f"jog {order.jog.axis} along the {order.jog.along}" if order.jog else "job"
         self._recorder.event("manual", f"http {client}: {what} at {lease.override} %, as {handle.view.id}")

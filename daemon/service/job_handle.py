@@ -1,6 +1,7 @@
 """A job on its way through the service, from its arrival to its outcome."""
 
 import asyncio
+import math
 import secrets
 import time
 from collections.abc import Callable
@@ -35,6 +36,7 @@ class JobHandle:
     digest: str = ""  # of the job, if its client chose the id and so may post it again
     registers: list[int] | None = None  # as a PLC wrote them, for the run log
     received: float = field(default_factory=time.monotonic)
+    heard: float = math.inf  # when its client last heard the daemon, if it says so
     master: str | None = None  # the PLC on whose heartbeat the job depends
     last_beat: float | None = None  # when that PLC was last seen alive
     stored: asyncio.Future[None] | None = None  # done once the id is on the disk
@@ -48,9 +50,9 @@ class JobHandle:
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
     @classmethod
-    def from_client(cls, job: EncodedJob, address: str, received: float) -> "JobHandle":
+    def from_client(cls, job: EncodedJob, address: str, received: float, heard: float = math.inf) -> "JobHandle":
         view = JobView(job.id or f"job-{secrets.token_hex(8)}", f"http {address}", _now())
-        return cls(job, view, job.digest if job.id else "", received=received)
+        return cls(job, view, job.digest if job.id else "", received=received, heard=heard)
 
     @classmethod
     def from_plc(cls, order: PlcOrder) -> "JobHandle":

@@ -299,7 +299,7 @@ class Machine:
         if handle.job.recovers:
             handle.job = self.recovery.bound(handle.job, is_busy=bool(self.queue))
         refusal, gap = self._refusal_of(handle), self.queue.gap
-        overtaken_by = handle.dropped_by or self._stop_since(handle.received)
+        overtaken_by = handle.dropped_by or self._stop_since(min(handle.received, handle.heard))
         if not (refusal or overtaken_by or gap):
             self._enqueue(handle)  # before the record, since planning takes longer than storing
         self._recorder.job_received(handle, self.fault)

@@ -151,6 +151,16 @@ def test_a_resume_or_a_job_whose_sender_has_given_up_is_not_carried_out_but_a_st
     assert button.request("POST", "/resume", None, button.fresh_stamp())[0] == 200
 
 
+def test_no_order_undoes_a_stop_that_has_overtaken_it(daemon):
+    button, patient = Button(daemon), {"Motiond-Timeout": "60"}
+    stamp = button.fresh_stamp()
+    daemon.post("/abort")
+    assert button.request("POST", "/jobs", {"program": 1}, stamp, patient)[1]["outcome"] == "aborted"
+    daemon.post("/hold")
+    assert code(button.request("POST", "/resume", None, stamp, patient)) == ErrorCode.STALE_REQUEST
+    assert daemon.status()["held_by"] and motiond("resume", "--config", daemon.config).returncode == 0
+
+
 def test_a_program_runs_at_its_override_goes_on_after_a_release_and_matches_its_preview(daemon):
     preview = daemon.post("/preview", {"program": 1})
     since, button = daemon.plant.received, Button(daemon).press(job={"program": 1}, override=40)
