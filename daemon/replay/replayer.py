@@ -1,6 +1,6 @@
 """Takes the jobs of run logs through the checks and the tracking analysis, and adds up the answers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -49,6 +49,7 @@ def replay(source: Path | Sequence[Path] | Logs, observers: Sequence[Observer] |
     logs.listeners += [shift.take, lambda event: None if event.severity == "routine" else notable.add(event)]
     logs.listeners += [observer.hear for observer in observers or ()]
     cell: Cell | None = None
+    cells: dict[tuple[str, str], None] = {}  # the robot and the driver of the jobs
     begun: dict[LoggedJob, tuple[JobCheck, TrackingAnalysis, DemandAnalysis]] = {}
     for job, ticks in logs:
         if job.cell is not cell:
@@ -73,6 +74,7 @@ def replay(source: Path | Sequence[Path] | Logs, observers: Sequence[Observer] |
         figures = asdict(summarize(job, analysis)) | asdict(answers)
         one = JobReplay(**figures, sound=answers.flaw is None, demand=demand.result())
         _add(result, one, logs.in_use)
+        cells[one.robot, one.driver] = None
         for observer in observers or ():
             observer.end(job, one, check.reproduced_plan)
         if observers is None:
@@ -80,7 +82,13 @@ def replay(source: Path | Sequence[Path] | Logs, observers: Sequence[Observer] |
     if not logs.ids:
         result.shift = shift.result(datetime.now(UTC) if logs.in_use else None)
         result.events, result.event_count = notable.after(), notable.count
+    _name_cells(result, cells if logs.ids else logs.cells)
     return _conclude(result, logs)
+
+
+def _name_cells(result: Replay, cells: Collection[tuple[str, str]]) -> None:
+    result.robot, result.driver = (", ".join(dict.fromkeys(cell[part] for cell in cells)) for part in (0, 1))
+    result.cells = [f"{robot} on {driver}" for robot, driver in cells]
 
 
 def _add(result: Replay, job: JobReplay, in_use: bool) -> None:
@@ -109,8 +117,6 @@ def _add(result: Replay, job: JobReplay, in_use: bool) -> None:
 
 
 def _conclude(result: Replay, logs: Logs) -> Replay:
-    result.robot, result.driver = (", ".join(dict.fromkeys(cell[part] for cell in logs.cells)) for part in (0, 1))
-    result.cells = [f"{robot} on {driver}" for robot, driver in logs.cells]
     result.notes += logs.flaws[not result.first_difference :][:MAX_NOTES]
     unreadable = next(iter(logs.flaws), None)
     result.first_difference, result.first_flaw = result.first_difference or unreadable, result.first_flaw or unreadable

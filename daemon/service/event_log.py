@@ -28,12 +28,12 @@ class EventLog:
     def __init__(self, run_log: RunLog) -> None:
         self._run_log = run_log
         self._latest = LatestEvents(KEPT_EVENTS)
-        self._narrator = Narrator(lambda event: self._latest.add(event))
+        self._narrator = Narrator(self._keep)
         self._edition = secrets.token_hex(4)  # of the events' numbers, so that no other daemon's cursor fits
         self._standing: dict[str, EventRecord] = {}
         self._lost = 0
         self._first_file: Path | None = None
-        self._began = time.time()
+        self._began = wall_time(time.time())  # as the first event has it
         self._earlier: asyncio.Task[None] | None = None
 
     def write(self, record: Entry, size: int = 0) -> Path:
@@ -78,11 +78,18 @@ class EventLog:
         events = latest.after(int(digits) if continues else 0, routine)
         return EventsView(events[-limit:], f"{self._edition}-{latest.count}", continues and len(events) <= limit)
 
+    def _keep(self, event: Event) -> None:
+        self._began = self._began if self._latest.count else event.time
+        self._latest.add(event)
+
     async def _add_earlier(self, read_earlier: ReadEarlier, first_file: Path) -> None:
         try:
             earlier = await read_earlier(first_file, KEPT_EVENTS)
         except MotionError as error:
-            earlier = [Event(wall_time(self._began), Kind.MISSING, "trouble", f"Missing from the history: {error}")]
+            earlier = [Event(self._began, Kind.MISSING, "trouble", f"Missing from the history: {error}")]
+        for event in earlier:
+            if event.kind == Kind.MISSING:
+                event.ends = event.ends or self._began
         if earlier:
             self._latest = LatestEvents(KEPT_EVENTS, [*earlier, *self._latest.after()])
             self._edition = secrets.token_hex(4)

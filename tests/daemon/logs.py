@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from motiond.daemon.cell.loading import load_cell
 from motiond.daemon.client.process import write_cell
@@ -14,6 +15,8 @@ from motiond.daemon.runlog.plans import plan_record
 from motiond.daemon.runlog.reader import LogReader
 from motiond.daemon.runlog.records import EventRecord, JobRecord, OutcomeRecord, SpliceRecord, TickRecord
 from motiond.daemon.runlog.writer import _File
+from motiond.daemon.service.control_events import control_changes
+from motiond.daemon.service.controls import Controls
 from motiond.daemon.status.outcomes import Outcome, Problem
 from motiond.daemon.streamer.execution import Execution
 from motiond.daemon.streamer.feedback_monitor import FeedbackMonitor
@@ -46,6 +49,7 @@ class Recorder:
         self.plant = Plant(directory, self.cell.robot.home)
         self._position, self.now, self._count = self.plant.position.copy(), 100.0, 0
         self._execution = self._running_id = None
+        self._controls = Controls()
         self._watch.take(self._driver.tick(self.now, None).feedback)
 
     def __enter__(self):
@@ -73,17 +77,19 @@ class Recorder:
             return
         run = Run(self._count, plan.prepared, plan.ramp_limits, self._execution.rate if point else 1.0, None)
         splice = self._splice(job.id, run, point) if point else ()
+        self._controls = self._controls if point else Controls()
         self._execution = self._execution or Execution(run, self.cell, self._driver, self._watch)
         self._running_id = job.id
         record, parts = plan_record(plan, start, self._position.tolist(), self.now, *splice)
-        for entry in (JobRecord(job.id, "http 127.0.0.1", self.now, job, None, record), *parts):
+        for entry in (JobRecord(job.id, "http 127.0.0.1", self.now, job, None, record, started=self.now), *parts):
             write(entry)
         if ended := self._stream(rates or {}, each_tick, until):
             self._execution = None
             self._position = np.array(self._position if ended.commanded is None else ended.commanded)
             if problem := ended.error and Problem.of(ended.error):
-                write(EventRecord(self.now, "fault", problem.message))
+                write(EventRecord(self.now, "fault", f"Fault: {problem.message}", job=job.id, error=problem))
             write(OutcomeRecord(job.id, self.now, ended.outcome, problem, None, ended.tracking))
+            self._file._writer.flush()
 
     def _splice(self, job_id, run, point):
         spliced = self._execution.splice(Splice(run, point.number, point.at), 0.0)
@@ -93,20 +99,26 @@ class Recorder:
         self._file.write(end)
         return SpliceRecord(self._running_id, point.at), spliced.approach
 
+    def _order(self, rate, tick):
+        before, self._controls = self._controls, Controls(client_hold=not rate, override=round(100 * rate) or 100)
+        self._execution.rate = rate
+        for _, record, _ in control_changes(before, self._controls, "http 127.0.0.1", self.now):
+            self._file.write(replace(record, tick=tick, rate=rate, job=self._running_id))
+
     def _stream(self, rates, each_tick, until):
         execution, tick = self._execution, 0
         while tick != until:
             self.now += TICK
             if tick in rates:
-                rate = execution.rate = rates[tick]
-                self._file.write(EventRecord(self.now, "controls", f"override {100 * rate:.0f} %", tick, rate))
+                self._order(rates[tick], tick)
             if each_tick:
                 each_tick(tick)
             command = execution.command(self.now)
             report = self._driver.tick(self.now, command)
             if report.feedback:
                 self._watch.take(report.feedback)
-            self._file.write(execution.supervise(self.now, tick % 7 * 1.37e-5, command, report))
+            if record := execution.supervise(self.now, tick % 7 * 1.37e-5, command, report):  # not in a long hold
+                self._file.write(record)
             if (tick := tick + 1) % FLUSH_TICKS == 0:
                 self._file._writer.flush()
             if ended := execution.ending(self.now):

@@ -29,7 +29,7 @@ def test_two_slots_are_tended_with_the_door_and_the_parts_in_step(tmp_path, comp
         daemon.stop()
     events = daemon.records(EventRecord)
     assert [event.message for event in events if event.kind == "carried"] == 2 * CYCLE
-    assert [event.message for event in events if event.kind == "watch"][-4:] == 2 * ["in_machine", "none"]
+    assert [event.on for event in events if event.name == "in_machine"][-4:] == 2 * [True, False]
     for tool in tables["tools"].values():
         places = tool_poses(setpoints, tool=tool["pose"])[:, :3, 3]
         for target in ([920, -750, 680], [600, -670, 680], [1400, 300, 780]):  # slots 5 and 6, and the chuck

@@ -28,6 +28,7 @@ def run(args: argparse.Namespace) -> int:
 
             import structlog
 
+            import motiond.daemon.replay.report.of_job  # noqa: F401  # before the fork, so that a report starts at once
             from motiond.daemon.cell.loading import load_cell
             from motiond.daemon.cell.unit_warnings import unit_warnings
             from motiond.daemon.graphics.scene import draw_robot

@@ -31,7 +31,7 @@ class Stories:
             if self._latest and len(self._latest.after) < NEIGHBOURS:
                 self._latest.after.append(event)
         elif event.outcome is Outcome.UNKNOWN:  # it is told at the next start, after much else
-            self._ended[event.job] = self._open.pop(event.job, None) or Story(list(self._recent))
+            self._ended[event.job] = self._open.pop(event.job, Story(list(self._recent)))
             self._ended[event.job].after.append(event)
         else:
             if event.job not in self._open:

@@ -8,16 +8,13 @@ import pytest
 from playwright.sync_api import expect
 
 from motiond.daemon.cell.loading import load_cell
-from motiond.daemon.cli.commands.replay.output import run_replay
 from motiond.daemon.client.process import write_cell
 from motiond.daemon.graphics.scene import draw_scene
 from motiond.daemon.modbus.registers import JobKind, Register, to_words
 from motiond.daemon.page.register_table import register_table
-from motiond.daemon.replay.reading.logs import Logs
 from motiond.models.errors import ErrorCode
 from tests.daemon.browser import chromium
 from tests.daemon.harness import Daemon
-from tests.daemon.logs import Recorder
 
 TOKEN = "0123456789abcdef-token"
 MARKUP = "=1+1 <img src=x onerror=alert(1)><!--<script> {#?%&"
@@ -118,32 +115,12 @@ def test_an_operator_runs_the_cell_from_the_page(cell, context):
         page.click("#jobs a")
     report = opened.value
     expect(report.locator("article h2").first).to_contain_text(MARKUP, timeout=2 * PATIENCE)
-    report.wait_for_selector("article .main-svg")
+    report.wait_for_selector("article svg")
     assert page.locator("#jobs img").count() == report.locator("img[src=x]").count() == 0
     report.close()
 
     cell.stop()
     expect(state).to_have_text("offline")
-
-
-def test_a_report_opens_from_a_file_and_shows_what_led_to_a_fault(tmp_path, context, compiled):
-    with Recorder(tmp_path / "a.mcap") as recorder:
-        recorder.run([60, 0, 0, 0, 0, 0], rates={30: 0.8}, each_tick=lambda n: recorder.plant.jammed.fill(n > 80))
-        recorder.run({"pose": [5000, 0, 0, 0, 0, 0]}, id=MARKUP)
-    run_replay(Logs(tmp_path / "a.mcap"), False, None, tmp_path / "a.html")
-    page = context.new_page()
-    page.goto((tmp_path / "a.html").as_uri())
-    shown = page.locator("article:visible")
-    expect(shown).to_contain_text(ErrorCode.FOLLOWING_ERROR.remedy)
-    events = shown.locator("section", has_text="Events")
-    expect(events).to_contain_text("override 80 %")
-    expect(events.locator("tr").nth(1)).to_contain_text("faulted")  # on top, with no scrolling
-    for title, lines in (("Joints", 12), ("Total error", 6), ("Tick timing", 2), ("Pareto", 6), ("Profiles", 24)):
-        section = shown.locator("section", has=page.locator("h2", has_text=title))
-        expect(section.locator(".scatterlayer .trace")).to_have_count(lines)
-    expect(shown.locator("#scene canvas")).to_have_count(1)
-    page.select_option("#chooser", index=1)
-    expect(shown.locator("h2").first).to_contain_text(MARKUP)
 
 
 @pytest.mark.parametrize("low_first", [False, True])

@@ -49,8 +49,9 @@ def test_a_plc_leads_the_robot_through_a_wait_and_a_door_and_the_run_replays(dae
     result = until(lambda: (found := replay(daemon.logs())).jobs and found.jobs[-1].outcome and found)
     assert result.sound and result.identical, result.first_flaw
     assert any(tick.gated for tick in daemon.records(TickRecord))
-    events = [(event.kind, event.message.rpartition(": ")[2]) for event in daemon.records(EventRecord)]
-    expected = [("waiting", "ready"), ("input", "ready on"), ("input", "door_open on"), ("watch", "inside")]
+    records = daemon.records(EventRecord)
+    events = [(event.kind, event.name) for event in records if event.on and event.job == job]
+    expected = [("waiting", "ready"), ("input", "ready"), ("input", "door_open"), ("output", "inside")]
     assert [event for event in events if event in expected] == expected
     assert daemon.metric("motiond_late_compilations_total") == 0
 
