@@ -194,6 +194,14 @@ def test_a_line_close_to_a_singularity_is_slowed_or_refused_with_a_speed_that_wo
     assert gp25.run(across(-100, path="line", speed=possible, constant_speed=True)).plan.notes == []
 
 
+@pytest.mark.parametrize("path", ["joint", "line"])
+def test_a_refusal_on_a_path_through_poses_gives_the_tools_place(arm, path):
+    through = [down(1100, 0, 400), down(3000, 0, 400)]
+    arm.run({"pose": down(1000, 0, 400)}, tool="torch")
+    error = refusal(arm, {"pose": down(3100, 0, 400), "through": through, "path": path}, tool="torch")
+    assert ", 400.0] mm" in error.message  # the flange is 150 mm higher
+
+
 def test_a_line_through_a_singularity_is_refused(arm):
     arm.run({"joints": [0, 0, 0, 0, 80, 0]})
     error = refusal(arm, {"joints": [0, 0, 0, 0, 100, 0], "path": "line"})
