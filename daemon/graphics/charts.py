@@ -14,6 +14,7 @@ from motiond.models.arrays import Floats
 
 COLOURS = ("#1f77b4", "#e07b00", "#2ca02c", "#d62728", "#9467bd", "#8c564b", "#d660b0", "#555", "#a5a600", "#17a5b8")
 WIDTH, HEIGHT = 1_000_000, 2000  # of the inner drawing; the width leaves room to zoom in
+_ROWS = {"stop": 11, "held": 23, "move": "97%"}  # so that labels of different kinds do not overprint
 
 
 class Line(NamedTuple):
@@ -92,11 +93,7 @@ def chart(
         viewBox=f"0 0 {WIDTH} {HEIGHT}",
         preserveAspectRatio="none",
     )
-    labels = (
-        tag("text", mark.label, x=_percent(x.share(mark.x)), dx=3, y=_ROWS[mark.style], class_=f"mark {mark.style}")
-        for mark in marks
-        if mark.label
-    )
+    labels = (_label(mark, x) for mark in marks if mark.label)
     grid = _grid(x, y, x_labels or [(value, f"{text} {x_unit}") for value, text in x.ticks(8)])
     return tag(
         "figure",
@@ -109,7 +106,10 @@ def chart(
     )
 
 
-_ROWS = {"stop": 11, "held": 23, "move": "97%"}  # so that labels of different kinds do not overprint
+def _label(mark: Mark, x: Axis) -> Markup:
+    share = x.share(mark.x)
+    place = {"dx": -3, "text_anchor": "end"} if mark.style == "stop" and share > 0.8 else {"dx": 3}
+    return tag("text", mark.label, x=_percent(share), y=_ROWS[mark.style], class_=f"mark {mark.style}", **place)
 
 
 def _grid(x: Axis, y: Axis, x_labels: Sequence[tuple[float, str]]) -> Iterator[str]:

@@ -90,5 +90,5 @@ class OldFormat:
             yield override_event(time, percent, source)
         self._holds, self._percent = holds, percent
         if before == (holds, percent):
-            text = f"The PLC at {source} took command, or changed its enable or abort bit"
+            text = f"The PLC at {source} took command, or changed its enable or abort bit{' or override' * bool(holds)}"
             yield EventRecord(time, "controls", text, source=source)

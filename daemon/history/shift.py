@@ -1,7 +1,7 @@
 """A stretch of the history in a few lines: the jobs by outcome, the time lost to each cause, and what to do."""
 
 from collections import Counter
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -13,6 +13,7 @@ from motiond.models.errors import ErrorCode
 OUTCOMES = ("done", "refused", "aborted", "faulted", "unfinished")
 CUT_SHORT = "end of a log"  # the `name` of the event that says so
 USUAL_START = 30.0  # s
+OUT_OF_ORDER = timedelta(seconds=61)  # an event may be told this late; a longer step back is the clock's
 MAX_CAUSES = 200  # inputs can be waited for in any combination
 
 
@@ -64,7 +65,7 @@ class ShiftCounter:
     """Takes the events in order. Its memory does not grow with their number."""
 
     def __init__(self) -> None:
-        self._began: datetime | None = None
+        self._span: list[datetime] = []  # the earliest and the latest time
         self._now: datetime | None = None
         self._jobs: Counter[str] = Counter()
         self._open: set[str | None] = set()  # the jobs
@@ -89,7 +90,7 @@ class ShiftCounter:
         """None if there was no event. Give `now` if the daemon is still running."""
         if now and self._now:
             self._pass_to(now)
-        if not (self._began and self._now):
+        if not self._span:
             return None
         self._standing.pop("daemon", None)  # the logs of a stopped daemon always end so
         for obstacle in self._standing.values():
@@ -97,8 +98,8 @@ class ShiftCounter:
         losses = sorted(filter(_is_worth_telling, self._losses.values()), key=lambda loss: -loss.seconds)
         jobs = self._jobs + Counter(unfinished=len(self._open))
         return Shift(
-            self._began,
-            self._now,
+            min(self._span),
+            max(self._span),
             {outcome: jobs[outcome] for outcome in OUTCOMES if jobs[outcome]},
             sum(loss.seconds for loss in losses),
             self._unknown,
@@ -107,11 +108,11 @@ class ShiftCounter:
         )
 
     def _pass_to(self, time: datetime) -> None:
-        """Time never runs backwards here, though a clock may be set back."""
         obstacle = min(self._standing.values(), default=None)
         if obstacle and self._now and time > self._now and (obstacle.share == 1 or self._open):
             self._losses[obstacle.name].seconds += (time - self._now).total_seconds() * obstacle.share
-        self._began, self._now = self._began or time, max(time, self._now or time)
+        if not (self._now and self._now - OUT_OF_ORDER < time < self._now):
+            self._now, self._span = time, [min([time, *self._span]), max([time, *self._span])]
 
     def _cross_gap(self, event: Event) -> None:
         gap, self._gap = self._gap, []

@@ -39,7 +39,8 @@ def lost_sentence(shift: Shift) -> str:
     span = (shift.ended - shift.began).total_seconds()
     text = "No time was lost."
     if shift.losses:
-        text = f"Time lost: {duration_text(shift.lost)}" + (f", or {100 * shift.lost / span:.0f} %." if span else ".")
+        share = f"{100 * shift.lost / span:.0f}" if shift.lost > span / 100 else "under 1"
+        text = f"Time lost: {duration_text(shift.lost)}, or {share} %."
     return text + (f" Of {duration_text(shift.unknown)}, nothing is known." if shift.unknown >= 0.05 else "")
 
 

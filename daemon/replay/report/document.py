@@ -43,7 +43,7 @@ def render(result: Replay, collector: Collector, logs: Logs) -> Iterator[str]:
         tag("style", Markup(assets.text("report.css"))),
     )
     yield f'<!doctype html>\n<html lang="en">{head}<body>'
-    yield tag("header", heading("h1", "motiond report", " and ".join(result.cells)), *_badges(result, logs))
+    yield tag("header", heading("h1", "motiond report", " and ".join(result.cells)), tag("div", *_badges(result, logs)))
     if logs.ids:
         yield from (notice([note]) for note in result.notes)
     else:
@@ -94,7 +94,7 @@ def _shift(shift: Shift | None, logs: Logs) -> Iterator[str]:
             for time, cause in causes
         ]
         if rows:
-            yield table(("cause", "time\N{NO-BREAK SPACE}lost", "times", "what to do"), rows, (1, 2))
+            yield table(("cause", "time\N{NO-BREAK SPACE}lost", "times", "what to do"), rows, (1, 2), "causes")
     if missing := [*logs.flaws, *logs.gaps]:
         more = [f"and {len(missing) - SHOWN_GAPS} more, which the history has"] * (len(missing) > SHOWN_GAPS)
         yield notice([tag("b", "Missing from the history:"), *missing[:SHOWN_GAPS], *more], "bad")

@@ -10,12 +10,14 @@ from motiond.daemon.graphics.charts import COLOURS, Axis, Line, Mark, chart, ste
 from motiond.daemon.graphics.markup import Markup
 from motiond.daemon.graphics.scene import draw_robot, draw_scene
 from motiond.daemon.replay.analysis.repeats import Repeat
+from motiond.daemon.replay.analysis.tracking import THINNED_STEP
 from motiond.daemon.replay.report.collector import Detail
 from motiond.daemon.replay.report.traces import Curves
 from motiond.daemon.status.events import Kind
 from motiond.models.arrays import Floats
 from motiond.models.robot.model import Robot
 from motiond.models.shapes import NOTHING
+from motiond.models.trajectory import TICK
 from motiond.models.units import MM_PER_M, joint_scale, joint_unit
 
 DRAWN_GROUPS = 10
@@ -56,7 +58,7 @@ class JobFigures:
     def timing(self) -> Iterator[Markup]:
         times, values = self._trace.timing.times - self._trace.began, self._trace.timing.values
         yield self._chart("Speed asked for, %", [Line("", *steps(times[:, 1], 100 * values[:, 1]))], Axis(-8, 125))
-        late = Line("", times[:, 0], 1e3 * values[:, 0])
+        late = Line("", *self._curve(self._trace.timing, 0, 1e3, measured=False))
         yield self._chart("Tick lateness, ms", [late], Axis.around([late.y], 0.1, [0.0]))
 
     def tool_path(self) -> Iterator[Markup]:
@@ -84,15 +86,25 @@ class JobFigures:
     def _joint_lines(self, curves: Curves, joints: list[int], first_column: int = 0, style: str = "") -> list[Line]:
         names, scales = self._robot.joint_names, joint_scale(self._robot)
         return [
-            Line(names[joint], *self._curve(curves, first_column + joint, scales[joint]), colour(joint), style)
+            Line(
+                names[joint], *self._curve(curves, first_column + joint, scales[joint], not style), colour(joint), style
+            )
             for joint in (joints if curves else ())
         ]
 
-    def _curve(self, curves: Curves, column: int, scale: float) -> tuple[Floats, Floats]:
-        times = curves.times[:, column]
-        points = np.column_stack([times - self._trace.began, curves.values[:, column] * scale])
-        x, y = (points if curves is self._trace.commanded else self._broken(times, points)).T
+    def _curve(self, curves: Curves, column: int, scale: float, measured: bool = True) -> tuple[Floats, Floats]:
+        times, values = self._resting(curves.times[:, column], curves.values[:, column])
+        points = np.column_stack([times - self._trace.began, values * scale])
+        x, y = (self._broken(times, points) if measured else points).T
         return x, y
+
+    def _resting(self, times: Floats, values: Floats) -> tuple[Floats, Floats]:
+        """Where the log leaves out part of a hold, a value stays as it was, and does not slope up to the next."""
+        ends = np.array(self._trace.rests)
+        places = times.searchsorted(ends - THINNED_STEP / 2)
+        ends, places = (each[(places > 0) & (places < len(times))] for each in (ends, places))
+        times = np.insert(times, places, np.minimum(ends, times[places]) - TICK)
+        return times, np.insert(values, places, values[places - 1])
 
     def _broken(self, times: Floats, rows: Floats) -> Floats:
         """No line is drawn across missing feedback."""
@@ -127,7 +139,8 @@ class JobFigures:
             ends.append((str(len(ends) + 1), self._time.high))
         if 0 < len(ends) <= DRAWN_MOVES and not (job and len(job.moves) == 1):
             for (_, begin), (name, end) in pairwise([("", 0.0), *ends]):
-                yield Mark(begin, f"move {name}" * (end - begin > 2 * LABEL_ROOM * self._time.high), "move")
+                room = (end - begin) / self._time.high / LABEL_ROOM
+                yield Mark(begin, f"move {name}" if room > 4 else name * (room > 1), "move")
             yield Mark(ends[-1][1], "", "move")
 
     def _stops(self) -> list[Mark]:

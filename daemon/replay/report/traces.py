@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from motiond.daemon.replay.analysis.tracking import Samples
+from motiond.daemon.replay.analysis.tracking import THINNED_STEP, Samples
 from motiond.daemon.replay.reading.ticks import Ticks
 from motiond.models.arrays import Floats
 
@@ -62,16 +62,20 @@ class Trace:
         errors: the columns of `Samples.errors`, one kind after the other.
         timing: the lateness and the rate of each tick.
         gaps: the times of the samples that came after a silence, as many as can be drawn.
+        rests: likewise, of the ticks that end a stretch of a hold which the log left out.
     """
 
     def __init__(self) -> None:
         self.commanded, self.measured, self.errors, self.timing = Curves(), Curves(), Curves(), Curves()
         self.commanded_path, self.measured_path = Curves(keeping_rows), Curves(keeping_rows)
         self.gaps: deque[float] = deque(maxlen=DRAWN_ROWS)
+        self.rests: deque[float] = deque(maxlen=DRAWN_ROWS)
         self.began = self.ended = self.last_s = 0.0
         self.count = 0
 
     def take(self, ticks: Ticks) -> None:
+        steps = np.diff(ticks.time, prepend=self.ended if self.count else ticks.time[0])
+        self.rests += ticks.time[(steps > THINNED_STEP) & (ticks.late < THINNED_STEP / 2)].tolist()
         self.began, self.ended = self.began if self.count else float(ticks.time[0]), float(ticks.time[-1])
         self.count += len(ticks.time)
         self.timing.add(ticks.time, np.column_stack([ticks.late, ticks.rate]))

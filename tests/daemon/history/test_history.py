@@ -93,6 +93,11 @@ def test_time_in_a_missing_log_is_unknown_and_not_lost():
     assert (shift.lost, shift.unknown, shift.jobs) == (10, 3600, {"unfinished": 1})
 
 
+def test_time_lost_is_counted_after_the_clock_was_set_back():
+    shift = shift_of((3600, Kind.READY, {}), (0, Kind.FAULT, {"error": E_STOP}), (10, Kind.RESET, {}))
+    assert (shift.lost, shift.began) == (10, NOON)
+
+
 def test_what_stands_is_told_once_and_by_a_later_log_alone_too(four_logs, tmp_path):
     assert [event.kind for event in history(tmp_path)] == ["hold", *["note"] * 4]
     assert [(event.kind, event.standing) for event in history(four_logs[2])] == [("hold", True), ("note", False)]

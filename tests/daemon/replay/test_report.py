@@ -70,7 +70,8 @@ def test_a_long_hold_is_drawn_as_it_was(folder, tmp_path):
     during = np.linspace(1.5, 0.39 + HOLD, 200)
     assert np.abs(np.interp(during, *speed.T)).max() < 0.1 and np.interp(0.41 + HOLD, *speed.T) > 99.9
     assert np.ptp(np.interp(during, *measured.T)) < 0.05 and measured[-1, 1] == pytest.approx(20, abs=0.05)
-    assert ">held</text>" in text
+    (error,) = lines_of(text, "Tool's error without lag, mm")["", ""]
+    assert np.ptp(np.interp(during[:-1], *error.T)) == 0 and ">held</text>" in text
 
 
 def test_thinning_keeps_the_peak_of_every_error(folder, tmp_path, monkeypatch):
