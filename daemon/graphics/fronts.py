@@ -28,3 +28,11 @@ def objectives_with(loaded: LoadedRobot | None, motion: Trajectory) -> Floats:
     if loaded:
         objectives[2] = loaded.demand(motion).joules
     return objectives
+
+
+def objective_titles(loaded: LoadedRobot | None) -> tuple[str, str]:
+    """Of jerk and of energy, with their units."""
+    energy = "sum of RMS acceleration, rad or m /s²"
+    if loaded:
+        energy = "J, estimated" if loaded.dynamics.estimates else "J"
+    return "jerk: sum of RMS, rad or m /s³", f"energy: {energy}"
