@@ -15,15 +15,15 @@ from typing import Any
 import structlog
 
 from motiond.daemon.cell.loading import Cell
-from motiond.daemon.graphics.scene import draw_robot
+from motiond.daemon.graphics.motion_drawing import draw_path
 from motiond.daemon.http.api import Api
 from motiond.daemon.http.server import HttpServer
 from motiond.daemon.jobs.library import Library
 from motiond.daemon.modbus.handshake import SIGNAL_NAMES, Handshake
 from motiond.daemon.modbus.server import RtuServer, TcpServer
+from motiond.daemon.page.recent_ticks import RecentTicks
 from motiond.daemon.page.reports import ReportBuilder
 from motiond.daemon.page.routes import PUBLIC, Page
-from motiond.daemon.page.tracking_errors import TrackingErrors
 from motiond.daemon.runlog.header import cell_record
 from motiond.daemon.runlog.writer import RunLog
 from motiond.daemon.service.commands import Commands
@@ -34,6 +34,7 @@ from motiond.daemon.service.outputs import Outputs
 from motiond.daemon.service.planning_client import PlanningClient
 from motiond.daemon.service.recorder import Recorder
 from motiond.daemon.service.recovery import Recovery
+from motiond.daemon.service.signals import prepare_zones
 from motiond.daemon.service.storage.hold_file import HoldFile
 from motiond.daemon.service.storage.job_store import JobStore
 from motiond.daemon.service.storage.repair import repair_files
@@ -46,6 +47,7 @@ from motiond.daemon.workers.fork_server import ForkServer
 from motiond.daemon.workers.pool import Workers
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.kernels.watching import watch_compiler
+from motiond.models.trajectory import Trajectory
 
 HOUSEKEEPING_PERIOD = 0.2  # s
 MORE_TIME = "EXTEND_TIMEOUT_USEC=120000000"
@@ -59,7 +61,7 @@ class Service:
     ) -> None:
         self._cell, self._directory, self._link = cell, directory, link
         self._metrics = Metrics(cell.robot.dynamics)
-        self._tracking_errors = TrackingErrors(cell.robot)
+        self._recent_ticks = RecentTicks(cell.robot)
         self._workers = Workers(fork_server, self._on_late_compilation)
         self._workers.guard.residents = lambda: [os.getpid(), link.pid, fork_server.pid]
         self._planner = PlanningClient(library, self._workers)
@@ -82,10 +84,13 @@ class Service:
             recorder = Recorder(cell, store, run_log, self._metrics)
             hold = HoldFile(self._directory)
             controls = Controls(client_hold=hold.held, signal_names=SIGNAL_NAMES)
+            recorder.daemon_started(controls, outputs.word(held=hold.held))
+            stack.push(lambda _, error, __: recorder.daemon_stopped(error))
             stopped = stack.enter_context(closing(StoppedFile(self._directory, recorder.stored_fault)))
             machine = Machine(cell, self._link, self._planner, recorder, outputs, controls, Recovery(cell, stopped))
             stack.callback(lambda: [task.cancel() for task in self._tasks])
-            addresses = await self._listen(Commands(cell, machine, self._planner, recorder, self._link, hold), stack)
+            commands = Commands(machine, self._planner, recorder, self._link, hold)
+            addresses = await self._listen(commands, ReportBuilder(self._workers, run_log), stack)
             published = stack.enter_context(publish_addresses(self._directory, addresses))
             self._start(
                 repair_files(store, [outputs.kept.file, outputs.parts.kept.file, hold.file, stopped.file, published])
@@ -104,15 +109,15 @@ class Service:
 
     def _on_message(self, machine: Machine, message: object) -> None:
         machine.on_message(message)
-        self._tracking_errors.note(message)
+        self._recent_ticks.note(message)
 
     def _start(self, work: Coroutine[Any, Any, Any]) -> None:
         self._tasks.append(asyncio.create_task(work))
 
-    async def _listen(self, commands: Commands, stack: AsyncExitStack) -> dict[str, Any]:
+    async def _listen(self, commands: Commands, reports: ReportBuilder, stack: AsyncExitStack) -> dict[str, Any]:
         """Open the front ends, and return the host and port of each."""
         file, handshake = self._cell.file, Handshake(commands)
-        page = Page(commands, handshake, self._tracking_errors, ReportBuilder(self._workers.guard))
+        page = Page(commands, handshake, self._recent_ticks, reports)
         http = HttpServer(file.http, Api(commands), page.routes, public_paths=PUBLIC)
         stack.push_async_callback(http.close)
         addresses = {
@@ -174,9 +179,8 @@ class Service:
 
 def _load_kernels(cell: Cell) -> None:
     """Those that the loop itself runs: to draw the robot, and to see which zones it is in."""
-    draw_robot(cell, cell.robot.home)
-    for zone in cell.collisions.scene.passable:
-        cell.collisions.zone_alone(zone.name).is_clear(cell.robot.home)
+    draw_path(cell.robot, Trajectory.still(cell.robot.home, 1.0))
+    prepare_zones(cell)
 
 
 def _report_missing(store: JobStore, outputs: Outputs) -> None:

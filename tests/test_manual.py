@@ -22,7 +22,7 @@ from motiond.daemon.jobs.planning import JobPlanner
 from motiond.models.trajectory import JointState
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 DEFAULT_PORTS = re.compile(r"\b(5020|8750)\b")
 OFFLINE = ("ik", "plan", "export", "runs", "replay")
@@ -205,7 +205,7 @@ def test_links_and_named_files_exist(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {*re.findall(r"\(docs/([\w-]+\.md)", PAGES["README.md"].read_text()), "README.md"} == set(PAGES)
+    assert {*re.findall(r"\(docs/(?:\w+/)?([\w-]+\.md)", PAGES["README.md"].read_text()), "README.md"} == set(PAGES)
 
 
 def test_each_benchmark_replaces_only_its_own_tables(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -48,6 +49,7 @@ _Lift = Annotated[
 ]
 _Line = Annotated[int, Meta(ge=1, le=1 << 40)]
 _Headings = Annotated[list[Annotated[str, Meta(max_length=80)]], Meta(max_length=MAX_UNUSED)]
+_HeldDown = Annotated[bool, Meta(description="Only in run logs: the jog of a button, which `[jog]` does not bound.")]
 _Bounds = Annotated[list[NonNegative], Meta(min_length=6, max_length=6)]
 
 
@@ -106,6 +108,7 @@ class Move(Record, frozen=True, omit_defaults=True):
     lead_in: _Lead = 0.0
     lead_out: _Lead = 0.0
     lift_off: _Lift | None = None
+    held_down: _HeldDown = False
 
     def __post_init__(self) -> None:
         targets = 6 - [self.joints, self.pose, self.position, self.point, self.drive, self.jog].count(None)
@@ -117,9 +120,8 @@ class Move(Record, frozen=True, omit_defaults=True):
         in_space = self.pose or self.position or self.point is not None
         if self.jog is not None or not targets:
             standing = ("wait", "timeout", *(() if self.carry is None else ("carry", "tool")))
-            self._allow_only(
-                *(("jog", "along", "tool", "frame", "locked") if targets else standing), "dwell", "outputs", "safe"
-            )
+            jogging = ("jog", "along", "tool", "frame", "locked", "held_down")
+            self._allow_only(*(jogging if targets else standing), "dwell", "outputs", "safe")
         for wrong, problem in (
             (self.carry is True, "carry takes the name of a part, or false"),
             (
@@ -164,9 +166,9 @@ class Move(Record, frozen=True, omit_defaults=True):
         ):
             if wrong:
                 raise ValueError(problem)
-        for index, place in enumerate(self.through):
+        for number, place in enumerate(self.through, 1):
             if len(place) != 6 and not isinstance(place, str) and (len(place), self.path) != (3, "arc"):
-                raise ValueError(f"through[{index}] has {len(place)} numbers; give a pose of 6, or for an arc x y z")
+                raise ValueError(f"through, entry {number} has {len(place)} numbers; give 6, or for an arc x y z")
         if rows := self.rows:
             for count in (*filter(None, (len(rows.speed), len(rows.lines))), *map(len, rows.outputs.values())):
                 if count != len(self.through):
@@ -292,6 +294,20 @@ def _distinct_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 
 def parse_job(data: object, source: str = "job") -> Job:
+    try:
+        return _checked_job(data, source)
+    except MotionError as error:
+        place = re.compile(rf"({re.escape(source)}: )moves\[(\d+)\]([\w.\[\]]*)")
+        raise error.reworded(place.sub(_counted_from_one, error.message, count=1)) from None
+
+
+def _counted_from_one(place: re.Match[str]) -> str:
+    """`moves[0].via[1]` reads "move 1: via, entry 2", as in every other message."""
+    within = re.sub(r"\[(\d+)\]", lambda index: f", entry {int(index[1]) + 1}", place[3]).replace(".", ": ")
+    return f"{place[1]}move {int(place[2]) + 1}{within}"
+
+
+def _checked_job(data: object, source: str) -> Job:
     if isinstance(data, list) or (isinstance(data, dict) and "moves" not in data and TARGETS & data.keys()):
         raise MotionError(ErrorCode.INVALID_REQUEST, f'{source}: a job lists its moves, as in {{"moves": [{{...}}]}}')
     _refuse_file_names(data, source)
@@ -331,6 +347,8 @@ def _idle_key(move: Move) -> str | None:
     """A key that would have no effect. `Move` cannot refuse these, since the resolved moves in run logs have them."""
     if move.near is not None and move.path in _TOOL_PATHS:
         return "near has no effect on a line or an arc; give it to a joint move before"
+    if move.held_down:
+        return "held_down is for the daemon to set; jog by a button with POST /manual"
     if move.near == []:
         return "near is empty; give a value for each joint, or leave it out"
     if move.frame is not None and move.along in ("joints", "tool"):

@@ -5,20 +5,25 @@ A job that is well formed but cannot run is no refused command: it is recorded, 
 """
 
 import asyncio
+import math
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import msgspec
 
+from motiond.daemon.cell.calibration import Calibrate, Calibration
 from motiond.daemon.cell.loading import Cell
 from motiond.daemon.cell.signal_tables import names_of
+from motiond.daemon.cell.teaching import WATCH_TIME, Teach, position_at_rest
 from motiond.daemon.jobs.carrying import with_carry
 from motiond.daemon.jobs.catalog import Catalog
 from motiond.daemon.jobs.job import decode_job
+from motiond.daemon.service.cell_changes import CellChanges
 from motiond.daemon.service.controls import Controls
+from motiond.daemon.service.hold_to_run import HoldToRun
 from motiond.daemon.service.job_handle import JobHandle
 from motiond.daemon.service.job_queue import Gap
 from motiond.daemon.service.machine import Machine, StopKind, still_starting
@@ -27,6 +32,8 @@ from motiond.daemon.service.plc_order import PlcOrder
 from motiond.daemon.service.recorder import Recorder
 from motiond.daemon.service.storage.hold_file import HoldFile
 from motiond.daemon.service.transitions import MachineState
+from motiond.daemon.status.commissioning import Taught
+from motiond.daemon.status.events import EventsView, Kind
 from motiond.daemon.status.outcomes import Outcome, Problem
 from motiond.daemon.status.views import DryRunView, JobView, LibraryView, StatusView
 from motiond.daemon.streamer.link import StreamerLink
@@ -34,7 +41,7 @@ from motiond.daemon.streamer.messages import PoseFix
 from motiond.daemon.workers.tasks import EncodedJob
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.shapes import NOTHING, in_order
-from motiond.models.trajectory import JointState
+from motiond.models.trajectory import JointState, Trajectory
 from motiond.models.units import MM_PER_M, joint_unit, joints_from_user, joints_to_user, pose_to_user
 
 MAX_DRY_RUNS = 4
@@ -68,14 +75,14 @@ class Commands:
 
     def __init__(
         self,
-        cell: Cell,
         machine: Machine,
         planner: PlanningClient,
         recorder: Recorder,
         link: StreamerLink,
         hold: HoldFile,
     ) -> None:
-        self.cell = cell
+        cell = machine.cell
+        self.hold_to_run, self._changes = HoldToRun(machine, recorder), CellChanges(machine, planner, recorder)
         self._machine, self._planner, self._recorder, self._link, self._hold = machine, planner, recorder, link, hold
         self._capabilities = cell.driver.capabilities()
         self._joint_units = [joint_unit(cell.robot, joint) for joint in range(cell.robot.dof)]
@@ -84,6 +91,12 @@ class Commands:
         self._dry_runs = 0
         self._plc_dry_runs: set[asyncio.Task[None]] = set()
         self._polls_wait_until = 0.0
+        self._held_at = -math.inf
+
+    @property
+    def cell(self) -> Cell:
+        """The one in force, which a reload replaces."""
+        return self._machine.cell
 
     # Jobs
 
@@ -95,16 +108,17 @@ class Commands:
             raise still_starting()
         return msgspec.structs.replace(EncodedJob.of(decode_job(body)), refusal=still_starting())
 
-    async def submit(self, job: EncodedJob, client: str, received: float) -> Submission:
+    async def submit(self, job: EncodedJob, client: str, received: float, heard: float = math.inf) -> Submission:
         """Take a client's job, and return once its id is on the disk. The same id never runs twice.
 
         Args:
             received: when its request began, by `time.monotonic`. A stop since then aborts it.
+            heard: when its client last heard the daemon. So does a stop since then.
 
         Raises:
             MotionError: ID_CONFLICT if the id belongs to another job, and BUSY if the queue is full.
         """
-        handle = JobHandle.from_client(job, client, received)
+        handle = JobHandle.from_client(job, client, received, heard)
         if job.id and (known := await self._recorder.find(job.id)):
             if known.digest != handle.digest:
                 self.turn_away(client, conflict := f"id {job.id!r} was used for another job")
@@ -139,21 +153,40 @@ class Commands:
 
     def turn_away(self, client: str, cause: str, retry: str | None = None) -> None:
         """A job was lost with no record. Its client may not look at the answer before it posts the next."""
+        self._recorder.event(Kind.TURNED_AWAY, f"A job from {client} was turned away: {cause}", source=f"http {client}")
+        self.end_sequence(client, cause, retry)
+
+    def number_turned_away(self, master: str, number: int, cause: str) -> None:
+        text = f"Sequence number {number} from {master} was turned away: {cause}"
+        self._recorder.event(Kind.TURNED_AWAY, text, source=master)
+
+    def end_sequence(self, client: str, cause: str, retry: str | None = None) -> None:
+        """No job may follow in the place of one that was turned away."""
         message = f"a job from {client} that was to run before it was turned away: {cause}"
         self._machine.note_gap(Gap(MotionError(ErrorCode.ABORTED, message), retry))
 
     async def dry_run(self, job: EncodedJob) -> DryRunView:
         """Plan and verify a job from the present position, but neither run nor record it."""
+        with self._trying(job) as (job, start):
+            if refusal := self._machine.flaw_of(job):
+                raise refusal.with_traceback(None)  # a refused program's error is raised again and again
+            return await self._planner.dry_run(job, start, self._machine.parts.now)
+
+    async def preview(self, job: EncodedJob) -> bytes:
+        """A dry run's motion or refusal, as the JSON of a `Preview`. A refused program is planned, to show why."""
+        with self._trying(job) as (job, start):
+            refusal = self._machine.flaw_of(job)
+            return await self._planner.preview(job, start, self._machine.parts.now, refusal)
+
+    @contextmanager
+    def _trying(self, job: EncodedJob) -> Iterator[tuple[EncodedJob, JointState]]:
         self._require_loaded()
         if self._dry_runs >= MAX_DRY_RUNS:
             raise MotionError(ErrorCode.BUSY, f"{MAX_DRY_RUNS} dry runs are being planned already")
         start = JointState.at_rest(self._machine.robot.start_position())
-        job = self._machine.recovery.bound(job, is_busy=self.has_open_job)
-        if refusal := self._machine.flaw_of(job):
-            raise refusal.with_traceback(None)  # a refused program's error is raised again and again
         self._dry_runs += 1
         try:
-            return await self._planner.dry_run(job, start, self._machine.parts.now)
+            yield self._machine.recovery.bound(job, is_busy=self.has_open_job), start
         finally:
             self._dry_runs -= 1
 
@@ -191,10 +224,13 @@ class Commands:
 
     async def hold(self, client: str) -> None:
         """Ramp to rest on the path. The hold lasts until a resume, over a restart too."""
+        self._held_at = time.monotonic()
         await self._set_client_hold(client, True)
 
-    async def resume(self, client: str) -> None:
-        """Release the clients' hold, unless the PLC holds too."""
+    async def resume(self, client: str, heard: float = math.inf) -> None:
+        """Release the clients' hold, unless the PLC holds too, or a hold has come since the client `heard` of us."""
+        if heard < self._held_at:
+            raise MotionError(ErrorCode.STALE_REQUEST, "a hold has overtaken this resume, so the robot stays held")
         controls = self._machine.controls
         if replace(controls, client_hold=False).held_by:
             raise MotionError(ErrorCode.HELD_BY_PLC, f"the robot stays held by: {', '.join(controls.held_by)}")
@@ -206,13 +242,13 @@ class Commands:
         self._machine.stop(StopKind.CLIENT_ABORT, cause, f"http {client}")
         await self._hold.save(self._machine.controls.client_hold)
 
-    async def reset(self) -> MotionError | None:
+    async def reset(self, source: str | None = None) -> MotionError | None:
         """Reset the driver and clear the latched fault. Return its cause if that still stands."""
-        return await self._machine.reset()
+        return await self._machine.reset(source)
 
-    def reset_at_once(self) -> None:
+    def reset_at_once(self, source: str) -> None:
         """The part of `reset` that needs no wait: clear a fault whose cause has gone already."""
-        self._machine.try_reset()
+        self._machine.try_reset(source)
 
     def set_plc_controls(self, master: str, *, enable: bool, abort: bool, hold: bool, override: int) -> None:
         """From the first call on, these govern every job. The override is 0 to 100 %."""
@@ -255,15 +291,27 @@ class Commands:
     # The cell
 
     async def reload(self) -> LibraryView:
-        """Take the frames, points and programs as they now stand on the disk: all of them, or none."""
-        self._require_no_job()
-        library = await self._planner.reloaded()
-        self._require_no_job()
-        self._planner.adopt(library)
-        catalog = library.catalog
-        self._recorder.event("reload", f"{catalog.point_count} points, {len(catalog.programs)} programs")
-        frames, points = (cast(list[str], msgspec.Raw(names)) for names in (catalog.frame_names, catalog.point_names))
-        return LibraryView(frames, points, catalog.programs, library.reasons, catalog.refused_frames)
+        """Take the cell file and the programs as they now stand on the disk: all of them, or none."""
+        self._require_loaded()
+        return await self._changes.reload()
+
+    async def teach(self, order: Teach, client: str) -> Taught:
+        """Store where the robot stands in the cell file, and reload that."""
+        self._require_loaded()
+        self.cell.file.require_allowed("teaching")
+        first = msgspec.structs.asdict(self.status())
+        await asyncio.sleep(WATCH_TIME)
+        return await self._changes.teach(order, position_at_rest(first, msgspec.structs.asdict(self.status())), client)
+
+    async def calibrate(self, order: Calibrate, client: str) -> Calibration:
+        """Fit a tool or a frame to taught points and, unless it is a dry run, store it as `teach` does."""
+        self._require_loaded()
+        return await self._changes.calibrate(order, client)
+
+    async def listing(self) -> bytes:
+        """The JSON of a `CellView`."""
+        self._require_loaded()
+        return await self._planner.listing(self.describe)
 
     def fix_pose(self, x: float, y: float, yaw: float, age: float) -> None:
         """Correct a tracked base's odometry with an outside measurement that was taken `age` seconds ago."""
@@ -283,14 +331,14 @@ class Commands:
         self._require_loaded()
         return await self._planner.scene()
 
+    @property
+    def running_motion(self) -> tuple[int, Trajectory] | None:
+        """What the streamer has, and a number that tells it from every other of this daemon."""
+        return self._machine.running_motion
+
     def _require_loaded(self) -> None:
         if not self._machine.loaded:
             raise still_starting()
-
-    def _require_no_job(self) -> None:
-        self._require_loaded()
-        if self.has_open_job:
-            raise MotionError(ErrorCode.BUSY, "a job is open; reload when the daemon is idle")
 
     # Status
 
@@ -327,6 +375,8 @@ class Commands:
             carried=in_order(machine.parts.now),
             recovery=machine.recovery.view(),
             tool_speed=self._tool_speed(),
+            manual=machine.manual_job is not None,
+            cell_revision=self._planner.revision,
         )
 
     def signals(self) -> Signals:
@@ -334,6 +384,11 @@ class Commands:
         fault = self.describe(machine.fault) if machine.fault else None
         awaited = machine.signals.awaited
         return Signals(machine.robot.ticks, machine.output_word, machine.controls, fault, machine.fault_count, awaited)
+
+    async def events(self, after: str, limit: int, routine: bool) -> EventsView:
+        """The latest of the history, from memory."""
+        read_earlier = self._planner.earlier_events if self._machine.loaded else None
+        return await self._recorder.history.latest(after, limit, routine, read_earlier)
 
     def metrics(self) -> bytes:
         """In Prometheus' text format."""

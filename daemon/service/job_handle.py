@@ -1,6 +1,7 @@
 """A job on its way through the service, from its arrival to its outcome."""
 
 import asyncio
+import math
 import secrets
 import time
 from collections.abc import Callable
@@ -19,6 +20,14 @@ from motiond.models.trajectory import JointState
 
 
 @dataclass(eq=False)
+class Lease:
+    """What lets a hold-to-run job move."""
+
+    ends: float  # by `time.monotonic`
+    override: int  # %
+
+
+@dataclass(eq=False)
 class JobHandle:
     """Times are from `time.monotonic`."""
 
@@ -27,6 +36,7 @@ class JobHandle:
     digest: str = ""  # of the job, if its client chose the id and so may post it again
     registers: list[int] | None = None  # as a PLC wrote them, for the run log
     received: float = field(default_factory=time.monotonic)
+    heard: float = math.inf  # when its client last heard the daemon, if it says so
     master: str | None = None  # the PLC on whose heartbeat the job depends
     last_beat: float | None = None  # when that PLC was last seen alive
     stored: asyncio.Future[None] | None = None  # done once the id is on the disk
@@ -35,13 +45,14 @@ class JobHandle:
     planning: asyncio.Future[PlanningResult] | None = None
     notes: list[str] = field(default_factory=list)  # besides those of its plan
     dropped_by: MotionError | None = None  # the failure, before it came, of a job that it was to follow
+    lease: Lease | None = None
     on_end: Callable[[JobView], None] | None = None
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
     @classmethod
-    def from_client(cls, job: EncodedJob, address: str, received: float) -> "JobHandle":
+    def from_client(cls, job: EncodedJob, address: str, received: float, heard: float = math.inf) -> "JobHandle":
         view = JobView(job.id or f"job-{secrets.token_hex(8)}", f"http {address}", _now())
-        return cls(job, view, job.digest if job.id else "", received=received)
+        return cls(job, view, job.digest if job.id else "", received=received, heard=heard)
 
     @classmethod
     def from_plc(cls, order: PlcOrder) -> "JobHandle":

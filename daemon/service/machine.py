@@ -29,12 +29,13 @@ from motiond.daemon.service.robot_monitor import RobotMonitor
 from motiond.daemon.service.signals import CellSignals
 from motiond.daemon.service.splicing import AbandonedError, Pace, SpliceAnswer, Splicing, Surroundings
 from motiond.daemon.service.transitions import Event, MachineState, next_state
+from motiond.daemon.status.events import Kind
 from motiond.daemon.status.outcomes import Outcome
 from motiond.daemon.streamer import messages
 from motiond.daemon.streamer.link import StreamerLink
 from motiond.daemon.workers.tasks import EncodedJob, PlanningResult
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.trajectory import JointState
+from motiond.models.trajectory import JointState, Trajectory
 
 RESET_WAIT = 0.25  # s for a driver to report that the cause has gone
 RESPAWN_WAIT = 5.0  # s that a reset waits for a new streamer
@@ -80,6 +81,7 @@ class Machine:
     """Lives on the event loop. Only `run` waits for planning, so every command takes effect at once.
 
     Attributes:
+        cell: the one in force.
         fault: the latched one.
         fault_count: of those latched since the start.
         progress: 0 to 1, of the running job or the last that ran.
@@ -96,13 +98,14 @@ class Machine:
         recovery: Recovery,
     ) -> None:
         self._link, self._planner, self._recorder, self._outputs = link, planner, recorder, outputs
-        self._cell, self._capabilities = cell, cell.driver.capabilities()
+        self.cell, self._capabilities = cell, cell.driver.capabilities()
         self.state = MachineState.LOADING
         self.controls, self.recovery = controls, recovery
         self.queue = JobQueue(cell.file.http.queue)
         self.robot = RobotMonitor(cell, link)
         self.parts = outputs.parts
-        self.parts.on_change = lambda carried: recorder.event("carried", described(carried))
+        self.parts.on_change = lambda carried: recorder.event(Kind.CARRIED, described(carried))
+        recorder.locate_events(self._place)
         self.signals = CellSignals(cell, link, recorder, self.parts)
         self.fault, self.fault_count = recorder.stored_fault, 0
         self.progress = 0.0
@@ -120,6 +123,11 @@ class Machine:
     @property
     def loaded(self) -> bool:
         return self.state is not MachineState.LOADING
+
+    @property
+    def manual_job(self) -> JobHandle | None:
+        """The hold-to-run job, which is alone in the queue."""
+        return self.queue[0] if self.queue and self.queue[0].lease else None
 
     @property
     def output_word(self) -> int:
@@ -148,10 +156,23 @@ class Machine:
         return math.dist(here, ahead) / _SPEED_STEP
 
     @property
+    def running_motion(self) -> tuple[int, Trajectory] | None:
+        return (self._run.number, self._run.plan.prepared.trajectory) if self._run else None
+
+    @property
     def _job_outputs(self) -> int:
         # A hold counts between jobs too, or a job that ends under it would switch the outputs back on.
         at_rest = self.state not in (MachineState.MOVING, MachineState.STOPPING)
         return self._outputs.word(held=self.controls.rate == 0 and at_rest)
+
+    def _place(self) -> tuple[str | None, int | None]:
+        """The job that the robot is at, and the number of its move."""
+        if (run := self._run) is None:
+            return None, None
+        return (run.passing[0] if run.passing else run).handle.view.id, self.move_number or None
+
+    def _note_outputs(self, why: str = "") -> None:
+        self._recorder.outputs_changed(self.output_word, why)
 
     def start_blocker(self, for_plc: bool = False) -> MotionError | None:
         """Why no job can start now."""
@@ -170,6 +191,8 @@ class Machine:
 
     def _fire(self, event: Event) -> None:
         self.state = next_state(self.state, event)
+        if event is Event.CONNECTED:
+            self._recorder.event(Kind.READY, "The controller has answered, and the daemon takes jobs")
         if self.state is MachineState.PLANNING:
             self._job_is_due.set()
 
@@ -200,7 +223,8 @@ class Machine:
             self._recorder.fault_changed(cause)
             cause = cause.reworded(f"dropped by a fault: {cause}")
         elif had_jobs and kind is not StopKind.REFUSAL:
-            self._recorder.event("abort", cause.message)
+            self._recorder.event(Kind.ABORT, cause.message, source=source or None)
+        self._note_outputs(", by the stop")
         self._shutting_down |= kind is StopKind.SHUTDOWN
 
         self._abort_waiting(cause)
@@ -218,15 +242,15 @@ class Machine:
         while self.queue:
             await self.queue[0].ended.wait()
 
-    def try_reset(self) -> bool:
+    def try_reset(self, source: str | None = None) -> bool:
         """Clear the fault unless its cause stands, and say whether none is left."""
         if self.fault and self.robot.problem() is None:
             self.fault = None
             self._fire(Event.RESET)
-            self._recorder.fault_changed(None)
+            self._recorder.fault_changed(None, source)
         return self.fault is None
 
-    async def reset(self) -> MotionError | None:
+    async def reset(self, source: str | None = None) -> MotionError | None:
         """Reset the driver too, and return the cause if it still stands."""
         link = self._link
         if self.fault is None or self.fault.code is ErrorCode.HEARTBEAT_LOST:  # another fault would have hidden it
@@ -238,7 +262,7 @@ class Machine:
             await asyncio.sleep(_RESET_POLL)
         link.send(messages.Reset())
         deadline = time.monotonic() + RESET_WAIT
-        while not self.try_reset() and time.monotonic() < deadline:
+        while not self.try_reset(source) and time.monotonic() < deadline:
             await asyncio.sleep(_RESET_POLL)
         return self.robot.problem() if self.fault else None
 
@@ -247,12 +271,24 @@ class Machine:
     def set_controls(self, controls: Controls, source: str) -> None:
         if controls == self.controls:
             return
-        self.controls = controls
-        self._recorder.controls_changed(controls, source)
-        self._link.send(messages.SetOverride(controls.rate))
+        before, self.controls = self.controls, controls
+        self._recorder.controls_changed(before, controls, source, self._controls_in_force.rate)
+        self._link.send(messages.SetOverride(self._controls_in_force.rate))
         self._follow_hold()
+        self._note_outputs()
         if interlock := controls.interlock():
             self.stop(StopKind.ABORT, interlock)
+
+    @property
+    def _controls_in_force(self) -> Controls:
+        """Of a hold-to-run job's override and the PLC's, the lower counts."""
+        lease, controls = self.manual_job and self.manual_job.lease, self.controls
+        return replace(controls, override=min(controls.override, lease.override)) if lease else controls
+
+    def tell_lease(self) -> None:
+        """It has been renewed."""
+        if self._run and (lease := self._run.handle.lease):
+            self._link.send(messages.Renewal(self._run.number, lease.ends))
 
     def on_plc_heartbeat(self, master: str) -> None:
         if not self.controls.plc_governs:
@@ -274,6 +310,15 @@ class Machine:
         elif self.state is MachineState.HELD and not held:
             self._fire(Event.RESUMED)
 
+    # The cell
+
+    def take_cell(self, cell: Cell) -> None:
+        """Only with no job open, so that no plan outlives the cell that it was verified in."""
+        assert not self.queue
+        self.cell, self._surroundings = cell, self._surroundings._replace(cell=cell)
+        self._recorder.cell_changed(cell)
+        self.signals.take_cell(cell)
+
     # Taking jobs
 
     def submit(self, handle: JobHandle) -> None:
@@ -285,7 +330,7 @@ class Machine:
         if handle.job.recovers:
             handle.job = self.recovery.bound(handle.job, is_busy=bool(self.queue))
         refusal, gap = self._refusal_of(handle), self.queue.gap
-        overtaken_by = handle.dropped_by or self._stop_since(handle.received)
+        overtaken_by = handle.dropped_by or self._stop_since(min(handle.received, handle.heard))
         if not (refusal or overtaken_by or gap):
             self._enqueue(handle)  # before the record, since planning takes longer than storing
         self._recorder.job_received(handle, self.fault)
@@ -311,6 +356,8 @@ class Machine:
         blocker = self.start_blocker(handle.is_from_plc)
         if self.fault:
             return blocker
+        if manual := self.manual_job:  # whoever holds its button expects the robot to stand when it is over
+            blocker = blocker or MotionError(ErrorCode.BUSY, f"the robot is being moved by hand ({manual.view.source})")
         refusal = self.flaw_of(handle.job) or blocker
         return refusal or (replace_blocker(self.queue, handle) if handle.job.replaces else None)
 
@@ -323,6 +370,8 @@ class Machine:
             handle.note_beat(*self._heartbeat.last)
         if handle.job.replaces and len(self.queue) > 2:  # the last is a replacement too, and not yet being planned
             self._end(self.queue[-1], Outcome.ABORTED, replaced_by(handle.view.id))
+        if self.queue:
+            self._recorder.job_queued(handle, len(self.queue))
         self.queue.append(handle)
         self._fire(Event.JOB_QUEUED)
         self._prepare_next()
@@ -414,8 +463,9 @@ class Machine:
         self.parts.offer(plan.load_changes)
         self.signals.note_outputs(self._job_outputs)
         self.signals.publish()  # the streamer may be a new one
-        rate = self.controls.rate
-        return messages.Run(self._run_count, plan.prepared, plan.ramp_limits, rate, handle.last_beat, plan.gates)
+        rate, lease_ends = self._controls_in_force.rate, handle.lease.ends if handle.lease else math.inf
+        number, last_beat = self._run_count, handle.last_beat
+        return messages.Run(number, plan.prepared, plan.ramp_limits, rate, last_beat, plan.gates, lease_ends)
 
     def _prepare_next(self) -> None:
         """Set about the next job: plan it from where the robot will stand, or have it take over."""
@@ -546,9 +596,12 @@ class Machine:
         if sample.tick:
             self._recorder.tick(sample.tick)
         if self._run:  # the streamer judges the controller's problems, and names the cause when the job has ended
+            if sample.fault:
+                self._recorder.fault_found(sample.fault, sample.tick.time if sample.tick else None)
             if sample.stopping and self.state is not MachineState.STOPPING:
                 self._fire(Event.FAULT)
                 self._outputs.cut_off()  # at once: the ramp is long, and may brake past a switch
+                self._note_outputs(", by the stop")
             if sample.tick:
                 self.parts.note_setpoint(sample.time)
             if sample.standing:
@@ -557,6 +610,7 @@ class Machine:
             self.recovery.note(sample, None if self.state is MachineState.STOPPING else self._outputs.word_by_place)
             self.signals.note_outputs(self._job_outputs)
             if switched:
+                self._note_outputs()  # while the move that they belong to is still the running one
                 self._link.send(messages.Switched(self._run.number, sample.reached))
             if sample.tick:
                 self._follow_progress(self._run, sample)
@@ -569,6 +623,7 @@ class Machine:
                 self._fire(Event.CONNECTED)
         if self.loaded and (error := self.signals.take(sample)) and self.state is not MachineState.STOPPING:
             self.stop(StopKind.FAULT, error)
+        self._note_outputs()
 
     def _follow_progress(self, run: _Run, sample: messages.Sample) -> None:
         run.time = sample.time
@@ -590,6 +645,9 @@ class Machine:
         if outcome is Outcome.DONE:
             self.progress = 1.0
             self._outputs.finish()
+            self._note_outputs()
+        elif error and outcome is Outcome.FAULTED:
+            self._recorder.fault_found(error)
         self.parts.end(ended)
         self.recovery.end(outcome, run.passing)
 

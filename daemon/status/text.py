@@ -14,7 +14,9 @@ def shortened(error: MotionError) -> MotionError:
     text, kept = error.message, MAX_MESSAGE // 2 - 3
     if len(text) > MAX_MESSAGE:
         text = f"{text[:kept]} ... {text[-kept:]}"
-    return error.reworded(text)
+    short = error.reworded(text)
+    short.hit = error.hit and error.hit._replace(way=None)  # it may be kept for long, and so stays small
+    return short
 
 
 def named_numbers(names: Iterable[str], values: Iterable[float]) -> str:
@@ -44,12 +46,9 @@ def job_summary(job: dict[str, Any], status: dict[str, Any]) -> str:
         return f"{job['outcome']}: " + "\n  ".join(problem_lines(job["error"]))
     summary = f"{job['outcome']}: planned in {job['planning_time'] * 1e3:.1f} ms, duration {job['duration']:.2f} s"
     summary += turn_text(job.get("turn"))
-    if job["peak_tracking_error"]:
-        error, joint, unit = max(
-            zip(job["peak_tracking_error"], status["joint_names"], status["joint_units"], strict=True)
-        )
-        lag = status["capabilities"]["lag"] * 1e3
-        summary += f", peak tracking error {error:.3f} {unit} on {joint} (with about {lag:.0f} ms of lag)"
+    if peaks := job.get("peak_following_error"):
+        error, joint, unit = max(zip(peaks, status["joint_names"], status["joint_units"], strict=True))
+        summary += f", peak tracking error {error:.3f} {unit}{f' on {joint}' * (error >= 0.0005)} beyond the lag"
     return summary
 
 

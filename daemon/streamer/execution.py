@@ -51,6 +51,7 @@ class Execution:
     Attributes:
         rate: the share of planned speed that is ordered; 0 is a hold.
         last_beat: when the PLC was last known to be alive; None if the job needs no heartbeat.
+        lease_ends: when a hold-to-run job is to stop.
         inputs: as the service last reported them.
         gates: says what the robot waits for, and which watch zones it is about to enter.
     """
@@ -98,6 +99,10 @@ class Execution:
     @property
     def stopping(self) -> bool:
         return self._stop is not None
+
+    @property
+    def fault(self) -> MotionError | None:
+        return self._stop.error if self._stop and self._stop.outcome is Outcome.FAULTED else None
 
     def at_rest(self, now: float) -> bool:
         """The setpoints stand, and so does the robot."""
@@ -279,7 +284,7 @@ class Execution:
 
     def _take_job(self, run: Run, motion: SplicedTrajectory) -> None:
         self._run, self._motion, self._recorder = run, motion, TickRecorder(self._cell.robot.dof)
-        self.rate, self.last_beat = run.rate, run.last_beat
+        self.rate, self.last_beat, self.lease_ends = run.rate, run.last_beat, run.lease_ends
 
     def _has_caught_up(self, now: float) -> bool:
         return self._clock is None or self._clock.has_caught_up(now)
@@ -322,6 +327,7 @@ class Execution:
 
     def _check_following(self, feedback: Feedback) -> MotionError | None:
         """Each joint's following error, and the tool's contour error."""
+        self._feedback.note_following_error(self._recorder.peak_following_error)
         error = self._feedback.check_following_error()
         if error or self._path_monitor is None:
             return error

@@ -41,9 +41,9 @@ def test_one_id_moves_once_however_often_it_is_posted(daemon):
         ({"moves": [{"joint": NEAR}]}, 400, "did you mean 'joints'"),
         ({"moves": []}, 400, "moves"),
         ({"moves": [{}]}, 400, "exactly one target"),
-        ({"moves": [{"pose": [1, 2, 3]}]}, 400, "moves[0].pose"),
-        ({"moves": [{"joints": [0, float("nan")]}]}, 400, "moves[0].joints[1] is nan"),
-        ({"moves": [{"joints": [10**400]}]}, 400, "moves[0].joints"),
+        ({"moves": [{"pose": [1, 2, 3]}]}, 400, "move 1: pose"),
+        ({"moves": [{"joints": [0, float("nan")]}]}, 400, "move 1: joints, entry 2 is nan"),
+        ({"moves": [{"joints": [10**400]}]}, 400, "move 1: joints"),
         ({"id": "../x", **JOB}, 400, "no slash"),
         ({"id": "\ud800", **JOB}, 400, "cannot be used"),
         ({"\ud800": 1, **JOB}, 400, "surrogate"),
@@ -191,7 +191,7 @@ def test_a_token_guards_every_route_and_stays_out_of_the_log(start):
         before = descriptors()
         for _ in range(8):
             deaf = stack.enter_context(socket.create_connection(address, 10))
-            deaf.sendall(b"GET /page/plotly.js HTTP/1.1\r\nHost: localhost\r\n\r\n" * 4)
+            deaf.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n" * 600)
             deaf.recv(1)
         idle = [stack.enter_context(socket.create_connection(address, 10)) for _ in range(12)]
         until(lambda: daemon.status() and descriptors() <= before + 4, 10)
