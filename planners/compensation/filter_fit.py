@@ -25,6 +25,8 @@ _REST = 0.15  # s without motion, after which the delay is estimated afresh
 _CONVINCING = 12.0  # of cost; a sample that a candidate misses by ten times the noise costs it about 3
 # Times the best candidate's cost, so that errors which no filter explains convince of nothing.
 _CLEARLY, _LIKELY = 1.5, 1.15
+_TO_THE_PULSE = math.sqrt(1.5 * _QUANTISATION)  # the largest residual that is no evidence, in units of the noise
+_BY_PATH = 3.0  # times the best candidate's largest residual, by which the assumed range must miss the path
 _BY_TIMING = 30.0  # of cost, where only the timing speaks against the assumed range
 _EXPLAINED = 0.5  # of cost off the path for each sample, up to which a candidate explains the motion
 _LASTING = 10  # samples for which another time must explain the motion
@@ -103,8 +105,10 @@ class FilterFit:
         cost, peak = self._state[self._assumed][:, [_COST, _PEAK]].min(axis=0)
         best = self._state[self._state[:, _COST].argmin()]
         worse = cost > self._cost_beyond(_CLEARLY)
-        evident = peak**2 > 1.5 * _QUANTISATION or cost > best[_COST] + _BY_TIMING
-        explained = worse and evident and best[_OFF_PATH] < _EXPLAINED * self._samples
+        # A servo that creeps into its target is off the path for every candidate, and late as under a longer filter.
+        by_path = peak > max(_TO_THE_PULSE, _BY_PATH * best[_PEAK])
+        by_timing = cost > best[_COST] + _BY_TIMING and best[_PEAK] <= _TO_THE_PULSE
+        explained = worse and (by_path or by_timing) and best[_OFF_PATH] < _EXPLAINED * self._samples
         self._clearly_outside = bool(worse and peak > self._beyond_servos)
         self._explained_for = self._explained_for + 1 if explained else 0
 

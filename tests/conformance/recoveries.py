@@ -138,7 +138,8 @@ class StoppedJob:
         here.bits += [bit for distance, bit in first.switches if distance <= travel]
         first.switches = [(distance - travel, bit) for distance, bit in first.switches if distance > travel]
         if here.bits and legs[self.next - 1].blend is None:  # it may yet have to close in on that target
-            here.blend += 1e-3
+            left = np.linalg.norm(legs[self.next - 1].pose[:3, 3] - here.pose[:3, 3])
+            here.blend += 1e-3 + (left if legs[self.next - 1].bits else 0.0)
         return [here, replace(first, waits_for=None), *legs[self.next + 1 :]]
 
     def _backwards(self, here, safe, exactly):
