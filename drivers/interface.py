@@ -177,9 +177,9 @@ class DriverSettings(Record, frozen=True, kw_only=True):
         """The settings that prepare a job with this share of that error, for a route through a narrow place."""
         return self
 
-    def default_settle_tolerance(self, robot: Robot) -> PerJoint:
-        """For a cell file that states none. A kind may make it depend on the robot's joints."""
-        return self.settle_tolerance
+    def defaults_for(self, robot: Robot) -> dict[str, PerJoint]:
+        """By key, the defaults that depend on the robot's joints."""
+        return {}
 
     def validate(self, robot: Robot) -> None:
         """Refuse, before anything is opened, settings that cannot work with this robot."""

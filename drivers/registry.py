@@ -44,9 +44,8 @@ def driver_settings(table: dict[str, Any], source: str, robot: Robot | None = No
         raise MotionError(ErrorCode.INVALID_CELL, f"{source}: driver: {unknown_name('kind', kind, KINDS)}")
     settings: type[DriverSettings] = _module(kind, "settings").Settings
     parsed = parse(table, settings, ErrorCode.INVALID_CELL, f"{source}: driver")
-    if robot is None or "settle_tolerance" in table:
-        return parsed
-    return replace(parsed, settle_tolerance=parsed.default_settle_tolerance(robot))
+    defaults = {} if robot is None else parsed.defaults_for(robot)
+    return replace(parsed, **{key: value for key, value in defaults.items() if key not in table})
 
 
 def backend(settings: DriverSettings, robot: Robot) -> DriverBackend[Any]:

@@ -52,7 +52,7 @@ class Vehicle(contextlib.AbstractContextManager):
     def __init__(self, directory, robot=None, settings=None, connect=True, **options):
         self.robot, self.directory, self.now = robot or tracked10(), directory, 0.0
         self.rig = Rig(self.robot, directory, Options(**options), self.now)
-        self.settings = driver_settings(self.rig.driver_table | (settings or {}), "test")
+        self.settings = driver_settings(self.rig.driver_table | (settings or {}), "test", self.robot)
         self.driver = backend(self.settings, self.robot).open(directory)
         self.report = self.measured = None
         self.fix_period = 0  # ticks between pose fixes from the ground truth

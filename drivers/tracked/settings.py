@@ -65,9 +65,6 @@ class Settings(DriverSettings, frozen=True, kw_only=True):
     gains: Gains = Gains()
     path_tolerance: Annotated[float, msgspec.Meta(gt=0, le=1000)] = 10.0  # mm, for a job that states none
     skew: Annotated[float, msgspec.Meta(ge=0, le=0.2)] = 0.005  # s by which two motors may be out of step
-    # For tracked10. A base that stands still cannot shed a sideways error, so its tolerances are wider.
-    settle_tolerance: PerJoint = msgspec.field(default_factory=lambda: [15.0, 15.0, 0.5] + [0.05] * 7)
-    following_error: PerJoint = msgspec.field(default_factory=lambda: [100.0, 100.0, 10.0] + [2.0] * 7)
     settle_timeout: Positive = 3.0
 
     def __post_init__(self) -> None:
@@ -104,6 +101,14 @@ class Settings(DriverSettings, frozen=True, kw_only=True):
             takes_pose_fix=True,
             splices=True,
         )
+
+    def defaults_for(self, robot: Robot) -> dict[str, PerJoint]:
+        """A base that stands still cannot shed a sideways error, so its tolerances are wider than the arm's."""
+        arm = len(robot.joint_names[ARM])
+        return {
+            "settle_tolerance": [15.0, 15.0, 0.5] + [0.05] * arm,
+            "following_error": [100.0, 100.0, 10.0] + [2.0] * arm,
+        }
 
     def accuracy(self, robot: Robot) -> Accuracy:
         import numpy as np

@@ -26,11 +26,11 @@ class YaskawaSettings(DriverSettings, frozen=True, kw_only=True):
     zero_offsets: list[Finite] | None = None  # degrees of the model's joint where each axis reads 0
     power_servos: bool = False  # a job may turn the servos on
 
-    def default_settle_tolerance(self, robot: Robot) -> PerJoint:
+    def defaults_for(self, robot: Robot) -> dict[str, PerJoint]:
         from motiond.drivers.yaskawa.axes import axis_order
 
         by_joint = dict(zip(axis_order(robot, self.axes), self.arrival_by_axis(robot.dof), strict=False))
-        return [by_joint.get(joint, _WRIST_AXIS) for joint in range(robot.dof)]
+        return {"settle_tolerance": [by_joint.get(joint, _WRIST_AXIS) for joint in range(robot.dof)]}
 
     def arrival_by_axis(self, count: int) -> list[float]:
         """Degrees within which each axis counts as arrived. A kind that knows its pulse ratios can be exact."""

@@ -8,6 +8,7 @@ import pytest
 import serial
 
 from motiond.daemon.cell.loading import load_cell
+from motiond.daemon.client.process import write_cell
 from motiond.drivers.registry import backend, driver_settings
 from motiond.drivers.tracked.emulator import Options, Rig, emulate
 from motiond.models import Limits, MotionError, load_robot
@@ -32,6 +33,15 @@ def rig(tmp_path):
 def test_the_example_cell_is_wired_like_the_emulator(table, rig):
     assert load_cell(EXAMPLE).robot.tracks.floor_area
     assert table["motors"] == rig.driver_table["motors"]
+
+
+def test_the_default_tolerances_fit_an_arm_with_fewer_joints(table, tmp_path):
+    del table["motors"]["roll"], table["ports"]["arm4"]
+    robot = {"model": "tracked10", "tip": ROBOT.description.moving_joints[-2].link}
+    write_cell(tmp_path / "cell.toml", {"robot": robot, "driver": table, "limits": {"acceleration": 100, "jerk": 500}})
+    driver = load_cell(tmp_path / "cell.toml").driver
+    assert driver.settle_tolerance == [15, 15, 0.5] + [0.05] * 6
+    assert driver.following_error == [100, 100, 10] + [2] * 6
 
 
 @pytest.mark.parametrize(
