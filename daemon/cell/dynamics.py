@@ -1,5 +1,7 @@
 """A cell's robot with its dynamics: the [dynamics] table, torque limits, and the masses of tools and parts."""
 
+from collections.abc import Collection
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -67,30 +69,23 @@ class CellLoads:
         self._tools = {name: _tool_payload(tool) for name, tool in file.tools.items() if tool.mass}
         self._parts = {name: _part_payload(part) for name, part in file.parts.items() if part.mass}
 
-    def loaded(self, tool: str | None, carried: Carried) -> LoadedRobot | None:
-        """For a move with that tool; None if the dynamics are unknown. Equal loads are one object."""
+    def loaded(self, tools: frozenset[str], carried: Carried) -> LoadedRobot | None:
+        """For a job that names these `tools`; None if the dynamics are unknown. Equal loads are one object."""
         if not self._dynamics.known:
             return None
-        mounted, held = (
-            self._mounted(tool, carried),
-            tuple(each for each in in_order(carried) if each.part in self._parts),
-        )
+        changes_tools = self._file.collision.tool_changer
+        mounted = tuple(name for name in self._tools if name in tools or not changes_tools)
+        held = tuple(each for each in in_order(carried) if each.part in self._parts)
         if (key := (mounted, held)) not in self._kept:
             if len(self._kept) >= _MAX_KEPT:
                 self._kept.clear()
             payloads = [self._tools[name] for name in mounted]
+            if self._tools and not mounted:
+                payloads.append(_any_one_of(self._tools.values()))
             payloads += [self._parts[each.part].moved(self._tool_pose(each.tool)) for each in held]
             payload = sum(payloads[1:], payloads[0]) if payloads else None
             self._kept[key] = LoadedRobot(self._dynamics, payload, self.torque_limits)
         return self._kept[key]
-
-    def _mounted(self, tool: str | None, carried: Carried) -> tuple[str, ...]:
-        """With a tool changer, a move that names no tool counts as having the heaviest."""
-        if not (self._file.collision.tool_changer and self._tools):
-            return tuple(self._tools)
-        named = {name for name in (tool, *(held.tool for held in carried)) if name}
-        named = named or {max(self._tools, key=lambda name: self._tools[name].mass)}
-        return tuple(name for name in self._tools if name in named)
 
     def _tool_pose(self, tool: str | None) -> Floats:
         return np.eye(4) if tool is None else pose_from_user(self._file.tools[tool].pose)
@@ -113,6 +108,12 @@ def _torque_limits(robot: Robot, file: CellFile) -> Floats | None:
         problem = f"{robot.name} states no top torques, since {dynamics.efforts_problem}; list them, in N m"
         raise MotionError(ErrorCode.INVALID_CELL, problem)
     return dynamics.top_torques
+
+
+def _any_one_of(tools: Collection[Payload]) -> Payload:
+    """For a tool changer with an unknown tool: the one that reaches farthest, made as heavy as the heaviest."""
+    farthest = max(tools, key=lambda tool: float(np.linalg.norm(tool.center)))
+    return Payload.of_moments(farthest.moments * (max(tool.mass for tool in tools) / farthest.mass))
 
 
 def _tool_payload(tool: ToolTable) -> Payload:

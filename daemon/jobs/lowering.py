@@ -47,17 +47,24 @@ from motiond.planners.sequence.targets import ANGLE_TOLERANCE, within_ranges
 
 def lower(job: Job, cell: Cell, carried: Carried = NOTHING) -> LoweredJob:
     """Refuses what can be told from the job and the cell alone, such as a jog that is too large."""
-    moves, stopping = [], stops_for_outputs(job.moves)
+    moves, stopping, tools = [], stops_for_outputs(job.moves), mounted_tools(job, carried)
     for number, (move, load) in enumerate(zip(job.moves, loads_of(job.moves, carried), strict=True), 1):
         with prefixed(f"move {number}"):
-            moves.append(_lower_move(replace(move, blend=0.0) if number in stopping else move, number, load, cell))
-    defaults, tools = cell.file.planning, {move.tool for move in job.moves if move.tool}
+            ordered = replace(move, blend=0.0) if number in stopping else move
+            moves.append(_lower_move(ordered, number, tools, load, cell))
+    defaults = cell.file.planning
     return LoweredJob(
         moves,
         joint_timing(job, cell),
         Tolerance(job.path_tolerance and job.path_tolerance / MM_PER_M, defaults.path_tolerance / MM_PER_M),
-        cell.collisions.mounted(tools and tools | {held.tool for held in carried if held.tool}),
+        cell.collisions.mounted(tools),
     )
+
+
+def mounted_tools(job: Job, carried: Carried) -> frozenset[str]:
+    """What a tool changer has on throughout the job; nothing if the job does not tell."""
+    named = frozenset(move.tool for move in job.moves if move.tool)
+    return named and named | {held.tool for held in carried if held.tool}
 
 
 def joint_timing(job: Job, cell: Cell) -> JointTiming:
@@ -83,7 +90,7 @@ def jog_speeds(cell: Cell) -> Floats:
     return joints_from_user(robot, np.where(robot.prismatic, bounds.speed, bounds.turn_speed))
 
 
-def _lower_move(move: Move, number: int, load: Load, cell: Cell) -> AnyMove:
+def _lower_move(move: Move, number: int, tools: frozenset[str], load: Load, cell: Cell) -> AnyMove:
     robot = cell.robot
     if (move.drive or move.base == "parked") and not robot.tracks:
         key, remedy = ("drive", "give joints or a pose") if move.drive else ("base", "leave it out")
@@ -98,8 +105,8 @@ def _lower_move(move: Move, number: int, load: Load, cell: Cell) -> AnyMove:
         "switches": tuple(Switch(switch.at / MM_PER_M, _outputs(switch.outputs, cell)) for switch in move.switch),
         "parked": move.base == "parked",
         "waits": bool(move.wait),
-        "loaded": cell.loads.loaded(move.tool, load.carried),
-        "loaded_after": cell.loads.loaded(move.tool, load.carried_after),
+        "loaded": cell.loads.loaded(tools, load.carried),
+        "loaded_after": cell.loads.loaded(tools, load.carried_after),
         **load._asdict(),
     }
     if move.locked:

@@ -13,7 +13,7 @@ from motiond.planners.joint.imgjo.via_geometry import via_path
 from motiond.planners.joint.moving_start import plan_from_state
 from motiond.planners.joint.request import MAX_DURATION, MIN_DURATION, Request, check_fits
 from motiond.planners.polynomials.hull import hull
-from motiond.planners.polynomials.piecewise import columns_of, hermite, knot_values, spline, stretched
+from motiond.planners.polynomials.piecewise import hermite, knot_values, spline, stretched
 from motiond.planners.timing.least_energy import LeastEnergy, thriftiest, thriftiest_stretch
 from motiond.planners.timing.path_timing import time_path
 from motiond.planners.timing.torque import overspeed, torque_limits, usable_limits
@@ -97,8 +97,8 @@ class AlongWaypoints(DynamicPlanner):
         """Timing fits the path anew, which can take it past a via point that is on a limit."""
         request = self._request
         constraints = [*request.constraints, *torque_limits(Loads.constant(self.robot))]
-        motion = columns_of(time_path(_path_of(request), constraints, aim=aim), slice(request.robot.dof))
-        motion = Trajectory(motion.knot_times, motion.coefficients, request.points[-1].copy())
+        timed = time_path(_path_of(request), constraints, aim=aim)
+        motion = Trajectory(timed.knot_times, timed.coefficients[:, :-1], request.points[-1].copy())
         lowest, _, highest, _ = hull(motion.knot_times, motion.coefficients)
         lower, upper = allowed_range(request.robot, motion.start[None])
         if (lowest >= lower - ROUNDING / 2).all() and (highest <= upper + ROUNDING / 2).all():

@@ -56,7 +56,7 @@ def time_path(
             solver.tighten(order, np.where(own > _ROUNDING, own**order * extra / share, 1.0))
     excess = float(excesses.max())
     if start is None and excess < np.inf:
-        return stretched(motion, motion.duration * max(excess, 1.0))
+        return stretched(motion, motion.duration * excess) if excess > 1 else motion
     if not excess <= _ROUNDING:  # slowing the whole motion would change its start
         raise MotionError(
             ErrorCode.INVALID_REQUEST,

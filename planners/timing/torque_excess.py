@@ -7,6 +7,18 @@ from numpy.typing import NDArray
 
 from motiond.models.arrays import Floats
 from motiond.models.kernels.jit import kernel, plain_kernel, subkernel
+from motiond.models.kernels.vector import (
+    WIDTH,
+    Vector,
+    bitmask,
+    broadcast,
+    largest,
+    load,
+    magnitude,
+    maximum,
+    select,
+    sqrt,
+)
 from motiond.models.robot.dynamics.loaded import LoadedRobot
 from motiond.models.trajectory import Trajectory
 
@@ -14,9 +26,8 @@ _PANEL_TRAVEL = 0.05  # rad or m
 _FEWEST_PANELS = 24
 _BATCH = 4000  # panels
 _NODES = np.array([[0.0], [0.25], [0.75], [1 - 1e-9]])  # of a panel, in which the acceleration is a cubic at most
-_BETWEEN = np.vander((1 - np.cos(np.linspace(0.0, np.pi, 25))) / 2, 4) @ np.linalg.inv(np.vander(_NODES[:, 0]))
-
-_Four = tuple[float, float, float, float]
+_POINTS = (1 - np.cos(np.linspace(0.0, np.pi, 3 * WIDTH))) / 2  # at which the cubic through the nodes is judged
+_BETWEEN = (np.vander(_POINTS, 4) @ np.linalg.inv(np.vander(_NODES[:, 0]))).T.copy()
 
 
 def excesses_and_holding(robot: LoadedRobot, motion: Trajectory, usable: Floats) -> tuple[Floats, Floats]:
@@ -64,30 +75,28 @@ def _fill_excesses(nodes: Floats, between: Floats, usable: Floats, excesses: Flo
     Args:
         nodes: (3, nodes, panels, n) the holding torques, the torques without friction, and the viscous ones.
     """
-    for panel in range(nodes.shape[2]):
-        for joint in range(len(usable)):
-            worst, held = excesses[panel], most_held[joint]
+    for joint in range(len(usable)):
+        held = broadcast(most_held[joint])
+        for panel in range(nodes.shape[2]):
             own = nodes[:, :, panel, joint]
-            holdings, torques, frictions = _four(own[0]), _four(own[1]), _four(own[2])
-            for point in range(len(between)):
-                weights = _four(between[point])
-                holding, viscous = _dot(weights, holdings), abs(_dot(weights, frictions))
-                inertial, held = _dot(weights, torques) - holding, max(held, abs(holding))
-                room = usable[joint] - (holding if inertial > 0.0 else -holding)
-                if abs(inertial) + viscous * worst > room * worst * worst:
+            for first in range(0, between.shape[1], WIDTH):
+                holding, viscous = _cubic(own[0], between, first), magnitude(_cubic(own[2], between, first))
+                inertial, held = _cubic(own[1], between, first) - holding, maximum(magnitude(holding), held)
+                room = usable[joint] - select(inertial > 0.0, holding, 0.0 - holding)
+                least_room, worst = usable[joint] - magnitude(holding), excesses[panel]
+                if bitmask(magnitude(inertial) + viscous * worst > room * (worst * worst)):
                     half = viscous / (2.0 * room)
-                    worst = half + math.sqrt(half * half + abs(inertial) / room)
-                if viscous > worst * (usable[joint] - abs(holding)):
-                    worst = viscous / (usable[joint] - abs(holding))
-            excesses[panel], most_held[joint] = worst, held
+                    worst = max(worst, largest(half + sqrt(half * half + magnitude(inertial) / room)))
+                if bitmask(viscous > least_room * worst):
+                    worst = largest(viscous / least_room)
+                excesses[panel] = worst
+        most_held[joint] = largest(held)
 
 
 @subkernel
-def _four(values: Floats) -> _Four:
-    """As a tuple, they stay in registers."""
-    return values[0], values[1], values[2], values[3]
-
-
-@subkernel
-def _dot(a: _Four, b: _Four) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
+def _cubic(at_nodes: Floats, between: Floats, first: int) -> Vector:
+    """Its values at eight points, from the `first` on."""
+    values = broadcast(0.0)
+    for node in range(4):
+        values += load(between, node, first) * at_nodes[node]
+    return values

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from motiond.daemon.jobs.lowering import mounted_tools
 from motiond.daemon.jobs.planning import Plan
 from motiond.daemon.replay.analysis.curves import as_far_along
 from motiond.daemon.replay.reading.jobs import LoggedJob
@@ -27,8 +28,8 @@ def logged_loads(job: LoggedJob, today: Plan | None) -> Loads | None:
         if planned.duration == logged.duration or not len(loads.changes):
             return loads
         return loads._replace(changes=as_far_along(planned, loads.changes, logged))
-    tool = record.job.moves[0].tool if record.job and record.job.moves else None
-    loaded = job.cell.loads.loaded(tool, frozenset(record.plan.carried))
+    carried = frozenset(record.plan.carried)
+    loaded = job.cell.loads.loaded(mounted_tools(record.job, carried) if record.job else frozenset(), carried)
     return Loads.constant(loaded) if loaded else None
 
 

@@ -48,7 +48,7 @@ def _planned(cell: Cell, job: Job, start: Floats, args: argparse.Namespace, with
     seed = defaults.seed if job.seed is None else job.seed
     carried = chosen_parts(args, cell)
     if args.unbounded:
-        loaded = cell.loads.loaded(None, carried)
+        loaded = cell.loads.loaded(frozenset(), carried)
         limits, payload = (loaded.limits, loaded.payload) if loaded else (None, None)
         points = _waypoints(cell, job.moves[0], start, joints_from_user(robot, job.moves[0].joints or []))
         prefer = job.prefer or defaults.prefer
