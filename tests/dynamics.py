@@ -1,13 +1,14 @@
-"""Random inertials for URDF text, and Pinocchio as the judge of torques."""
+"""Random inertials for URDF text, and Pinocchio and MuJoCo as the judges of torques."""
 
 from xml.etree import ElementTree
 
+import mujoco
 import numpy as np
 import pinocchio as pin
 from msgspec.structs import replace
 
 from motiond.models import Robot
-from tests.chains import words
+from tests.chains import joint_xml, words
 from tests.coupled import CoupledJudge
 
 
@@ -68,3 +69,33 @@ class TorqueJudge(CoupledJudge):
     def torques(self, q, qd, qdd):
         states = zip(*self.states(q, qd, qdd), strict=True)
         return np.array([self.ratios @ pin.rnea(self.model, self.data, *state) for state in states])
+
+
+class MujocoJudge(TorqueJudge):
+    """MuJoCo reads the text for itself. Only the table of which joint follows which is shared with Pinocchio's judge."""
+
+    def __init__(self, text, robot, payload=None):
+        super().__init__(text, robot)
+        document = ElementTree.fromstring(text)
+        for part in document.findall("link") + document.findall("joint"):
+            part[:] = [each for each in part if each.tag not in ("visual", "collision", "mimic", "dynamics")]
+        if payload:
+            moments, products = payload.inertia.diagonal() + 1e-13, payload.inertia[np.triu_indices(3, 1)]
+            load = f'<link name="load">{inertial_xml(payload.mass, payload.center, moments, products=products)}</link>'
+            fixed = joint_xml("holds_load", "fixed", robot.description.tip, "load", "")
+            document.extend(map(ElementTree.fromstring, (load, fixed)))
+        spec = mujoco.MjSpec.from_string(ElementTree.tostring(document, encoding="unicode"))
+        spec.compiler.fusestatic = False
+        spec.compiler.boundmass = spec.compiler.boundinertia = 1e-14  # it takes no massless link
+        self._model = spec.compile()
+        self._columns = [self._model.joint(name).dofadr[0] for name in list(self.model.names)[1:]]
+
+    def torques(self, q, qd, qdd):
+        model, data, columns = self._model, mujoco.MjData(self._model), self._columns
+        torques = np.empty((len(q), model.nv))
+        for row, *state in zip(torques, self.values(q), qd @ self.ratios, qdd @ self.ratios, strict=True):
+            data.qpos[columns], data.qvel[columns], data.qacc[columns] = state
+            for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_comVel):
+                stage(model, data)
+            mujoco.mj_rne(model, data, 1, row)
+        return torques[:, columns] @ self.ratios.T

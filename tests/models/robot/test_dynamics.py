@@ -1,4 +1,4 @@
-"""Torques against Pinocchio, joules against sums by hand, and what a robot says of its inertials."""
+"""Torques against Pinocchio and MuJoCo, joules against sums by hand, and what a robot says of its inertials."""
 
 import msgspec
 import numpy as np
@@ -13,11 +13,12 @@ from motiond.planners import plan_move
 from motiond.planners.polynomials.piecewise import stretched
 from tests.chains import chain_urdf, joint_xml, load_text, random_chain, random_joints
 from tests.coupled import random_coupled, with_mimics
-from tests.dynamics import TorqueJudge, inertial_xml, with_inertials, with_random_inertials
+from tests.dynamics import MujocoJudge, TorqueJudge, inertial_xml, with_inertials, with_random_inertials
 from tests.robots import robot_and_judge, robots
 from tests.shared import SHARED_ROBOTS, needs_shared
 
 LOAD = Payload(5.0, (0.02, -0.03, 0.05), [[0.03, 0.002, 0], [0.002, 0.04, 0], [0, 0, 0.05]])
+JUDGES = TorqueJudge, MujocoJudge
 THREE = chain_urdf([("revolute", (0.3, 0, 0), (0, 0, 0), (0, 1, 0), -2, 2)] * 3)
 
 
@@ -25,10 +26,12 @@ def states(robot, count=11):
     return random_joints(robot, count), *np.random.default_rng(1).uniform(-3, 3, (2, count, robot.dof))
 
 
-def assert_equals_pinocchio(text, robot):
+def assert_judges_agree(text, robot):
     for payload in (None, LOAD):
-        expected = TorqueJudge(text, robot, payload).torques(*states(robot))
-        np.testing.assert_allclose(robot.torques(*states(robot), payload), expected, rtol=1e-13, atol=1e-9)
+        found = robot.torques(*states(robot), payload)
+        by_pinocchio, by_mujoco = (judge(text, robot, payload).torques(*states(robot)) for judge in JUDGES)
+        np.testing.assert_allclose(found, by_pinocchio, rtol=1e-13, atol=1e-9)
+        np.testing.assert_allclose(found, by_mujoco, rtol=1e-13, atol=1e-9)
 
 
 def pendulum(folder):
@@ -38,18 +41,18 @@ def pendulum(folder):
 
 
 @pytest.mark.parametrize("name", robots(*BUILT_IN, "ur5e", "tiago_pro"))
-def test_torques_equal_pinocchio_s(name):
+def test_torques_equal_pinocchio_s_and_mujoco_s(name):
     path = model_path(name) if name in BUILT_IN else SHARED_ROBOTS / f"{name}.urdf"
-    assert_equals_pinocchio(path.read_text(), robot_and_judge(name)[0])
+    assert_judges_agree(path.read_text(), robot_and_judge(name)[0])
 
 
-def test_torques_of_random_chains_with_slides_and_mimic_joints_equal_pinocchio_s(tmp_path):
+def test_torques_of_random_chains_with_slides_and_mimic_joints_equal_pinocchio_s_and_mujoco_s(tmp_path):
     for seed in range(10):
         rng, tip = np.random.default_rng(seed), random_coupled(tmp_path, seed)[0].description.tip
         coupled = with_random_inertials((tmp_path / "robot.urdf").read_text(), rng)
-        assert_equals_pinocchio(coupled, load_text(tmp_path, coupled, tip=tip))
+        assert_judges_agree(coupled, load_text(tmp_path, coupled, tip=tip))
         plain = with_random_inertials(random_chain(rng, 7), rng)
-        assert_equals_pinocchio(plain, load_text(tmp_path, plain))
+        assert_judges_agree(plain, load_text(tmp_path, plain))
 
 
 @pytest.mark.parametrize("leader", ["revolute", "continuous"])
@@ -65,7 +68,7 @@ def test_links_beside_the_chain_count(tmp_path, leader):
     text = THREE.replace("revolute", leader, 1).replace("</robot>", "".join(parts) + "</robot>")
     text = with_mimics(text, barrel=("j2", -0.4, 0.1), rod=("j2", 0.1, 0), crank=("j1", 2, 0.3))
     text = with_random_inertials(text, np.random.default_rng(0))
-    assert_equals_pinocchio(text, load_text(tmp_path, text, tip="l3"))
+    assert_judges_agree(text, load_text(tmp_path, text, tip="l3"))
 
 
 def test_gravity_is_down_the_root_link_whichever_link_is_the_base(tmp_path):
@@ -74,7 +77,7 @@ def test_gravity_is_down_the_root_link_whichever_link_is_the_base(tmp_path):
     text = THREE.replace("</robot>", f'<link name="world"/><link name="base"/>{wall}{frame}</robot>')
     text = with_random_inertials(text, np.random.default_rng(0))
     for base in ("world", "l0", "base"):
-        assert_equals_pinocchio(text, load_text(tmp_path, text, base=base, tip="l3"))
+        assert_judges_agree(text, load_text(tmp_path, text, base=base, tip="l3"))
 
 
 def test_gravity_rotors_and_friction_by_hand(tmp_path):
