@@ -13,7 +13,6 @@ from motiond.models.arrays import Floats
 from motiond.models.controller import contour_error
 from motiond.models.errors import MotionError
 from motiond.models.geometry import segment
-from motiond.models.robot.dynamics.newton_euler import torques_address
 from motiond.models.robot.freedom import freedom_of
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import JointState
@@ -48,7 +47,6 @@ def warm_up(cell: Cell, planner: JobPlanner) -> None:
             cell.collisions.zone_alone(zone.name).warm_up()
         _warm_up_paths(robot, start, goal)
         if robot.dynamics.known:
-            torques_address()
             torque.warm_up(robot)
         if robot.dof < 6:  # a tool that stands off the last axis can give such an arm configurations
             for name in cell.file.tools:

@@ -4,20 +4,20 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from motiond.models.arrays import subdivided
+from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot.dynamics.loaded import LoadedRobot, Loads
 from motiond.models.trajectory import JointState, Trajectory
 from motiond.planners.joint.front import FRONT_SPAN, PREFERENCES, SPANS
-from motiond.planners.joint.imgjo.via_geometry import via_path
+from motiond.planners.joint.imgjo.via_geometry import STEP, via_path
 from motiond.planners.joint.moving_start import plan_from_state
 from motiond.planners.joint.request import MAX_DURATION, MIN_DURATION, Request, check_fits
 from motiond.planners.polynomials.hull import hull
-from motiond.planners.polynomials.piecewise import hermite, knot_values, spline, stretched
+from motiond.planners.polynomials.piecewise import stretched
 from motiond.planners.timing.least_energy import LeastEnergy, thriftiest, thriftiest_stretch
 from motiond.planners.timing.path_timing import time_path
 from motiond.planners.timing.torque import overspeed, torque_limits, usable_limits
-from motiond.planners.verifier.joint_ranges import ROUNDING, allowed_range
+from motiond.planners.verifier.joint_ranges import ROUNDING, first_outside
 
 _FEWEST_CELLS = 40
 _CELL_TRAVEL = 0.1  # rad or m
@@ -97,28 +97,24 @@ class AlongWaypoints(DynamicPlanner):
         """Timing fits the path anew, which can take it past a via point that is on a limit."""
         request = self._request
         constraints = [*request.constraints, *torque_limits(Loads.constant(self.robot))]
-        timed = time_path(_path_of(request), constraints, aim=aim)
+        path, cells = _path_of(request)
+        timed = time_path(path, constraints, aim=aim, cells=cells)
         motion = Trajectory(timed.knot_times, timed.coefficients[:, :-1], request.points[-1].copy())
         lowest, _, highest, _ = hull(motion.knot_times, motion.coefficients)
-        lower, upper = allowed_range(request.robot, motion.start[None])
-        if (lowest >= lower - ROUNDING / 2).all() and (highest <= upper + ROUNDING / 2).all():
+        if not first_outside(request.robot, motion.start[None], lowest - ROUNDING / 2, highest + ROUNDING / 2):
             yield motion if motion.duration >= MIN_DURATION else stretched(motion, MIN_DURATION)
 
 
-def _path_of(request: Request) -> Trajectory:
-    """With cells short enough to follow the torques."""
+def _path_of(request: Request) -> tuple[Trajectory, Floats]:
+    """And into how many cells to cut each of its segments, so that they are short enough to follow the torques."""
     points = request.points
     if len(points) == 2:
-        length = float(np.abs(points[1] - points[0]).max())
-        shares = subdivided(np.array([0.0, 1.0]), np.array([np.clip(length / _CELL_TRAVEL, _FEWEST_CELLS, 1000)]))
-        return spline(shares * length, points[0] + shares[:, None] * (points[1] - points[0]))
-    path = via_path(points, request.corridor(), request.inverse_limits).as_trajectory()
-    travels = np.abs(np.diff(knot_values(path), axis=0)).max(axis=1)
-    parts = np.maximum(travels / _CELL_TRAVEL, np.diff(path.knot_times) * (_FEWEST_CELLS / path.duration))
-    if parts.max() <= 1:
-        return path
-    s = subdivided(path.knot_times, parts.clip(max=100))
-    return hermite(s, *path.sample(s)[:3])
+        length = float(np.abs(way := points[1] - points[0]).max())
+        line = Trajectory([0.0, length], np.column_stack([points[0], way / length])[None], points[1])
+        return line, np.array([min(max(length / _CELL_TRAVEL, _FEWEST_CELLS), 1000)])
+    via = via_path(points, request.corridor(), request.inverse_limits)
+    by_travel = np.abs(via.cells[STEP, :-1]).max(axis=1) / _CELL_TRAVEL
+    return via.as_trajectory(), np.maximum(by_travel, via.lengths * (_FEWEST_CELLS / via.lengths.sum())).clip(max=100)
 
 
 def from_state(

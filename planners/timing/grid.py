@@ -39,9 +39,8 @@ class PathGrid(NamedTuple):
         return _places(self.lengths, np.cumsum(self.lengths) - self.lengths)
 
 
-def graded_knots(path: Trajectory, start: PathState | None) -> Floats:
-    """The path's knots, and ever shorter cells toward an end at rest, where the path speed changes fastest."""
-    knots = path.knot_times
+def graded_knots(knots: Floats, start: PathState | None) -> Floats:
+    """A path's knots, and ever shorter cells toward an end at rest, where the path speed changes fastest."""
     if len(knots) <= _LEAST_CELLS:
         knots = np.union1d(knots, np.linspace(0, knots[-1], _LEAST_CELLS + 1))
     head = knots[1] * _NEAR_END

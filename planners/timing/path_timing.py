@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, subdivided
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Trajectory
 from motiond.planners.polynomials.piecewise import hermite, stretched
@@ -28,6 +28,7 @@ def time_path(
     constraints: Sequence[Constraint],
     start: PathState | None = None,
     aim: Callable[[TimingSolver], Floats] | None = None,
+    cells: Floats | None = None,
 ) -> Trajectory:
     """Return the motion along `path` that ends at rest, with the path parameter s as one more column.
 
@@ -35,11 +36,13 @@ def time_path(
         path: n columns over s, with a continuous second derivative.
         start: the path speed, above 0, and the path acceleration at s = 0; default: at rest.
         aim: gives the profile; default: the fastest.
+        cells: (k,) into how many to cut each of the path's segments; default: one.
 
     Raises:
         MotionError: INVALID_REQUEST if no motion was found that keeps the constraints, as from too fast a `start`.
     """
-    knots, constraints = graded_knots(path, start), [each for each in constraints if not each.is_void]
+    knots = graded_knots(path.knot_times if cells is None else subdivided(path.knot_times, cells), start)
+    constraints = [each for each in constraints if not each.is_void]
     bounds_jerk = any(constraint.order == 3 for constraint in constraints)
     constraints.append(_ShortestCell(_SHORTEST_CELL if bounds_jerk else _SHORTEST_WITHOUT_JERK))
     solver = TimingSolver(sample_grid(path, knots), constraints, start)
@@ -95,9 +98,7 @@ def _motion(knots: Floats, geometry: Sequence[Floats], law: Floats) -> Trajector
             bound=MAX_JOB_DURATION,
         )
     (position, first, second), speed, acceleration = geometry, law[SPEED, :, None], law[ACCELERATION, :, None]
-    return hermite(
-        times,
-        np.column_stack([position, knots]),
-        np.hstack([first * speed, speed]),
-        np.hstack([first * acceleration + second * speed**2, acceleration]),
-    )
+    states = np.empty((3, len(knots), position.shape[1] + 1))
+    states[:, :, :-1] = position, first * speed, first * acceleration + second * speed**2
+    states[:, :, -1] = knots, law[SPEED], law[ACCELERATION]
+    return hermite(times, *states)

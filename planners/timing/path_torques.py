@@ -24,12 +24,9 @@ def path_torques(grid: PathGrid, robots: tuple[LoadedRobot, ...], first_cells: l
     for robot, first, stop in zip(robots, first_cells, [*first_cells[1:], count], strict=True):
         if first == stop:
             continue
-        own = grid.derivatives[:3, :, :joints, first:stop].transpose(0, 3, 1, 2)
-        # A cell ends where the next begins.
-        q, dq, ddq = np.concatenate([own[:, :, :-1].reshape(3, -1, joints), own[:, -1, -1:]], axis=1)
+        own = grid.derivatives[:3, :, :joints, first:stop].swapaxes(2, 3)
+        q, dq, ddq = np.ascontiguousarray(own).reshape(3, -1, joints)
         c = robot.holding_torques(q)
         terms = robot.torques(q, np.zeros(q.shape), dq) - c, robot.torques(q, dq, ddq) - c, c
-        for table, values in zip(tables, terms, strict=True):
-            for place in range(PLACES):
-                table[place, :, first:stop] = values[place :: PLACES - 1][: stop - first].T
+        tables[..., first:stop] = np.reshape(terms, own.shape).swapaxes(2, 3)
     return PathTorques(*tables)

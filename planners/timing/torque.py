@@ -8,11 +8,11 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, all_true
 from motiond.models.robot.dynamics.loaded import LoadedRobot, Loads
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import Trajectory
-from motiond.planners.polynomials.piecewise import between_knots, columns_of, stretched
+from motiond.planners.polynomials.piecewise import between_knots, stretched
 from motiond.planners.timing.constraints import Constraint, FirstOrderRows, Rows, SecondOrderRows
 from motiond.planners.timing.grid import PathGrid
 from motiond.planners.timing.path_torques import path_torques
@@ -50,11 +50,11 @@ class TorqueLimit(Constraint):
         return SecondOrderRows(a, b, self.offset, self._inverse, np.zeros(len(self._inverse)))
 
     def excess(self, motion: Trajectory) -> Floats:
-        joints, knots = columns_of(motion, slice(len(self._inverse))), motion.knot_times
         if len(self._loads.robots) == 1:
-            return segment_excesses(self._loads.robots[0], joints)
+            return segment_excesses(self._loads.robots[0], motion)
+        knots = motion.knot_times
         spans = zip(self._loads.robots, pairwise([*self._first_cells, len(knots) - 1]), strict=True)
-        parts = ((robot, between_knots(joints, knots[a], knots[b])) for robot, (a, b) in spans if a < b)
+        parts = ((robot, between_knots(motion, knots[a], knots[b])) for robot, (a, b) in spans if a < b)
         return np.concatenate([segment_excesses(robot, part) for robot, part in parts])
 
 
@@ -99,7 +99,7 @@ def holdable(robot: LoadedRobot, joints: Floats) -> NDArray[np.bool_]:
 def require_holdable(robot: LoadedRobot | None, joints: Floats, where: str) -> None:
     """Refuse (m, n) `joints` that are not `holdable`."""
     if robot and robot.torque_limits is not None:
-        _require_room(robot, robot.holding_torques(joints), where)
+        _require_room(robot, np.abs(robot.holding_torques(joints)).max(axis=0), usable_torques(robot), where)
 
 
 def overspeed(robot: LoadedRobot, motion: Trajectory) -> float:
@@ -117,8 +117,8 @@ def within_torque(robot: LoadedRobot | None, motion: Trajectory) -> Trajectory:
 
 def segment_excesses(robot: LoadedRobot, motion: Trajectory) -> Floats:
     """(k,) how many times too fast each segment runs."""
-    excesses, most_held = excesses_and_holding(robot, motion, usable_torques(robot))
-    _require_room(robot, most_held[None], "on the way")
+    excesses, most_held = excesses_and_holding(robot, motion, usable := usable_torques(robot))
+    _require_room(robot, most_held, usable, "on the way")
     return excesses
 
 
@@ -149,10 +149,9 @@ def warm_up(robot: Robot) -> None:
     segment_excesses(unlimited, Trajectory.still(robot.home.copy(), 1.0))
 
 
-def _require_room(robot: LoadedRobot, holding: Floats, where: str) -> None:
-    """(m, n) holding torques must leave something to move with."""
-    usable, peaks = usable_torques(robot), np.abs(holding).max(axis=0)
-    if (peaks > (1 - _LEAST_ROOM) * usable).any():
+def _require_room(robot: LoadedRobot, peaks: Floats, usable: Floats, where: str) -> None:
+    """The (n,) `peaks` of the holding torques must leave something to move with."""
+    if not all_true(peaks <= (1 - _LEAST_ROOM) * usable):
         joint = int((peaks / usable).argmax())
         raise _overload(robot, joint, peaks[joint], where)
 
