@@ -58,7 +58,8 @@ def examples(page, language):
 
 
 def pages_with(*languages):
-    return [page for page in PAGES if any(examples(page, language) for language in languages)]
+    """The tutorial's examples depend on each other, and have a test of their own."""
+    return [page for page in PAGES if page != "tutorial.md" and any(examples(page, kind) for kind in languages)]
 
 
 def shell_example(page, containing):
