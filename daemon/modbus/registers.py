@@ -78,52 +78,52 @@ class Register(IntEnum):
         register._value_, register.words, register.meaning = address, words, meaning
         return register
 
-    PLC_HEARTBEAT = 0, 1, "must keep changing while a PLC job runs"
+    PLC_HEARTBEAT = 0, 1, "any number that keeps changing; if it stands still, the robot stops"
     CONTROL = 1, 1, f"bits: {_numbered(list(Control.__members__))}"
-    OVERRIDE = 2, 1, "0 to 100 %, and 100 until written; a larger value acts as 0 and sets error 106"
-    INPUTS = 3, 1, "bits: the cell file's inputs; they count while register 0 keeps changing"
-    FOLLOWS = 9, 1, "0, or the sequence number that must get done for a job with 1 in register 15 to run"
+    OVERRIDE = 2, 1, "speed from 0 to 100 %, and 100 until it is written; more acts as 0, with error 106"
+    INPUTS = 3, 1, "bits: the cell file's inputs, which count only while PLC_HEARTBEAT keeps changing"
+    FOLLOWS = 9, 1, "for a queued job: the sequence number of the job that must be done first, or 0"
     JOB_KIND = 10, 1, _numbered(list(JobKind.__members__), 1)
     PROGRAM = 11, 1, "number of a stored program"
     PREFER = 12, 1, _numbered(PREFERENCES)
     TOOL = 13, 1, "number of a tool in the cell file; 0 is the robot's tip"
     FRAME = 14, 1, "number of a frame in the cell file; 0 is the robot's base"
     BUFFER_MODE = 15, 1, "if a job is open: 0 turn this one away, 1 queue it, 2 replace the running one"
-    LINE_SPEED = 16, 2, "float, mm/s; a line with 0 is refused"
-    SLOT = 18, 1, "from 1, for a program's moves that name a grid; otherwise 0"
+    LINE_SPEED = 16, 2, "float: the speed of a line in mm/s, above 0"
+    SLOT = 18, 1, "the slot of a tray or pallet, from 1, for a program that uses a grid; otherwise 0"
     DRY_RUN = 19, 1, "1 plans and verifies the job, and does not move"
     TARGET = 20, 2 * MAX_JOINTS, "floats: the joints, or x y z rx ry rz; also a program's offset, or a jog's steps"
-    SEQUENCE = 49, 1, "a new number, not 0, takes 9 to 43 as they stand and starts the job"
+    SEQUENCE = 49, 1, "a new number other than 0 starts the job that registers 9 to 43 describe"
 
-    HEARTBEAT = 100, 1, "counts the streamer's ticks from 1 to 32767"
+    HEARTBEAT = 100, 1, "counts up every 10 ms, from 1 to 32767, while the daemon is alive"
     STATE = 101, 1, _numbered(STATES)
-    TAKEN = 102, 1, "sequence number last taken"
-    ENDED = 103, 1, "sequence number last ended"
-    OUTCOME = 104, 1, f"its outcome: {_numbered(OUTCOMES)}"
-    ERROR = 105, 1, "code of the latched fault, or else of that outcome; a reset clears it"
+    TAKEN = 102, 1, "the last sequence number that the daemon has taken"
+    ENDED = 103, 1, "the sequence number of the last job that has ended"
+    OUTCOME = 104, 1, f"how that job ended: {_numbered(OUTCOMES)}"
+    ERROR = 105, 1, "the error code of the latched fault, or else of the job in ENDED; a reset clears it"
     PROGRESS = 106, 1, "% of the planned duration"
-    TURNED_AWAY = 107, 1, "sequence number last turned away"
-    CONTROLLER_ERROR = 108, 1, "the controller's own code for 105, or 0"
+    TURNED_AWAY = 107, 1, "the last sequence number that the daemon did not take"
+    CONTROLLER_ERROR = 108, 1, "the controller's own code for the error in ERROR, or 0"
     FLAGS = 109, 1, f"bits: {_numbered(list(Flag.__members__))}"
     JOINTS = 110, 2 * MAX_JOINTS, "floats: measured joints"
     OUTPUTS = 134, 1, "bits: the cell file's outputs, as jobs and watch zones switch them"
     MOVE = 135, 1, "number of the move that runs, or that the robot waits to begin; 0 without a job"
     AWAITED = 136, 1, "bits: the inputs that the robot brakes or stands for"
-    TURN_NUMBER = 137, 1, "which of its program's `turns` the job in 102 takes, from 1; 0 until it moves, or for none"
+    TURN_NUMBER = 137, 1, "which of its `turns` the job in TAKEN uses, from 1; 0 until it moves, or if it has none"
     TURN = 138, 2, "float: that turn, in degrees"
-    POSE = 140, 12, "floats: measured x y z rx ry rz"
+    POSE = 140, 12, "floats: the measured x y z rx ry rz of the robot's tip, in its base frame"
     TEST_PATTERN = 152, 2, "0x12345678 as a 32-bit integer, to check addresses and word order"
     RECOVERY_MOVE = 154, 1, "number of the move that a stopped job stands in; 0 if none can be recovered"
-    SAFE_MOVE = 155, 1, "number of the safe move that job kind 10 would back out to; 0 if it has passed none"
+    SAFE_MOVE = 155, 1, "number of the safe move that a back-out would return to; 0 if the job has passed none"
     DURATION = 156, 2, "float, s: the planned duration of the last dry run; 0 unless that has passed"
     ACTIVE = 158, 1, "sequence number of the job that has the robot; 0 for none, or for an HTTP job"
-    ROOM = 159, 1, "how many more numbers the history has room for"
+    ROOM = 159, 1, "how many more jobs can be sent ahead before HISTORY is full of open jobs"
     HISTORY = (
         160,
         PLC_HISTORY * len(HistoryRow._fields),
         f"the last {PLC_HISTORY} numbers taken, newest first, each with its outcome, error and turn number",
     )
-    TOOL_SPEED = 200, 2, "float, mm/s: of the running move's tool, for a dispenser to follow"
+    TOOL_SPEED = 200, 2, "float: the speed of the running move's tool in mm/s, for a dispenser to follow"
 
     @property
     def span(self) -> slice:
