@@ -64,7 +64,16 @@ def program_exporter(program_format: str, settings: DriverSettings, name: str) -
 def emulated_controller(
     kind: str, robot: Robot, directory: Path, port: int, options: dict[str, object]
 ) -> AbstractContextManager[Any]:
-    """Run a kind's emulator in threads. What it yields has the `driver_table` that points at it."""
+    """Return a context manager that runs a controller's emulator in threads, as `motiond emulate` does.
+
+    What it yields has the emulated robot's true `joints`, and the `driver_table` for a cell file that connects to it.
+
+    Args:
+        kind: "nx100", "motoros" or "tracked".
+        directory: a folder for the emulator's files.
+        port: the TCP port to listen on, or 0 for a free one. The tracked emulator has serial ports, and ignores it.
+        options: the emulator's options, by name.
+    """
     module = _module(kind, "emulator")
     parsed = parse(options, module.Options, ErrorCode.INVALID_REQUEST, f"{kind} emulator")
     running: AbstractContextManager[Any] = module.emulate(robot, directory, port, parsed)

@@ -35,11 +35,17 @@ class DhRow(Record, frozen=True):
 
 
 class DhTable(Record, frozen=True):
-    """The convention has no default, because the wrong one gives another robot without any sign of it."""
+    """A Denavit-Hartenberg table, in mm and degrees.
+
+    Attributes:
+        convention: "standard" or "modified". It has no default, because the wrong one silently gives another robot.
+        joints: a `DhRow` for each joint.
+        flange: the pose `x y z rx ry rz` of the tip, in the last joint's frame.
+    """
 
     convention: Literal["standard", "modified"]
     joints: Annotated[list[DhRow], msgspec.Meta(min_length=1, max_length=MAX_JOINTS)]
-    flange: tuple[_Finite, _Finite, _Finite, _Finite, _Finite, _Finite] = (0, 0, 0, 0, 0, 0)  # in the last frame
+    flange: tuple[_Finite, _Finite, _Finite, _Finite, _Finite, _Finite] = (0, 0, 0, 0, 0, 0)
 
 
 def describe_dh(table: DhTable, name: str = "dh") -> Description:

@@ -6,7 +6,11 @@ from typing import Any, NamedTuple
 
 
 class ErrorCode(IntEnum):
-    """Why something was refused or stopped. Numbers never change their meaning."""
+    """Why something was refused or stopped, as in `ErrorCode.UNREACHABLE`. A number never changes its meaning.
+
+    Attributes:
+        remedy: a sentence that says what to do.
+    """
 
     remedy: str
 
@@ -113,15 +117,15 @@ class Hit(NamedTuple):
 
 
 class MotionError(Exception):
-    """A refusal or a fault. The message names the cause and what would work.
+    """The exception for every refusal and fault. Its message names the cause and what would work.
 
     Attributes:
-        code: the stable reason.
-        controller_code: the controller's own number for it, or 0.
-        joint: the name of the joint at fault, if there is one.
+        code: the `ErrorCode`. Compare this in a program, since the message may be reworded.
+        controller_code: the controller's own number for the error, or 0.
+        joint: the name of the joint at fault, or None.
         value, bound: what was asked or measured, and the limit that it passes, in m, rad and s; or None.
-            With a `joint` they are its own, such as its angle or speed, since clients are given them in its unit.
-        hit: the place of a collision, if it is known.
+            If there is a `joint`, they are that joint's own, such as its angle or its speed.
+        hit: for a collision, the `joints` at which it would happen, the `link`, and the `other` zone or link; or None.
     """
 
     def __init__(

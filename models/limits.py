@@ -12,10 +12,14 @@ MAX_ACCELERATION = 1e4  # no robot accelerates harder, and rounding would rule t
 
 
 class Limits:
-    """Limits in rad or m per s, s² and s³: each a scalar, one value per joint, or None for the robot's own.
+    """The joints' limits for a planner. Each is one number for all joints, or one for each joint.
 
-    `torque` is in N m or N, and None limits nothing. Infinity lifts a limit; that of acceleration only where torque
-    limits take its place, on a robot whose inertials are its description's.
+    Infinity lifts a limit. The acceleration may be infinite only if torque limits take its place, and the robot's
+    description has real inertials.
+
+    Args:
+        velocity, acceleration, jerk: in rad or m per s, s² and s³. None keeps the robot's own limit.
+        torque: in N m, or N for a linear joint. None does not limit the torque.
     """
 
     def __init__(

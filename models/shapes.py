@@ -71,7 +71,7 @@ class _Zone(Record, frozen=True, kw_only=True, tag_field="shape"):
 
 
 class Box(_Zone, frozen=True, tag="box"):
-    """A box of full edge lengths `size`, turned about its centre by `rotation` (rx, ry, rz, with R = Rz Ry Rx)."""
+    """A zone that is a box with the edge lengths `size`, turned about its centre by `rotation` (rx, ry, rz)."""
 
     center: Point
     size: tuple[_Length, _Length, _Length]
@@ -83,7 +83,7 @@ class Box(_Zone, frozen=True, tag="box"):
 
 
 class Cylinder(_Zone, frozen=True, tag="cylinder"):
-    """A cylinder with flat ends, whose centres are `start` and `end`."""
+    """A zone that is a cylinder with flat ends, whose centres are `start` and `end`."""
 
     start: Point
     end: Point
@@ -97,7 +97,7 @@ class Cylinder(_Zone, frozen=True, tag="cylinder"):
 
 
 class Plane(_Zone, frozen=True, tag="plane"):
-    """Everything behind an endless plane through `point`. `normal` points to the side that the robot stays on."""
+    """A zone that is everything behind an endless plane through `point`. `normal` points to the robot's side."""
 
     point: Point
     normal: Point
@@ -115,12 +115,13 @@ Capsules = Annotated[tuple[Capsule, ...], Meta(max_length=MAX_CAPSULES)]
 
 
 class CollisionTable(Record, frozen=True):
-    """The `[collision]` table.
+    """What is checked for collisions, as in a cell file's `[collision]` table.
 
     Attributes:
-        capsules: by link. They replace a built-in robot's own on that link.
+        capsules: the capsules of each link, by its name. They replace that link's other shapes.
+        self_collision: whether links and tools are checked against each other.
         allow: pairs of links, tools or parts that may touch.
-        tool_changer: only the tools that a job names are mounted. Otherwise all are taken to be.
+        tool_changer: if True, only the tools that a job names count as mounted. Otherwise all tools do.
     """
 
     capsules: dict[str, Capsules] = field(default_factory=dict)

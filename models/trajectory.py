@@ -25,7 +25,7 @@ class Event(NamedTuple):
 
 
 class JointState(NamedTuple):
-    """Where the joints are and how they move, each (n,). A motion that takes over from another starts in one."""
+    """The joints' position, velocity and acceleration at one instant, each (n,)."""
 
     position: Floats
     velocity: Floats
@@ -33,10 +33,12 @@ class JointState(NamedTuple):
 
     @classmethod
     def at_rest(cls, position: Floats) -> "JointState":
+        """Return the state of joints that stand at `position`."""
         return cls(position, np.zeros(len(position)), np.zeros(len(position)))
 
     @property
     def moving(self) -> bool:
+        """Whether any joint has a velocity or an acceleration."""
         return bool(np.count_nonzero(self.velocity) or np.count_nonzero(self.acceleration))
 
 
@@ -90,13 +92,13 @@ def shift_origins(coefficients: Floats, times: Floats) -> None:
 
 
 class Trajectory:
-    """Joint motion in rad or m over time in s. It rests before time 0 and after its duration.
+    """The joints' motion, in rad or m over seconds, as polynomial segments. It rests before time 0 and after its end.
 
     Attributes:
-        knot_times: (k + 1,) segment boundaries, rising strictly from 0.
-        coefficients: (k, n, degree + 1), lowest power first, in the time since the segment began.
-        end: (n,) the final joints, kept apart so that the last setpoint is the target to the last bit.
-        events: in order of time.
+        knot_times: (k + 1,) the times at which the k segments begin and end, rising strictly from 0.
+        coefficients: (k, n, degree + 1) each segment's polynomials in the time since it began, lowest power first.
+        end: (n,) the final joints. They are stored apart, so that the last setpoint is exactly the target.
+        events: what happens along the way, such as the end of a move, in order of time.
     """
 
     __slots__ = ("coefficients", "end", "events", "knot_times")
@@ -120,14 +122,14 @@ class Trajectory:
 
     @classmethod
     def still(cls, joints: ArrayLike, duration: float = 0.0) -> "Trajectory":
-        """A trajectory that stays at `joints`."""
+        """Return a trajectory that stays at `joints` for `duration` seconds."""
         if duration:
             return cls([0.0, duration], np.reshape(joints, (1, -1, 1)), joints)
         return cls([0.0], np.zeros((0, np.size(joints), 1)), joints)
 
     @classmethod
     def join(cls, parts: Sequence["Trajectory"]) -> "Trajectory":
-        """Run the parts one after another."""
+        """Return a trajectory that runs the parts one after another."""
         terms = max(part.coefficients.shape[2] for part in parts)
         coefficients = np.zeros((sum(len(part.coefficients) for part in parts), len(parts[0].end), terms))
         knots, events, offset, first = [np.zeros(1)], list[Event](), 0.0, 0
@@ -141,10 +143,12 @@ class Trajectory:
 
     @property
     def duration(self) -> float:
+        """The time [s] from the start to the end."""
         return float(self.knot_times[-1])
 
     @property
     def start(self) -> Floats:
+        """The (n,) joints at time 0."""
         return self.coefficients[0, :, 0] if len(self.coefficients) else self.end
 
     def sample(self, times: ArrayLike) -> tuple[Floats, Floats, Floats, Floats]:
@@ -156,13 +160,13 @@ class Trajectory:
         return out[0], out[1], out[2], out[3]
 
     def state_at(self, time: float) -> JointState:
-        """The bits of `sample`, without the checks that would slow a tick."""
+        """Return the `JointState` at one time. It equals that of `sample`, but skips the checks, for speed."""
         state, out = np.empty((4, len(self.end))), np.empty((4, 1, len(self.end)))
         evaluate_all(self.knot_times, self.coefficients, self.end, np.array([time], dtype=np.float64), state, out)
         return JointState(out[0, 0], out[1, 0], out[2, 0])
 
     def between(self, begin: float, end: float) -> "Trajectory":
-        """The motion between two times, as one that begins at 0 and has no events."""
+        """Return the motion between two times, as a trajectory that begins at 0 and has no events."""
         begin, end = max(begin, 0.0), min(end, self.duration)
         if end <= begin:
             return Trajectory.still(self.state_at(begin).position)
@@ -175,7 +179,7 @@ class Trajectory:
         return Trajectory(times[lasts], coefficients[lasts[1:]], self.state_at(end).position)
 
     def reversed(self) -> "Trajectory":
-        """The same motion from its end to its start, without events."""
+        """Return the same motion from its end to its start, without events."""
         coefficients = self.coefficients.copy()
         shift_origins(coefficients, np.diff(self.knot_times))
         coefficients[:, :, 1::2] *= -1
@@ -184,7 +188,7 @@ class Trajectory:
         return Trajectory(times[lasts], coefficients[::-1][lasts[1:]], self.start)
 
     def tick_times(self) -> Floats:
-        """The 100 Hz instants from 0 up to the first that is not before the end."""
+        """Return the times of the 100 Hz setpoints, from 0 up to the first that is not before the end."""
         times = np.arange(int(self.duration / TICK) + 2, dtype=np.float64) * TICK
         return times[: np.searchsorted(times, self.duration) + 1]
 

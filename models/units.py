@@ -35,16 +35,17 @@ def format_joint_value(robot: HasJoints, joint: int, value: float, order: int = 
 
 
 def joints_from_user(robot: HasJoints, values: ArrayLike) -> Floats:
-    """Degrees or mm to rad or m, for joints or their rates; shape (..., n), or one value for all."""
+    """Convert joints or their rates from degrees or mm to rad or m. Pass (..., n) values, or one for all joints."""
     return np.asarray(values, dtype=np.float64) / joint_scale(robot)
 
 
 def joints_to_user(robot: HasJoints, values: ArrayLike) -> Floats:
+    """Convert (..., n) joints or their rates from rad or m to degrees or mm."""
     return np.asarray(values, dtype=np.float64) * joint_scale(robot)
 
 
 def pose_from_user(values: ArrayLike) -> Floats:
-    """`x y z rx ry rz` in mm and degrees, shape (..., 6), to matrices (..., 4, 4) with R = Rz Ry Rx."""
+    """Convert (..., 6) poses, as `x y z rx ry rz` in mm and degrees, to (..., 4, 4) matrices with R = Rz Ry Rx."""
     numbers = np.asarray(values, dtype=np.float64)
     angles = numbers[..., 3:].T / DEGREES_PER_RAD  # moveaxis would take longer than all the rest
     if numbers.ndim == 1:  # plain floats take a third of the time
@@ -69,7 +70,7 @@ def _rotation_rows(sines: Any, cosines: Any) -> list[list[Any]]:
 
 
 def pose_to_user(pose: Floats) -> Floats:
-    """The inverse of `pose_from_user`. At ry = ±90, where rx and rz are not unique, rz is 0."""
+    """Convert (..., 4, 4) matrices to `x y z rx ry rz`. At ry = ±90, where rx and rz are not unique, rz is 0."""
     r = np.moveaxis(pose[..., :3, :3], (-2, -1), (0, 1))
     cy = np.hypot(r[0, 0], r[1, 0])
     rz = np.where(cy > 1e-12, np.arctan2(r[1, 0], r[0, 0]), 0.0)

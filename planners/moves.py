@@ -59,18 +59,20 @@ def plan_move(
     start_acceleration: ArrayLike | None = None,
     payload: Payload | None = None,
 ) -> Trajectory:
-    """Plan a motion that ends at rest, passes each waypoint at a knot, and keeps the limits at all times.
+    """Return a `Trajectory` that passes the waypoints, ends at rest, and keeps the limits at all times.
+
+    It does not look for collisions: pass the result to `CollisionChecker.verify`, or use `plan_route`.
 
     Args:
-        waypoints: (m, n) joints [rad or m]: the start, any via points, the goal.
-        limits: default: the robot's.
+        waypoints: (m, n) joints [rad or m]: the start, any via points, and the goal.
+        limits: the `Limits` to keep. The default is the robot's own.
         method: "imgjo" or "ga-cubic".
-        prefer: "balanced", "time", "smooth" or "energy". Energy is in joules where the dynamics are known.
+        prefer: "balanced", "time", "smooth" or "energy". Energy means joules if the robot's masses are known.
         seed: the same input and seed give the same trajectory, bit for bit.
-        duration: the time [s] that the motion must take; `prefer` then decides only its shape.
-        bounded: False lets joints swing past their waypoints as the published curves do, up to the joint limits.
-        start_velocity, start_acceleration: (n,) [rad or m per s and s²] at the first waypoint; default: at rest.
-        payload: what the tip carries, for torque limits and for joules.
+        duration: the time [s] that the motion must take. `prefer` then decides only its shape.
+        bounded: False lets joints swing past their waypoints, up to their ranges, as the published curves do.
+        start_velocity, start_acceleration: (n,) the motion at the first waypoint. By default the joints are at rest.
+        payload: the `Payload` that the tip carries, which counts for torque limits and joules.
     """
     check_choice("method", method, METHODS)
     check_choice("preference", prefer, PREFERENCES)
@@ -119,15 +121,16 @@ def plan_route(
     *,
     payload: Payload | None = None,
 ) -> Trajectory:
-    """Find a way around the checker's zones, from rest to rest. The verifier has passed the motion that comes back.
+    """Return a verified `Trajectory` that leads round the checker's zones, from rest to rest.
+
+    `limits`, `prefer`, `duration`, `seed` and `payload` are those of `plan_move`.
 
     Args:
         start: (n,) joints [rad or m].
         goal: (n,) joints, or a (4, 4) pose [m] of the robot's tip in the base frame.
-        effort: "quick" plans sooner, and "thorough" finds a shorter motion. "best" also lets RL-DE look for a
-            quicker solution of a pose, on an arm with spare joints.
-
-    The other arguments are those of `plan_move`.
+        checker: the `CollisionChecker` that knows the obstacles.
+        effort: "quick" plans sooner, and "thorough" finds a shorter motion. On an arm with redundant joints, "best"
+            also looks for joints that reach the goal's pose sooner.
     """
     check_robot(robot)
     _check_made_for(robot, checker)
@@ -174,15 +177,17 @@ def plan_front(
     energy: str = "acceleration",
     payload: Payload | None = None,
 ) -> Front:
-    """Find up to `population` motions that trade time against jerk and energy, by IMGJO.
+    """Return a `Front` of motions that trade time against jerk and energy.
+
+    `waypoints`, `limits`, `seed`, `bounded` and `payload` are those of `plan_move`.
 
     Args:
-        generations: default: 300. For routes it is 10 in joules, and otherwise IMGJO runs only if they are given.
-        longest: the duration [s] at which the front ends; default: twice the fastest.
-        checker: the motions are routes around its zones, which it has verified. `waypoints` are the start and the goal.
-        energy: "acceleration" for the paper's RMS acceleration, or "joules".
-
-    The other arguments are those of `plan_move`.
+        population: the largest number of motions.
+        generations: how long the optimiser IMGJO runs. The default is 300. With a `checker`, the default is 10 for
+            joules, and otherwise IMGJO does not run.
+        longest: the duration [s] of the slowest motion. The default is twice that of the fastest.
+        checker: a `CollisionChecker`, round whose zones all motions lead. The waypoints are then start and goal alone.
+        energy: "acceleration" measures energy as RMS acceleration, as the paper does, and "joules" in joules.
     """
     check_choice("energy", energy, ENERGIES)
     in_joules = energy == "joules"

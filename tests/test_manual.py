@@ -14,12 +14,15 @@ from pathlib import Path
 import pytest
 
 from benchmarks.__main__ import SECTIONS, write
+from motiond import models, planners
 from motiond.daemon import cli
 from motiond.daemon.cell.loading import load_cell
 from motiond.daemon.client.process import DaemonProcess, write_cell
 from motiond.daemon.jobs.job import parse_job
 from motiond.daemon.jobs.planning import JobPlanner
+from motiond.daemon.service.transitions import TRANSITIONS
 from motiond.models.trajectory import JointState
+from scripts import python_reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
@@ -186,6 +189,19 @@ def test_a_pages_tables_make_a_cell_in_which_its_jobs_plan(page, compiled, tmp_p
             JobPlanner(cell).plan(parse_job(json.loads(job)), JointState.at_rest(cell.robot.home)).trajectory.duration
             > 0
         )
+
+
+def test_the_python_reference_is_that_of_the_docstrings():
+    assert PAGES["python.md"].read_text() == python_reference.page(), "run scripts/write-tables"
+    for package in (models, planners):
+        assert {entry.split()[0] for entry in python_reference.PUBLIC[package.__name__]} == set(package.__all__)
+
+
+def test_the_plc_page_draws_the_states_that_clients_see():
+    drawn = set(re.findall(r"(\w+) --> (\w+):", examples("plc.md", "mermaid")[0]))
+    steps = {(state.public, after.public) for state, row in TRANSITIONS.items() for after in row.values()}
+    # A job that faults passes through idle, but never for long enough to be seen there.
+    assert drawn == {(state, after) for state, after in steps if state != after} | {("moving", "fault")}
 
 
 def anchors(path):

@@ -19,6 +19,8 @@ OUTCOMES = [None, *Outcome, CHECKED]
 
 
 class JobKind(IntEnum):
+    """The values of the register JOB_KIND."""
+
     JOINTS = 1
     POSE = 2
     LINE = 3
@@ -48,6 +50,8 @@ class HistoryRow(NamedTuple):
 
 
 class Control(IntFlag):
+    """The bits of the register CONTROL."""
+
     ENABLE = 1
     HOLD = 2
     RESET = 4
@@ -55,6 +59,8 @@ class Control(IntFlag):
 
 
 class Flag(IntFlag):
+    """The bits of the register FLAGS."""
+
     ARMED = 1
     JOINTS_STALE = 2
     PLC_HOLD = 4
@@ -68,7 +74,7 @@ def _numbered(names: Sequence[object], first: int = 0) -> str:
 
 
 class Register(IntEnum):
-    """Wire addresses, counted from 0."""
+    """The registers' addresses by name, counted from 0, as in `Register.SEQUENCE`."""
 
     words: int
     meaning: str

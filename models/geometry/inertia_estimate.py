@@ -22,12 +22,13 @@ _FACES = 100  # of the polyhedron that stands for a hull
 
 
 def estimate_inertials(robot: Robot, mass: float, collision: CollisionTable | None = None) -> Robot:
-    """Return the robot with inertials that add up to `mass` [kg], that of the whole arm with its base.
+    """Return a copy of the robot whose links' masses add up to `mass`, as estimated from their shapes.
 
-    Inertials of the description that look real are kept if they agree with it, and else scaled to it.
+    If the description has inertials that look real, they are kept if they agree with `mass`, and else scaled to it.
 
     Args:
-        collision: capsules in place of the description's shapes, as for a `CollisionChecker`.
+        mass: the mass [kg] of the whole arm with its base, as on the data sheet.
+        collision: a `CollisionTable`, whose capsules replace the description's shapes.
     """
     check_robot(robot)
     check_type("collision", collision, CollisionTable | None, "a CollisionTable")

@@ -54,13 +54,14 @@ def load_robot(
     arguments: Arguments | None = None,
     srdf: str | os.PathLike[str] | None = None,
 ) -> "Robot":
-    """Load a built-in robot (hp20d, iiwa, tracked10) or a URDF or xacro file.
+    """Load a built-in robot, or a URDF or xacro file, and return a `Robot`.
 
     Args:
-        base: the link that poses are given in. Default: the root link.
-        tip: the link whose pose is meant. Default: `tool0`, or else the end of the arm where that is beyond doubt.
-        arguments: those of a xacro file, as in `{"ur_type": "ur5e"}`.
-        srdf: a file that says which links may touch.
+        name_or_path: "hp20d", "iiwa", "tracked10", or the path of a file.
+        base: the link in whose frame poses are given. The default is the root link.
+        tip: the link whose pose is meant. The default is `tool0`, or else the end of the arm if that is beyond doubt.
+        arguments: the arguments of a xacro file, as in `{"ur_type": "ur5e"}`.
+        srdf: an SRDF file, which says which links may touch.
     """
     from motiond.models.robot.model import Robot
 

@@ -26,18 +26,20 @@ _MAX_COEFFICIENT = 1e12
 
 
 class Robot:
-    """A chain of revolute and prismatic joints, in rad and m. Its n joints are the entries of q; a mimic joint is none.
+    """A chain of revolute and prismatic joints, in rad and m. `load_robot` makes one.
+
+    A joint vector `q` has n entries. A mimic joint has no entry, since it follows another joint.
 
     Attributes:
-        lower, upper: (n,) joint ranges; infinite for a continuous joint. They keep the mimic joints in theirs too.
-        prismatic: (n,) True for a slide.
-        periodic: (n,) True if a whole turn leaves every link where it was, as it does unless a mimic joint follows.
-        coupled: whether the chain has a mimic joint. Its joints are then not the entries of q.
-        limits: (3, n) velocity, acceleration and jerk, likewise within those of the mimic joints.
-        home: (n,) zero, or mid-range for a joint whose range excludes zero.
-        tracks: the tracked base, or None for a robot that is fixed in place.
-        chain, chain_record: what kernels read. They end at the tip, which with a tool is the tool's centre point.
-        description: the record that rebuilds this robot exactly.
+        joint_names, dof: the names of the n joints, and their number.
+        lower, upper: (n,) the joints' ranges, which are infinite for a continuous joint.
+        limits: (3, n) the limits of velocity, acceleration and jerk. They and the ranges allow for mimic joints.
+        home: (n,) zero, or the middle of a range that excludes zero.
+        prismatic: (n,) True for a linear joint.
+        periodic: (n,) True where a whole turn of the joint leaves every link where it was.
+        coupled: whether the chain has a mimic joint.
+        tracks: the `Tracks` of a tracked base, or None for a robot that is fixed in place.
+        description: a plain record, from which `Robot(description)` rebuilds this robot exactly.
     """
 
     def __init__(self, description: Description) -> None:
@@ -61,7 +63,7 @@ class Robot:
         self._mount_tool()
 
     def _mount_tool(self) -> None:
-        self.chain = self._chain_to_flange
+        self.chain = self._chain_to_flange  # what kernels read; with a tool, it ends at the tool's centre point
         if self.description.tool is not None:
             self.chain = self.chain.with_tip_offset(np.array([*self.description.tool, (0.0, 0.0, 0.0, 1.0)]))
         self.chain_record = self.chain.as_record()
@@ -75,10 +77,10 @@ class Robot:
         return self._dynamics
 
     def with_tool(self, tool_in_flange: ArrayLike) -> "Robot":
-        """This robot with its tip at a tool's centre point, in place of any tool it has. All else is shared.
+        """Return a copy of this robot whose tip is a tool's centre point. The tool replaces any earlier one.
 
         Args:
-            tool_in_flange: (4, 4) pose [m] of that point in the frame of the description's tip link.
+            tool_in_flange: (4, 4) the pose [m] of the centre point, in the frame of the description's tip link.
         """
         offset = _rigid_transform(tool_in_flange, "tool_in_flange")
         robot = copy.copy(self)
@@ -96,7 +98,15 @@ class Robot:
         k: ArrayLike | None = None,
         regeneration: float | None = None,
     ) -> "Robot":
-        """This robot with those `DynamicsSettings` changed that are given. One number may stand for all joints."""
+        """Return a copy of this robot with the given settings changed. One number may stand for all joints.
+
+        Args:
+            gravity: (3,) the acceleration of gravity [m/s²] in the base frame.
+            coulomb_friction, viscous_friction: each joint's friction, in N m and in N m s/rad.
+            rotor_inertia: each motor's inertia [kg m²] times the square of its gear ratio.
+            k: the loss in each motor's windings [W/(N m)²].
+            regeneration: the share of the braking work that is won back, from 0 to 1.
+        """
         given = dict(coulomb_friction=coulomb_friction, viscous_friction=viscous_friction, rotor_inertia=rotor_inertia)
         changes: dict[str, object] = {
             name: self._per_joint(name, values) for name, values in (given | {"k": k}).items() if values is not None
@@ -131,7 +141,7 @@ class Robot:
     def jacobian(self, q: ArrayLike) -> Floats:
         """Return the tip's geometric Jacobian in the base frame: (6, n) for joints (n,), or (m, 6, n) for (m, n).
 
-        Times the joints' velocities it gives the tip's linear velocity [m/s], then its angular velocity [rad/s].
+        Its first three rows give the tip's linear velocity [m/s], and the last three its angular velocity [rad/s].
         """
         joints = as_finite(self._joints(q), "joints")
         jacobians = np.empty((*joints.shape[:-1], 6, self.dof))
@@ -139,11 +149,11 @@ class Robot:
         return jacobians
 
     def torques(self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, payload: Payload | None = None) -> Floats:
-        """Return what the drives must give [N m, or N for a slide]: (n,) for one state, or (m, n) for m.
+        """Return the torques that the drives must give [N m, or N for a linear joint]: (n,), or (m, n) for m states.
 
         Args:
             q, qd, qdd: positions, velocities and accelerations. `qd` and `qdd` may be one number, such as 0.
-            payload: a load in the tip's frame.
+            payload: the `Payload` that the tip carries.
         """
         joints, model = self._joints(q), self.dynamics.model
         states = joints, _shaped_like(joints, qd, "qd"), _shaped_like(joints, qdd, "qdd")
@@ -156,7 +166,7 @@ class Robot:
         return torques
 
     def energy(self, move: Trajectory, payload: Payload | None = None) -> float:
-        """Return the joules of a move: the integral of max(0, torque * speed) + k * torque², summed over the joints."""
+        """Return the joules of a move: the integral of `max(0, torque * speed) + k * torque²` over all joints."""
         check_type("move", move, Trajectory, "a Trajectory, such as plan_move returns")
         if len(move.end) != self.dof:
             problem = f"the move has {len(move.end)} joints; plan it for {self.name}, which has {self.dof}"

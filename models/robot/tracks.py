@@ -16,7 +16,10 @@ _Corners = Annotated[tuple[tuple[_Coordinate, _Coordinate], ...], msgspec.Meta(m
 
 
 class Tracks(Record, frozen=True, kw_only=True):
-    """A skid-steered base, in mm and seconds. The defaults are those of `tracked10`."""
+    """The geometry and limits of a skid-steered base, in mm and seconds, as in a cell file's `[base]` table.
+
+    The defaults are those of `tracked10`.
+    """
 
     effective_width: Positive = 600.0  # (right travel - left travel) / turn in rad; 1.3 to 2 times the track spacing
     track_speed: Positive = 800.0  # of each belt

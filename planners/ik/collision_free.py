@@ -21,8 +21,8 @@ STARTS_PER_RADIUS = 10
 def solve_clear(solver: IkSolver, pose: ArrayLike, q_now: ArrayLike | None, checker: CollisionChecker) -> IkResult:
     """Solve as `solver.solve` does, and if that solution collides, look for one that does not.
 
-    Of the clear ones it takes the nearest to `q_now` that a straight joint move reaches, or else the nearest.
-    If there is none it returns the first solution, which the verifier will refuse by name.
+    Of the clear solutions, it takes the nearest to `q_now` that a straight joint move reaches, or else the nearest.
+    If none is clear, it returns the first solution, which still collides. So check the result with the checker.
     """
     check_type("solver", solver, IkSolver, "an IkSolver")
     check_type("checker", checker, CollisionChecker, "a CollisionChecker")

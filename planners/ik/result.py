@@ -96,14 +96,17 @@ def _field(name: str, doc: str) -> Any:
 
 
 class IkResult:
-    """Joints for a pose, or the closest miss. For m poses each field is an array with a first axis of m."""
+    """The joints for a pose, or the closest miss. A result is true only if all its poses were solved.
+
+    For m poses, each field is an array with a first axis of m.
+    """
 
     __slots__ = ("_rows",)
 
     def __init__(self, rows: Floats) -> None:
         self._rows = rows
 
-    success = _field("success", "Whether `q` is within the limits and forward kinematics confirms it.")
+    success = _field("success", "Whether `q` is within the joints' ranges and reaches the target.")
     position_error = _field("position_error", "The distance [m] from the tip at `q` to the target.")
     orientation_error = _field("orientation_error", "The angle [rad] by which the tool misses the target.")
     evaluations = _field("evaluations", "How many joint vectors went through forward kinematics.")
@@ -112,7 +115,7 @@ class IkResult:
 
     @property
     def q(self) -> Floats:
-        """Joints [rad or m], (n,) or (m, n)."""
+        """The joints [rad or m], (n,) or (m, n)."""
         return self._rows[..., _SCALAR_COUNT:]
 
     @property
@@ -125,7 +128,7 @@ class IkResult:
 
     @property
     def miss(self) -> str:
-        """After the failure of one pose, how near it came, in words."""
+        """For a single pose that failed, a sentence that says how near the tool came."""
         distance, angle = self.position_error * MM_PER_M, self.orientation_error * DEGREES_PER_RAD
         return f"the closest the tool gets is {distance:.4g} mm and {angle:.3g} deg off"
 

@@ -43,21 +43,23 @@ _DEFAULT_TOLERANCE = 1e-10
 
 
 class IkSolver:
-    """Finds joints for poses. A result depends on the input and the seed alone, so threads may share a solver.
+    """Inverse kinematics: finds joints for poses of the robot's tip.
+
+    A result depends only on the input and the seed, so threads may share a solver.
 
     Args:
-        method: "rl-de", "bee-colony", or "analytic" for a SCARA, a spherical wrist or three parallel axes.
-        mode: "nearest" seeks the least joint travel from `q_now`; "first" returns the first solution.
-        refine: polish by damped least squares. False is the published algorithm alone.
-        tolerance: [m] of the tip's position; by default 1e-10.
-        angle_tolerance: [rad] of its orientation; by default the same number.
-        control: fixed (F, CR), each from 0 to 1, in place of the policy.
-        policy: an ONNX file from `motiond train`, or its bytes, in place of the built-in one.
-        target: "pose", "position" alone, or "axis", which leaves the spin about the tool's z axis free.
-        configuration: "any", "keep" that of `q_now`, or a name such as "front-up-noflip" or "left".
-        locked: names of joints that stay at `q_now`.
-        rounded: an arm that lacks axes also succeeds where it misses a pose by no more than 0.15 mm and 0.25 degrees,
-            as it does one that was rounded. By default it does so unless a tolerance is given.
+        method: "rl-de", "bee-colony" or "analytic". The last needs a SCARA, a spherical wrist or three parallel axes.
+        mode: "nearest" looks for the least joint travel from `q_now`, and "first" returns the first solution found.
+        refine: whether to polish a result by damped least squares. False runs the published algorithm alone.
+        tolerance: the allowed error [m] of the tip's position. The default is 1e-10.
+        angle_tolerance: the allowed error [rad] of its orientation. The default is the same number as `tolerance`.
+        control: fixed values (F, CR) for RL-DE, each from 0 to 1, in place of its policy.
+        policy: an ONNX file from `motiond train`, or its bytes, in place of the built-in policy.
+        target: what must be reached: the "pose", only its "position", or its position and z "axis" with any spin.
+        configuration: "any", "keep" for that of `q_now`, or a name such as "front-up-noflip" or "left".
+        locked: the names of joints that stay at `q_now`.
+        rounded: whether an arm that lacks axes may miss a pose by 0.15 mm and 0.25 degrees, as it must if the pose's
+            numbers were rounded. By default it may, unless a tolerance or `refine=False` is given.
 
     Attributes:
         policy_hash: the SHA-256 of the policy's ONNX bytes.
@@ -131,9 +133,9 @@ class IkSolver:
         self._build_method()
 
     def solve(self, pose: ArrayLike, q_now: ArrayLike | None = None) -> IkResult:
-        """Find joints for `pose` (4, 4), in the base frame, from `q_now` (n,), by default the robot's home.
+        """Return the `IkResult` for a (4, 4) `pose` in the base frame, from the (n,) joints `q_now` or from home.
 
-        A pose out of reach gives `success=False` and the closest miss. Malformed input raises MotionError.
+        A pose out of reach gives `success=False` and the closest miss. Malformed input raises `MotionError`.
         """
         row = np.empty(self._row_length)
         plain = has_float_strides(pose, (32, 8)) and has_float_strides(q_now, (8,))
@@ -144,7 +146,7 @@ class IkSolver:
         return IkResult(row)
 
     def solve_many(self, poses: ArrayLike, q_now: ArrayLike | None = None, *, threads: int | None = None) -> IkResult:
-        """Solve each of `poses` (m, 4, 4) as `solve` would, from `q_now` (n,) or (m, n), by default on all cores."""
+        """Solve (m, 4, 4) `poses` independently, from `q_now` (n,) or (m, n). By default all cores are used."""
         if threads is not None:
             threads = checked_count("threads", threads, 1, 4096)
         targets, starts = checked_input(self.robot, self._tasks, poses, q_now, many=True)
@@ -155,9 +157,9 @@ class IkSolver:
         return IkResult(rows)
 
     def solve_path(self, poses: ArrayLike, q_now: ArrayLike | None = None) -> IkResult:
-        """Solve the first of `poses` (m, 4, 4) as `solve` would, and each later one by continuing from the one before.
+        """Solve (m, 4, 4) `poses` along a path: the first as `solve` would, and each later one from the one before.
 
-        The path fails from the first pose on that has no solution, or only one that a joint would have to jump to.
+        If a pose has no solution, or a joint would have to jump to it, that pose and all after it fail.
         """
         if q_now is not None and as_floats(q_now, "q_now").ndim > 1:
             raise _invalid(f"a path has one start; pass q_now of shape ({self.robot.dof},)")

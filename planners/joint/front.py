@@ -35,12 +35,12 @@ def ideal_distances(objectives: Floats) -> Floats:
 
 
 class Front:
-    """Motions through the same waypoints of which none is better than another in all of time, jerk and energy.
+    """A Pareto front: k motions through the same waypoints, none of which beats another in time, jerk and energy.
 
     Attributes:
-        objectives: (k, 3), fastest first: the duration [s], and the sums over the joints of RMS jerk
-            and of RMS acceleration, in rad or m per s³ and s². The last may be joules instead.
-        trajectories: the k trajectories; each is built when it is asked for.
+        objectives: (k, 3), fastest first: the duration [s], the sum of the joints' RMS jerk, and the energy. The energy
+            is the sum of their RMS acceleration, or joules if `plan_front` was asked for those.
+        trajectories: the k trajectories. Each is built when it is asked for.
     """
 
     def __init__(self, objectives: Floats, build: Callable[[int], Trajectory]) -> None:
@@ -53,7 +53,7 @@ class Front:
         return int(ideal_distances(self.objectives).argmin())
 
     def choose(self, prefer: str = "balanced") -> int:
-        """The index of the best member by one objective; for `balanced`, the compromise of the fast end."""
+        """Return the index of the best member for "time", "smooth" or "energy", or of a quick "balanced" compromise."""
         check_choice("preference", prefer, PREFERENCES)
         if prefer != "balanced":
             return int(self.objectives[:, PREFERENCES.index(prefer)].argmin())

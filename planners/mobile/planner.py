@@ -39,13 +39,13 @@ _TOLERANCE = 1e-4  # m; the tool's orientation is held to this over TURN_LENGTH,
 
 
 class TrackedPlanner:
-    """Plans tool targets for a robot on tracks, in m, rad and s. `plan_move` does the same for joint targets.
+    """Plans the tool's motion for a robot on tracks. For a target that is given as joints, use `plan_move`.
 
     Poses are those of the robot's tip, in the frame of the floor.
 
     Args:
-        limits: default: the robot's. The belts' limits and the interlocks are those of `robot.tracks`.
-        ik_options: passed to `IkSolver`.
+        limits: the joints' `Limits`, by default the robot's own. The belts' limits come from `robot.tracks`.
+        ik_options: arguments for the `IkSolver`.
     """
 
     def __init__(self, robot: Robot, limits: Limits | None = None, **ik_options: Any) -> None:
@@ -69,11 +69,12 @@ class TrackedPlanner:
         parked: bool = False,
         straight: bool = False,
     ) -> Trajectory:
-        """Move to the first of (m, 4, 4) `poses`, then take the tool along a smooth curve through them all.
+        """Return a `Trajectory` that moves to the first of (m, 4, 4) `poses`, and then on a smooth curve through all.
 
         Args:
-            speed: [m/s] of the tool, wherever the limits allow it; None is as fast as they do.
-            straight: go from where the tool is to each pose in a straight line instead.
+            speed: the tool's speed [m/s] wherever the limits allow it. None goes as fast as they allow.
+            parked: True forbids the base to move.
+            straight: True takes the tool from where it is to each pose in a straight line instead.
         """
         targets = _checked_poses(poses)
         speed = math.inf if speed is None else checked_number("speed", speed, 1e-6, 1e6)

@@ -20,14 +20,14 @@ class Binding(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Margins:
-    """In rad or m, and s.
+    """How near a trajectory comes to each limit, in rad or m, and seconds.
 
     Attributes:
         lowest, highest: (n,) the range that each joint covers.
-        peaks: (3, n) greatest absolute velocity, acceleration and jerk. A step in acceleration reads as infinite jerk.
-        peak_times: (3, n) when those occur.
-        limits: (3, n) the limits that they were held to.
-        peak_torques, torque_limits: (n,) [N m or N] if torque was limited, and else None.
+        peaks: (3, n) the greatest absolute velocity, acceleration and jerk. A step in acceleration is infinite jerk.
+        peak_times: (3, n) the times of those peaks.
+        limits: (3, n) the limits that were checked.
+        peak_torques, torque_limits: (n,) in N m or N if the torque was limited, and else None.
     """
 
     lowest: Floats
@@ -40,11 +40,12 @@ class Margins:
 
     @property
     def shares(self) -> Floats:
-        """(3, n) peak over limit; 0 where there is no limit."""
+        """(3, n) each peak divided by its limit, or 0 where there is no limit."""
         return np.where(np.isinf(self.limits), 0.0, self.peaks) / self.limits
 
     @property
     def binding(self) -> Binding:
+        """The limit that a faster run would break first: its `joint`, `limit`, `time` and the `share` that is used."""
         shares = self.shares
         speed_shares = shares ** (1.0 / np.array([[1.0], [2.0], [3.0]]))
         row, joint = divmod(int(speed_shares.argmax()), shares.shape[1])

@@ -34,13 +34,13 @@ def verify(
     *,
     payload: Payload | None = None,
 ) -> Margins:
-    """Check the ends, the continuity and every limit at all times; raise `MotionError` or return the margins.
+    """Check a trajectory's ends, its continuity and every limit at all times. Return `Margins`, or raise `MotionError`.
 
     Args:
-        limits: default: the robot's.
-        start, goal: (n,) joints [rad or m] that the trajectory must begin and end on, if given. It must begin at
+        limits: the `Limits` to keep. The default is the robot's own.
+        start, goal: (n,) joints [rad or m] on which the trajectory must begin and end, if given. It must begin at
             rest, unless `start` is a `JointState`, whose velocity and acceleration it must then continue.
-        payload: what the tip carries, for torque limits.
+        payload: the `Payload` that the tip carries, which counts for torque limits.
     """
     check_robot(robot)
     check_type("trajectory", trajectory, Trajectory, "a Trajectory, such as plan_move returns")

@@ -17,9 +17,10 @@ class Payload:
     """A rigid load in the frame of the robot's tip. Two payloads add up with `+`.
 
     Args:
-        mass: [kg].
+        mass: its mass [kg].
         center: (3,) its centre of mass [m].
-        inertia: [kg m²] about that centre, in the tip's axes: a (3, 3) tensor or its diagonal. Default: a point mass.
+        inertia: its inertia [kg m²] about that centre, in the tip's axes, as a (3, 3) tensor or its diagonal. The
+            default is a point mass.
     """
 
     def __init__(self, mass: float, center: ArrayLike = (0.0, 0.0, 0.0), inertia: ArrayLike | None = None) -> None:
@@ -47,7 +48,7 @@ class Payload:
         return split(self.moments)[2]
 
     def moved(self, pose: Floats) -> "Payload":
-        """In the frame in which its own has the (4, 4) `pose`, such as from a tool's centre point to the flange."""
+        """Return this load as seen from another frame, in which the load's own frame has the (4, 4) `pose`."""
         return Payload.of_moments(moved(self.moments, pose))
 
     def __add__(self, other: "Payload") -> "Payload":

@@ -30,7 +30,7 @@ _WAY_STEP, _MAX_WAY_STEPS = 0.02, 1000  # s between the samples that lead up to 
 
 
 class Contact(NamedTuple):
-    """A link or tool, the zone or link that it touches, and how deep [m] they overlap."""
+    """A `link` or tool, the `other` zone or link that it touches, and the `depth` [m] of their overlap."""
 
     link: str
     other: str
@@ -53,21 +53,18 @@ class _PerThread(threading.local):
 
 
 class CollisionChecker:
-    """Checks a robot's capsules against zones and against each other. Threads may share one.
+    """Checks a robot's links and tools against zones and against each other. Threads may share a checker.
+
+    Zones and capsules are in mm and degrees, as in a cell file. Joints and 4x4 poses are in rad and m.
 
     Args:
-        zones: by name. Like all the records here they are those of the cell file, in mm and degrees. A zone with
-            `unless` is in force, and a watch zone forbids nothing.
-        settings: the capsules of the links, and which may touch. They replace those of a built-in robot, and
-            the shapes of its description. Meshes that are not yet fitted are fitted here, once.
-        tools: each tool's capsules, in the frame of the robot's tip.
-        frames: (4, 4) poses [m] of the frames that zones name.
+        zones: a `Box`, `Cylinder` or `Plane` for each name. A zone with `unless` is always in force here, and a watch
+            zone forbids nothing.
+        settings: a `CollisionTable`. By default the robot's own shapes are used, and meshes are fitted at first use.
+        tools: the capsules of each tool by its name, in the frame of the robot's tip.
+        frames: the (4, 4) pose of each frame that a zone names.
         parts: the capsules of each part that can be carried, from the centre point of the tool that holds it.
-        tool_poses: (4, 4) of each tool's centre point [m], from the robot's tip.
-
-    Attributes:
-        carried: the parts that count, which are none until `carrying` says so.
-        own: the robot's side of the check. Checkers of one robot, settings and tools share it, so a new scene is cheap.
+        tool_poses: the (4, 4) pose of each tool's centre point, from the robot's tip.
     """
 
     def __init__(
@@ -94,6 +91,7 @@ class CollisionChecker:
         self.robot, self._settings = robot, settings or CollisionTable()
         self._parts, self._tool_poses, self.carried = parts or {}, tool_poses or {}, NOTHING
         named = {**dict.fromkeys(self._parts, ()), **(tools or {})}  # zones may ignore a part, as they may a tool
+        # Checkers of one robot, settings and tools share the robot's side of the check, so a new scene is cheap.
         self.own = _robot_tables(robot, pickle.dumps((self._settings, named)), bool(zones))
         watched = {name for name, zone in (zones or {}).items() if zone.keep == "watch"}
         self.scene = self.own.scene.among(zones or {}, frames or {}).lifting(watched)
@@ -101,19 +99,19 @@ class CollisionChecker:
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
-        """The names of each link or tool and each zone or link that it is checked against."""
+        """The pairs that are checked: the name of a link or tool, and that of a zone or another link."""
         shapes = map(self._shapes_of, range(len(self._tables.pairs)))
         return list(dict.fromkeys((capsule.name, other.name) for capsule, other in shapes))
 
     def is_clear(self, q: ArrayLike) -> bool:
-        """Whether nothing touches at joints (n,) [rad or m]."""
+        """Return whether nothing touches at the (n,) joints `q`."""
         # The kernel checks a plain array's length and values, since NumPy would take longer than the whole kernel.
         if has_float_strides(q, (8,)) and (pair := self._per_thread.first_contact(q)[0]) != MALFORMED:
             return pair == CLEAR
         return self.contact(q) is None
 
     def contact(self, q: ArrayLike) -> Contact | None:
-        """What touches at joints (n,), if anything does."""
+        """Return a `Contact` that says what touches at the (n,) joints `q`, or None."""
         pair, gap = self._per_thread.first_contact(self._joints(q))
         if pair == CLEAR:
             return None
@@ -121,7 +119,7 @@ class CollisionChecker:
         return Contact(capsule.name, other.name, max(-gap, 0.0))
 
     def is_clear_between(self, start: Floats, goal: Floats) -> bool:
-        """Whether the straight joint move between two (n,) joints would pass `verify`."""
+        """Return whether the straight joint move from `start` to `goal` would pass `verify`."""
         return self._sweep(*_straight_lines(joint_rows(self.robot, [start, goal], "joints"))) is None
 
     def is_clear_throughout(self, trajectory: Trajectory) -> bool:
@@ -145,11 +143,13 @@ class CollisionChecker:
     def verify(
         self, trajectory: Trajectory, polyline: ArrayLike | None = None, allowance: ArrayLike | None = None
     ) -> None:
-        """Raise `MotionError` if anything touches at any time. What overlaps at the start may part, but not go deeper.
+        """Raise `MotionError` if anything touches at any time of the trajectory.
+
+        Shapes that overlap at the start may move apart, but not deeper into each other.
 
         Args:
-            polyline, allowance: the points that a controller joins instead, and how far it may stray at their
-                corners, as for `verify_polyline`. They are checked too.
+            polyline: (m, n) points that a controller is sent in place of the trajectory. They are checked too.
+            allowance: how far each joint may stray at the corners of that polyline.
         """
         check_type("trajectory", trajectory, Trajectory, "a Trajectory, such as plan_move returns")
         joint_rows(self.robot, [trajectory.end], "the trajectory's joints")
