@@ -431,6 +431,14 @@ def test_rtu_with_the_low_word_first(start):
             heard += os.read(line, 600)
 
 
+def test_the_python_plc_follows_the_cells_word_order(start):
+    daemon = start(limits=BRISK, modbus={"word_order": "low-first", "heartbeat_timeout": 20})
+    plc, targets = daemon.plc(), [2, 1, -1, 0, 0, 0]
+    plc.start_job(1, JobKind.JOINTS, targets)
+    assert plc.wait_for_end(1)[Register.ERROR] == 0
+    assert daemon.status()["joints"] == pytest.approx(targets, abs=0.01)
+
+
 def test_only_listed_masters_connect_and_idle_connections_make_room(start):
     daemon = start(modbus={"allow": ["127.0.0.1"], "max_connections": 3})
     with socket.create_connection(daemon.modbus_address, 10, ("127.0.0.2", 0)) as stranger:
