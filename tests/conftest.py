@@ -15,7 +15,7 @@ SLOWEST = (
     "nx100_cell", "controller_filter", "commands", "hangs", "nx100", "motoros_awkward", "tracked_cell", "motoros",
     "signals", "free_moves", "restart", "replace", "workers", "awkward_jobs", "true_motion", "nx100_emulator",
     "motoros_emulator", "function_block", "state_directory", "kernel_cache", "train", "files", "coupled_cell", "moves",
-    "nx100_progress", "endurance", "collision", "replay", "xacro",
+    "nx100_progress", "endurance", "collision", "replay", "xacro", "tutorial",
 )  # fmt: skip
 
 
