@@ -104,11 +104,12 @@ def _of_tool_path(move: Move, target: Target, times: MoveTimes, tolerance: float
         yield target._replace(time=times.begin, place=entry[:3, 3], axes=_axes(move, entry), tolerance=tolerance)
     if not (numbers := move.pose or move.position):
         return  # joints count as reached within their rounding, which can be more than the tool's tolerance
-    pose = pose_from_user([*numbers, 0.0, 0.0, 0.0][:6])
+    place = np.array(numbers[:3]) / MM_PER_M
     if times.corner is None:
-        yield target._replace(place=pose[:3, 3], axes=None if move.position else _axes(move, pose), tolerance=tolerance)
+        axes = None if move.position else _axes(move, pose_from_user(numbers))
+        yield target._replace(place=place, axes=axes, tolerance=tolerance)
     else:
-        yield target._replace(time=times.leaves, place=pose[:3, 3], tolerance=move.blend / MM_PER_M + tolerance)
+        yield target._replace(time=times.leaves, place=place, tolerance=move.blend / MM_PER_M + tolerance)
 
 
 def _of_joint_move(move: Move, target: Target, times: MoveTimes, tolerance: float) -> Target:

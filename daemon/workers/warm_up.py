@@ -18,8 +18,9 @@ from motiond.models.robot.model import Robot
 from motiond.models.trajectory import JointState
 from motiond.models.units import joints_to_user, pose_to_user
 from motiond.planners import moves as joint_moves
-from motiond.planners.cartesian import redundancy
-from motiond.planners.cartesian.blending import straight_joint_path
+from motiond.planners.cartesian import quaternions, redundancy
+from motiond.planners.cartesian.blending import blend_paths, straight_joint_path
+from motiond.planners.cartesian.sections import BlendedPath, Section
 from motiond.planners.compensation import filter_fit
 from motiond.planners.ik import projection
 from motiond.planners.ik.configuration import configuration_names
@@ -87,6 +88,8 @@ def _warm_up_paths(robot: Robot, start: Floats, goal: Floats) -> None:
         projection.warm_up(robot)
         robot.jacobian(start)
     path = straight_joint_path(robot, start, goal)
+    blend_paths(2 * [BlendedPath(path, [Section(1, path.duration, 0.0, path.duration, blend_radius=1.0)])])
+    quaternions.from_matrices(np.eye(3)[None])
     motion = columns_of(time_path(path, joint_limits(robot.limits)), slice(robot.dof))
     verify_tool_path(robot, motion, [PathSection("its start", 0.0, 0.0, robot.fk([start]))], 1.0)
     verify_targets(robot, motion, [Target("a move", robot, motion.duration, vias=np.array([start]))])

@@ -4,12 +4,13 @@ The same blend serves tool curves, where lines and arcs meet, and joint paths, w
 """
 
 import math
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from motiond.models.arrays import Floats
+from motiond.models.kernels.jit import kernel, subkernel
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import Trajectory
 from motiond.planners.cartesian.curve import STATION_WEIGHTS, TURN_LENGTH
@@ -17,7 +18,7 @@ from motiond.planners.cartesian.sections import BlendedPath, Section
 from motiond.planners.polynomials.piecewise import hermite, spline
 
 _BLEND_KNOTS = np.arange(1, 20) / 20  # as shares of a blend's length
-_GRADED_KNOTS = 0.2 * (1.7 ** np.arange(1, 24) - 1)  # distances from a blend, as multiples of its cut
+_GRADED_KNOTS = 0.2 * (1.7 ** np.arange(24) - 1)  # distances from a blend, as multiples of its cut
 _MAX_CUT_SHARE = 0.49  # of a move, for the blend at each of its ends
 _RADIUS_SHARE = 0.99  # so that a blend lies inside its radius
 _KNOT_SPACING = 0.02  # m of station, on a joint move
@@ -71,30 +72,35 @@ def _blend(parts: list[BlendedPath], weights: Floats | float, tool_jerk: float |
     if len(parts) == 1:
         return parts[0]
     cuts = [0.0, *(_cut(before.sections[-1], after.sections[0]) for before, after in pairwise(parts)), 0.0]
-    stations: list[Floats] = []
-    states: list[Floats] = []  # (3, k, columns): values, and first and second derivatives, at those stations
-    sections: list[Section] = []
-    for part, (head, tail) in zip(parts, pairwise(cuts), strict=True):
-        knots = _kept_knots(part.path.knot_times, head, tail)
-        state, shift = np.array(part.path.sample(knots)[:3]), 0.0
-        if states:
-            ends = np.stack([states[-1][:, -1], state[:, 0]], axis=1)
-            length = _blend_length(ends[1] * weights, head, sections[-1], part.sections[0], tool_jerk)
-            shift = stations[-1][-1] + length - head
-            stations.append(stations[-1][-1] + length * _BLEND_KNOTS)
-            states.append(np.array(hermite(np.array([0.0, length]), *ends).sample(length * _BLEND_KNOTS)[:3]))
-        stations.append(knots + shift)
-        states.append(state)
-        sections += [
-            replace(
-                section,
-                begin=max(section.begin, head) + shift,
-                end=min(section.end, part.path.duration - tail) + shift,
-                via_station=section.via_station + shift,
-            )
-            for section in part.sections
-        ]
-    return BlendedPath(hermite(np.concatenate(stations), *np.concatenate(states, axis=1)), sections)
+    kept = [_kept_knots(part.path.knot_times, *ends) for part, ends in zip(parts, pairwise(cuts), strict=True)]
+    # (3, k, columns): values, and first and second derivatives, at the kept knots of all parts
+    states = np.concatenate([part.path.sample(knots)[:3] for part, knots in zip(parts, kept, strict=True)], axis=1)
+    counts = [len(knots) for knots in kept]
+    joins = np.cumsum(counts[:-1])  # the knot at which each blend ends
+    sharpnesses = _sharpnesses(states[1, joins - 1] * weights, states[1, joins] * weights).tolist()
+    shifts = [0.0]  # from each part's stations to those of the whole
+    for (before, after), cut, sharpness in zip(pairwise(parts), cuts[1:-1], sharpnesses, strict=True):
+        length = _blend_length(sharpness, cut, before.sections[-1], after.sections[0], tool_jerk)
+        shifts.append(shifts[-1] + before.path.duration - 2 * cut + length)
+    stations = np.concatenate(kept) + np.repeat(shifts, counts)
+    sections = [
+        section._replace(
+            begin=max(section.begin, head) + shift,
+            end=min(section.end, part.path.duration - tail) + shift,
+            via_station=section.via_station + shift,
+        )
+        for part, shift, (head, tail) in zip(parts, shifts, pairwise(cuts), strict=True)
+        for section in part.sections
+    ]
+    return BlendedPath(_with_blend_knots(stations, states, joins), sections)
+
+
+def _with_blend_knots(stations: Floats, states: Floats, joins: NDArray[np.intp]) -> Trajectory:
+    """The quintics through those states. Each blend, which ends at one of `joins`, gets knots for the timing."""
+    begins = stations[joins - 1, None]
+    inner = (begins + (stations[joins, None] - begins) * _BLEND_KNOTS).ravel()
+    inner_states, places = hermite(stations, *states).sample(inner)[:3], joins.repeat(len(_BLEND_KNOTS))
+    return hermite(np.insert(stations, places, inner), *np.insert(states, places, inner_states, axis=1))
 
 
 def _cut(before: Section, after: Section) -> float:
@@ -105,28 +111,56 @@ def _cut(before: Section, after: Section) -> float:
 
 def _kept_knots(knots: Floats, head: float, tail: float) -> Floats:
     """The knots between two cuts, and more that crowd toward a small blend, so that timing can brake for it late."""
-    spacings, last = np.diff(knots), knots[-1] - tail
-    graded_length = min(0.3 * (last - head), _KNOT_SPACING)
-
-    def graded(cut: float, spacing: float) -> Floats:
-        distances = cut * _GRADED_KNOTS
-        return np.append(0.0, distances[(distances > 0) & (distances < min(graded_length, spacing))])
-
-    after_head = graded(head, spacings[knots[1:] > head][0])
-    before_tail = graded(tail, spacings[knots[:-1] < last][-1])
-    margin = 0.2 * spacings.min()
-    inner = knots[(knots > head + after_head[-1] + margin) & (knots < last - before_tail[-1] - margin)]
-    return np.concatenate([head + after_head, inner, last - before_tail[::-1]])
+    kept = np.empty(len(knots) + 2 * len(_GRADED_KNOTS))
+    return kept[: _fill_kept_knots(knots, head, knots[-1] - tail, tail, kept)]
 
 
-def _blend_length(tangents: Floats, cut: float, before: Section, after: Section, tool_jerk: float | None) -> float:
-    """The stations [m] that a blend spans, which decide its shape, from the (2, columns) tangents at its ends.
+@kernel
+def _fill_kept_knots(knots: Floats, head: float, last: float, tail: float, kept: Floats) -> int:
+    head_room = tail_room = min(0.3 * (last - head), _KNOT_SPACING)
+    margin = math.inf
+    for index in range(len(knots) - 1):
+        spacing = knots[index + 1] - knots[index]
+        margin = min(margin, 0.2 * spacing)
+        if knots[index] <= head < knots[index + 1]:
+            head_room = min(head_room, spacing)
+        if knots[index] < last <= knots[index + 1]:
+            tail_room = min(tail_room, spacing)
+    after_head, before_tail = _graded_count(head, head_room), _graded_count(tail, tail_room)
+    for index in range(after_head):
+        kept[index] = head + head * _GRADED_KNOTS[index]
+    count, begin, end = after_head, kept[after_head - 1], last - tail * _GRADED_KNOTS[before_tail - 1]
+    for knot in knots:
+        if begin + margin < knot < end - margin:
+            kept[count] = knot
+            count += 1
+    for index in range(before_tail):
+        kept[count + index] = last - tail * _GRADED_KNOTS[before_tail - 1 - index]
+    return count + before_tail
+
+
+@subkernel
+def _graded_count(cut: float, room: float) -> int:
+    """How many of the graded knots fit into that room [m]. The one on the cut always does."""
+    count = 1
+    while count < len(_GRADED_KNOTS) and 0 < cut * _GRADED_KNOTS[count] < room:
+        count += 1
+    return count
+
+
+def _sharpnesses(arriving: Floats, leaving: Floats) -> Floats:
+    """(m,) sin² of half the turn between (m, columns) tangents."""
+    cosines = (arriving * leaving).sum(axis=1) / np.sqrt((arriving**2).sum(axis=1) * (leaving**2).sum(axis=1) + 1e-300)
+    sharpnesses: Floats = ((1 - cosines) / 2).clip(0.0, 1.0)
+    return sharpnesses
+
+
+def _blend_length(sharpness: float, cut: float, before: Section, after: Section, tool_jerk: float | None) -> float:
+    """The stations [m] that a blend spans, which decide its shape.
 
     A round one lets the tool keep its speed. If it must slow down anyway, one that curves mostly in its middle, where
     the tool is slowest, is much quicker.
     """
-    (arriving, product), (_, leaving) = (tangents @ tangents.T).tolist()
-    sharpness = min(max((1 - product / math.sqrt(arriving * leaving + 1e-300)) / 2, 0.0), 1.0)  # sin² of half the turn
     cosine = math.sqrt(1 - sharpness)
     round_length = cut * max(3.75 * cosine / (1 + 0.875 * cosine), 1.5)  # the tangent in its middle is as long as these
     if tool_jerk is not None:

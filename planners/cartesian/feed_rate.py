@@ -159,22 +159,24 @@ def _slowdowns(blended: BlendedPath, motion: Trajectory, tool: _ToolSamples, cei
     possible = ceilings.min(axis=1) * tool.rates
     actual = np.interp(knots, motion.coefficients[:, -1, 0], motion.coefficients[:, -1, 1]) * tool.rates
     judged = (tool.rates > _MIN_TOOL_RATE) & _has_set_speed(blended, owners)
-    slowdowns = []
-    for index, section in enumerate(blended.sections):
-        first, last = np.searchsorted(owners, (index, index + 1))
-        own = first + np.flatnonzero(judged[first:last])
-        if not len(own) or section.length <= _MIN_CRUISE_LENGTH:
-            continue
-        speeds, kept_speed = actual[own], KEPT_SPEED_SHARE * section.speed
-        envelope = np.minimum(np.maximum.accumulate(speeds), np.maximum.accumulate(speeds[::-1])[::-1])
-        least = np.minimum(possible[own], np.where(speeds < KEPT_SPEED_SHARE * envelope, speeds, np.inf))
-        least[speeds >= kept_speed] = np.inf
-        if least.min() < kept_speed:
-            knot = own[least.argmin()]
-            column = int(ceilings[knot].argmin())
-            advised = _ADVISED_SHARE * least.min()
-            slowdowns.append(Slowdown(section.number, tool.poses[knot], section.speed, advised, column))
-    return slowdowns
+    set_speeds, lengths = np.array([(section.speed, section.length) for section in blended.sections]).T
+    own = np.flatnonzero(judged & (lengths > _MIN_CRUISE_LENGTH)[owners])
+    speeds, owners = actual[own], owners[own]
+    kept_speeds, apart = KEPT_SPEED_SHARE * set_speeds[owners], owners * 2 * speeds.max(initial=0.0)
+    # Each section is raised above those before it, so that a running maximum begins afresh there.
+    before, after = np.maximum.accumulate(speeds + apart) - apart, np.maximum.accumulate((speeds - apart)[::-1])
+    envelope = np.minimum(before, after[::-1] + apart)
+    least = np.minimum(possible[own], np.where(speeds < KEPT_SPEED_SHARE * envelope, speeds, np.inf))
+    slow = np.flatnonzero((speeds < kept_speeds) & (least < kept_speeds))
+    slow = slow[np.lexsort((least[slow], owners[slow]))]
+    slowest = slow[np.unique(owners[slow], return_index=True)[1]]
+    sections, columns = [blended.sections[index] for index in owners[slowest]], ceilings[own[slowest]].argmin(axis=1)
+    return [
+        Slowdown(section.number, pose, section.speed, _ADVISED_SHARE * speed, column)
+        for section, pose, speed, column in zip(
+            sections, tool.poses[own[slowest]], least[slowest].tolist(), columns.tolist(), strict=True
+        )
+    ]
 
 
 def _has_set_speed(blended: BlendedPath, owners: NDArray[np.intp]) -> NDArray[np.bool_]:

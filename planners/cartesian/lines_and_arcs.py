@@ -41,8 +41,10 @@ def line_or_arc(poses: Floats, previous: ToolCurve | None, tolerance: float) -> 
         last = -last
     angle = angle_between(first, last)
     if len(poses) == 2:
-        if math.hypot(math.dist(*positions), angle * TURN_LENGTH) <= SAME_POSE:
+        if math.hypot(math.dist(*positions.tolist()), angle * TURN_LENGTH) <= SAME_POSE:
             return None
+        if angle <= _KNOT_ANGLE:  # its ends are all its knots
+            return LineOrArc(ToolCurve.through(np.concatenate([positions, (first, last)], axis=1)))
         return LineOrArc(_with_slerp(positions[0] + _knot_shares(angle) * (positions[1] - positions[0]), first, last))
     arc, via = _Arc(*positions), orientations[1]
     if angle_between(slerp(first, last, arc.via_share), via) * TURN_LENGTH > _SLERP_TOLERANCE_SHARE * tolerance:
@@ -97,8 +99,8 @@ def _knot_shares(angle: float) -> Floats:
 
 
 def _with_slerp(positions: Floats, first: Floats, last: Floats) -> ToolCurve:
-    shares = np.linspace(0.0, 1.0, len(positions))[:, None]
-    return ToolCurve.through(np.hstack([positions, slerp(first, last, shares)]))
+    shares = np.arange(len(positions))[:, None] / (len(positions) - 1)
+    return ToolCurve.through(np.concatenate([positions, slerp(first, last, shares)], axis=1))
 
 
 def _with_oriented_via(arc: _Arc, first: Floats, via: Floats, last: Floats) -> LineOrArc:

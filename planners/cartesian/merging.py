@@ -1,7 +1,6 @@
 """Take a path up in motion: it is cut where the robot is, and bent so that it begins in the robot's own state."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -43,8 +42,8 @@ def continued(blended: BlendedPath, start: JointState) -> Merged:
     length = min(_covered(state, _SMOOTHING_TIME), (path.duration - station) / 2)
     bent = _bent(path, station, start, state, length)
     sections = [
-        replace(
-            each, begin=max(each.begin - station, 0.0), end=each.end - station, via_station=each.via_station - station
+        each._replace(
+            begin=max(each.begin - station, 0.0), end=each.end - station, via_station=each.via_station - station
         )
         for each in blended.sections
     ]
@@ -67,7 +66,7 @@ def turned_onto(blended: BlendedPath, start: JointState, limits: Floats) -> Merg
     swing = bent.sample(length * _TURN_KNOTS)[0] - path.sample(length * _TURN_KNOTS)[0]
     if np.linalg.norm(swing, axis=1).max() > _MAX_SWING * length * np.linalg.norm(slope):
         raise MotionError(ErrorCode.UNSUPPORTED, "the robot heads too far away from its path")
-    return Merged(BlendedPath(bent, [replace(first, begin=length), *others]), state)
+    return Merged(BlendedPath(bent, [first._replace(begin=length), *others]), state)
 
 
 def _covered(state: PathState, time: float) -> float:

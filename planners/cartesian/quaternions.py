@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from motiond.models.arrays import Floats
+from motiond.models.kernels.jit import kernel
 
 IDENTITY = np.array([1.0, 0.0, 0.0, 0.0])
 
@@ -32,24 +33,41 @@ def to_matrices(quaternions: Floats) -> Floats:
 
 def from_matrices(matrices: Floats) -> Floats:
     """(m, 4) unit quaternions from (m, 3, 3) rotations, each with the sign that is nearer to the one before."""
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = matrices.transpose(1, 2, 0)
-    products = np.array(  # four times the quaternion's outer product; its largest row is the most exact
-        [
-            [1 + xx + yy + zz, zy - yz, xz - zx, yx - xy],
-            [zy - yz, 1 + xx - yy - zz, xy + yx, xz + zx],
-            [xz - zx, xy + yx, 1 - xx + yy - zz, yz + zy],
-            [yx - xy, xz + zx, yz + zy, 1 - xx - yy + zz],
-        ]
-    )
-    found: Floats = products[products.diagonal().argmax(axis=1), :, np.arange(len(matrices))]
-    found /= np.linalg.norm(found, axis=1, keepdims=True)
-    found[1:] *= np.where((found[1:] * found[:-1]).sum(axis=1) < 0, -1.0, 1.0).cumprod()[:, None]
+    found = np.empty((len(matrices), 4))
+    _fill_from_matrices(np.array(matrices, np.float64, order="C"), found)
     return found
+
+
+@kernel
+def _fill_from_matrices(matrices: Floats, found: Floats) -> None:
+    for index in range(len(matrices)):
+        m = matrices[index]
+        xx, yy, zz = m[0, 0], m[1, 1], m[2, 2]
+        wx, wy, wz = m[2, 1] - m[1, 2], m[0, 2] - m[2, 0], m[1, 0] - m[0, 1]
+        xy, xz, yz = m[0, 1] + m[1, 0], m[0, 2] + m[2, 0], m[1, 2] + m[2, 1]
+        products = (  # four times the quaternion's outer product; its largest row is the most exact
+            (1 + xx + yy + zz, wx, wy, wz),
+            (wx, 1 + xx - yy - zz, xy, xz),
+            (wy, xy, 1 - xx + yy - zz, yz),
+            (wz, xz, yz, 1 - xx - yy + zz),
+        )
+        largest = 0
+        for row in range(1, 4):
+            if products[row][row] > products[largest][largest]:
+                largest = row
+        squares = agreement = 0.0
+        for column in range(4):
+            squares += products[largest][column] ** 2
+            agreement += products[largest][column] * found[index - 1, column] if index else 0.0
+        length = -math.sqrt(squares) if agreement < 0 else math.sqrt(squares)
+        for column in range(4):
+            found[index, column] = products[largest][column] / length
 
 
 def angle_between(first: Floats, last: Floats) -> float:
     """[rad] of the rotation between two unit quaternions, up to a full turn."""
-    return 4 * math.atan2(math.dist(first, last), math.dist(first, -last))
+    a, b = first.tolist(), last.tolist()
+    return 4 * math.atan2(math.dist(a, b), math.dist(a, [-value for value in b]))
 
 
 def slerp(first: Floats, last: Floats, shares: Floats | float) -> Floats:

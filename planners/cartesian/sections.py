@@ -1,7 +1,6 @@
 """A curve or path that is made of several moves, and each move's section of it."""
 
 import math
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,8 +10,7 @@ from motiond.models.arrays import Floats
 from motiond.models.trajectory import Trajectory
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     """One move's part of a `BlendedPath`. Stations and lengths are in m, speeds in m/s.
 
     Attributes:

@@ -2,7 +2,7 @@
 
 from motiond.models.kernels.jit import subkernel
 from motiond.models.kernels.trig import cos_sin
-from motiond.models.kernels.vector import WIDTH, Vector, VectorArray, broadcast, sqrt
+from motiond.models.kernels.vector import WIDTH, Vector, VectorArray, broadcast, load, sqrt
 from motiond.models.robot.kinematics import Numbers, walk_chain
 from motiond.planners.ik.problem import Problem
 from motiond.planners.ik.task import AXIS, POSE, Task
@@ -19,7 +19,7 @@ def batch_pose_error(
         residual: six vectors, which take the offset from the tip to the goal, then the rotation's axis times its chord.
     """
     walk_chain(task.chain, q, cos_sin, bodies)
-    goal, tip = problem.goal, bodies[task.chain.joint_count]
+    goal, tip = problem.lane_goals[:], bodies[task.chain.joint_count]
 
     # Both measures sum over the tool's axes that count: all three, z alone, or none.
     xy_weight = 0.5 if task.target == POSE else 0.0
@@ -30,10 +30,11 @@ def batch_pose_error(
         cross = broadcast(0.0)
         for column in range(3):
             weight = z_weight if column == 2 else xy_weight
-            difference = goal[row, column] - tip[row, column]
+            difference = load(goal, 4 * row + column, 0) - tip[row, column]
             squared_chord += weight * difference * difference
-            cross += weight * (tip[a, column] * goal[b, column] - tip[b, column] * goal[a, column])
-        offset = goal[row, 3] - tip[row, 3]
+            goal_a, goal_b = load(goal, 4 * a + column, 0), load(goal, 4 * b + column, 0)
+            cross += weight * (tip[a, column] * goal_b - tip[b, column] * goal_a)
+        offset = load(goal, 4 * row + 3, 0) - tip[row, 3]
         squared_distance += offset * offset
         residual[row], residual[3 + row] = offset, cross
     sine_to_chord = 1.0 / sqrt(1.0 + 1e-12 - 0.25 * squared_chord)

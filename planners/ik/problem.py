@@ -11,6 +11,7 @@ import numpy as np
 from motiond.models.arrays import Floats
 from motiond.models.kernels.jit import subkernel
 from motiond.models.kernels.rng import uniform
+from motiond.models.kernels.vector import WIDTH, broadcast, store
 from motiond.models.robot.description import MAX_JOINTS
 from motiond.planners.ik.result import PARTS_SHIFT, Result, verify_result
 from motiond.planners.ik.sides import ANY_CONFIGURATION, configurations
@@ -21,6 +22,7 @@ Problem = Any  # a record of type PROBLEM
 PROBLEM = np.dtype(
     [
         ("goal", np.float64, (3, 4)),
+        ("lane_goals", np.float64, (12, WIDTH)),  # the entries of the goal that each lane of a descent heads for
         ("q_now", np.float64, MAX_JOINTS),
         ("lower", np.float64, MAX_JOINTS),  # the bounds of the search, within the joint limits
         ("upper", np.float64, MAX_JOINTS),
@@ -38,18 +40,25 @@ PROBLEM = np.dtype(
 
 
 @subkernel
+def goal_entry(pose: Floats, row: int, column: int) -> float:
+    """After a Newton step to the nearest rotation, so that a rounded matrix can still be met to 1e-10."""
+    if column == 3:
+        return float(pose[row, 3])
+    cubed = 0.0
+    for k in range(3):
+        cubed += pose[row, k] * (
+            pose[0, k] * pose[0, column] + pose[1, k] * pose[1, column] + pose[2, k] * pose[2, column]
+        )
+    return float(1.5 * pose[row, column] - 0.5 * cubed)
+
+
+@subkernel
 def set_up_problem(task: Task, problem: Problem, pose: Floats, q_now: Floats, window: float) -> None:
     """Set up the search for `pose` with no joint further than `window` [rad or m] from `q_now`."""
     for row in range(3):
-        problem.goal[row, 3] = pose[row, 3]
-        for column in range(3):
-            # A Newton step to the nearest rotation, so that a rounded matrix can still be met to 1e-10.
-            cubed = 0.0
-            for k in range(3):
-                cubed += pose[row, k] * (
-                    pose[0, k] * pose[0, column] + pose[1, k] * pose[1, column] + pose[2, k] * pose[2, column]
-                )
-            problem.goal[row, column] = 1.5 * pose[row, column] - 0.5 * cubed
+        for column in range(4):
+            problem.goal[row, column] = entry = goal_entry(pose, row, column)
+            store(problem.lane_goals[:], 4 * row + column, 0, broadcast(entry))
     for joint in range(task.dof):
         lower, upper = task.lower[joint], task.upper[joint]
         clamped = min(max(q_now[joint], lower), upper)

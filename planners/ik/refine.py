@@ -20,7 +20,7 @@ from motiond.planners.ik.task import Task, Tasks
 
 _MISS_ROUNDS = 40
 _MISS_ROUND = Schedule(3, null_space_steps=0, until_first=False)
-_POLISH = Schedule(4, null_space_steps=1, until_first=False)
+POLISH = Schedule(4, null_space_steps=1, until_first=False)
 _WITH_JOINT_HELD = Schedule(6, null_space_steps=0, until_first=False)
 
 
@@ -68,7 +68,7 @@ def _polish(task: Task, problem: Problem) -> None:
     """Take one more step, since the solution of least travel tends to lie at the very edge of the tolerance."""
     q, free = stack_vectors(task.dof), stack_vectors(task.dof)
     start_from_best(task, problem, q, free)
-    solved, _ = descend(task, problem, q, free, broadcast(DAMPING), _POLISH)
+    solved, _ = descend(task, problem, q, free, broadcast(DAMPING), POLISH)
     if solved & 1:
         _keep_unless_further(task, problem, q, 0)
 

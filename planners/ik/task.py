@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motiond.models.arrays import Floats
+from motiond.models.kernels.jit import subkernel
 from motiond.models.robot.chain import CHAIN_RECORD
 from motiond.models.robot.description import MAX_JOINTS
 from motiond.models.robot.model import Robot
@@ -102,3 +103,9 @@ def _turns_alone(robot: Robot, end: int) -> bool:
     chain, entry = robot.chain, end % robot.dof
     moved = [joint for joint, source in enumerate(chain.source.tolist()) if source == entry]
     return moved == [end % chain.joint_count] and chain.multiplier[end] == 1 and not chain.prismatic[end]
+
+
+@subkernel
+def negligible_step(task: Task) -> float:
+    """[rad or m] by which a joint may be left unmoved, as that is only rounding."""
+    return float(0.05 * min(task.tolerance / task.size, task.angle_tolerance))

@@ -74,6 +74,17 @@ def _maximum(pieces: Floats, terms: int, best: float, best_at: float, slack: flo
     return best, best_at
 
 
+@subkernel
+def _rough_range(polynomial: Floats, order: int, length: float) -> tuple[float, float]:
+    """Bounds on a derivative up to `length`: its first value, less and plus the most that its other terms could add."""
+    first = spread = 0.0
+    for power in range(len(polynomial) - 1, order - 1, -1):
+        spread, first = (spread + abs(first)) * length, polynomial[power]
+        for factor in range(power - order + 1, power + 1):
+            first *= factor
+    return first - spread, first + spread
+
+
 @kernel
 def _search(knot_times: Floats, coefficients: Floats, first_order: int, pieces: Floats, found: Floats) -> None:
     """Fill found[0:2] with the maximum of the negated polynomial and its time, found[2:4] with the maximum."""
@@ -84,6 +95,9 @@ def _search(knot_times: Floats, coefficients: Floats, first_order: int, pieces: 
             order = first_order + row
             terms = max(coefficients.shape[2] - order, 1)
             for column in range(coefficients.shape[1]):
+                lowest, highest = _rough_range(coefficients[segment, column], order, length)
+                if -lowest <= found[0, group, row, column] and highest <= found[2, group, row, column]:
+                    continue
                 weight = 1.0  # length^power / binomial(degree, power), times the factor that differentiating leaves
                 for factor in range(2, order + 1):
                     weight *= factor

@@ -18,7 +18,7 @@ def spline(knots: Floats, values: Floats) -> Trajectory:
     """The cubic spline through (m, n) `values` at (m,) `knots`, which rise from 0. Its ends are not-a-knot."""
     values = np.ascontiguousarray(values, dtype=np.float64)
     coefficients = np.empty((len(knots) - 1, values.shape[1], 4))
-    _fill_cubics(np.diff(knots), values, np.empty(values.shape), np.empty(len(knots)), coefficients)
+    _fill_cubics(knots[1:] - knots[:-1], values, np.empty(values.shape), np.empty(len(knots)), coefficients)
     return Trajectory(knots, coefficients, values[-1])
 
 
@@ -41,7 +41,7 @@ def hermite(knots: Floats, values: Floats, first: Floats, second: Floats) -> Tra
     """The quintics that have these (m, n) values and first and second derivatives at (m,) `knots`."""
     states = np.array([values, first, second], dtype=np.float64)
     coefficients = np.empty((len(knots) - 1, states.shape[2], 6))
-    _fill_quintics(np.diff(knots), states, coefficients)
+    _fill_quintics(knots[1:] - knots[:-1], states, coefficients)
     return Trajectory(knots, coefficients, states[0, -1].copy())
 
 

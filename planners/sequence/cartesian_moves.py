@@ -1,7 +1,6 @@
 """Planning lines, arcs and splines: their curves, and the joints along them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -163,9 +162,9 @@ def curve_through(
     curve, via = shape.curve.spline, shape.via_station
     section = section_of(move, curve, context, poses)
     if via is not None:
-        section = replace(section, via_station=via)
+        section = section._replace(via_station=via)
         if shape.oriented_via:  # no blend may cut off a pose that was given its own orientation
-            section = replace(section, max_blend=(via, curve.duration - via))
+            section = section._replace(max_blend=(via, curve.duration - via))
     return BlendedPath(curve, [section])
 
 

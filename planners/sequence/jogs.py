@@ -1,7 +1,5 @@
 """Planning a jog: an ordinary joint move or line from where the robot stands, held to the jog speeds."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from motiond.models.arrays import Floats
@@ -49,7 +47,7 @@ def _at_steady_speed(jog: JointJog, start: Floats, goal: Floats, context: Contex
     if context.base.drives(start, goal):
         path, steps[PX] = with_belts(robot, path, robot.limits)[0], np.hypot(steps[PX], steps[PY])
     speed = path.duration / (steps / jog.joint_speeds).max()
-    section = replace(section_of(jog, path, context), max_station_speed=speed)
+    section = section_of(jog, path, context)._replace(max_station_speed=speed)
     return time_leg([jog], BlendedPath(path, [section]), context)
 
 
@@ -61,7 +59,7 @@ def _jog_tool(jog: CartesianJog, start: Floats, context: Context) -> Leg:
         curve = curve_through(line, np.array([here, target]), None, context)
     if curve is None:
         return Leg.standing(jog, start)
-    section = replace(curve.sections[0], max_station_speed=curve.path.duration / jog.min_duration)
+    section = curve.sections[0]._replace(max_station_speed=curve.path.duration / jog.min_duration)
     path = trace(line, BlendedPath(curve.path, [section]), start, context, check_small_step=False)  # it is held to less
     leg = time_leg([jog], path, context)
     with prefixed(jog.name):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -33,7 +32,7 @@ def _within_radius_for(move: AnyMove, following: BlendedPath) -> BlendedPath:
     places = move.tool.tip.fk(following.path.sample(stations)[0])[:, :3, 3]
     rate = float(np.linalg.norm(np.diff(places, axis=0), axis=1).max() / stations[1])
     cut = min(first.max_blend[0], move.blend_radius / max(rate, 1.0))
-    return BlendedPath(following.path, [replace(first, max_blend=(cut, first.max_blend[1])), *others])
+    return BlendedPath(following.path, [first._replace(max_blend=(cut, first.max_blend[1])), *others])
 
 
 def path_of(part: Part, context: Context) -> BlendedPath:
@@ -52,5 +51,5 @@ def _of_joint_move(part: Part, context: Context) -> BlendedPath:
     section = section_of(move, path, context)
     if context.timing.prefer != "time" or context.caution.speed_share < 1:  # no faster than it would be alone
         speeds = np.linalg.norm(alone.sample(_SPEED_SAMPLES * alone.duration)[1], axis=1)
-        section = replace(section, max_station_speed=stations_per_rad * speeds.max())
+        section = section._replace(max_station_speed=stations_per_rad * speeds.max())
     return BlendedPath(path, [section])

@@ -103,7 +103,7 @@ def _with_speeds(path: Trajectory, stroke: Stroke, whole: Section) -> BlendedPat
         borders = np.sort(borders + _BORDER_WIDTH * np.sign(np.diff(speeds))).clip(0.0, path.duration)
     edges = [0.0, *borders.tolist(), path.duration]
     rows = zip(edges[:-1], edges[1:], speeds.tolist(), strict=True)
-    return BlendedPath(path, [replace(whole, begin=begin, end=end, speed=speed) for begin, end, speed in rows])
+    return BlendedPath(path, [whole._replace(begin=begin, end=end, speed=speed) for begin, end, speed in rows])
 
 
 def _speed_notes(

@@ -1,7 +1,8 @@
 """The timing solver's Newton steps, by a primal-dual interior-point method, on eight cells at once.
 
 At each place x = ṡ², u = s̈ and du = du/ds are linear in three neighbouring control points, so Newton's equations have
-five diagonals and a step's work grows linearly with the number of cells.
+five diagonals and a step's work grows linearly with the number of cells. The last steps are taken only where the
+profile has not settled, since a longer path always has some place that needs more of them.
 """
 
 import math
@@ -33,6 +34,7 @@ _KEEP = 0.3  # share of a slack, a multiplier or a control point that one step m
 _MOST_GROWTH = 4.0  # of a control point in one step
 _FIRST_SHARE = 0.8  # of a limit, at most, where its barrier is first evaluated
 _MAX_MULTIPLIER = 10.0  # far above any that is right; a limit that is badly passed at first would inflate its own
+_REACH = 3  # blocks of eight cells on each side of an unsettled one, which move with it
 
 _SHARE, _ABOVE, _BELOW = range(3)  # the rows of one limit's duals
 _RIGHT_SIDE = 3  # the system's row after its three diagonals
@@ -70,6 +72,24 @@ class Schedule(NamedTuple):
     worst_change: float = math.inf
 
 
+class Workspace(NamedTuple):
+    """What `minimise` changes. It can go on from one that it has left.
+
+    Attributes:
+        controls: (1, cells + 2) the profile.
+        duals: (blocks, PLACES, 1 + second- and third-order rows, 3, 8).
+        system: (4, cells + 2) Newton's equations.
+        unrest: (blocks,) above 1 where a block of eight cells has not settled.
+        active: (blocks,) 1 for a block that takes part in the step, else 0.
+    """
+
+    controls: Floats
+    duals: Floats
+    system: Floats
+    unrest: Floats
+    active: Floats
+
+
 @subkernel
 def _barrier(share: Vector, duals: Floats, barriers: tuple[float, float]) -> tuple[Vector, Vector]:
     """The first and second derivative, by `share`, of the barrier that keeps |share| <= 1.
@@ -101,20 +121,24 @@ def _barrier(share: Vector, duals: Floats, barriers: tuple[float, float]) -> tup
 
 @kernel
 def minimise(
-    problem: Problem, weights: tuple[float, float], schedule: Schedule, controls: Floats, duals: Floats, system: Floats
+    problem: Problem, weights: tuple[float, float], schedule: Schedule, workspace: Workspace, first: int
 ) -> None:
     """Minimise the integral over time of the problem's power and of prices on jerk² and acceleration², within the rows.
 
     Args:
         weights: of jerk and of acceleration; both 0 for the least time. Otherwise the prices are set anew at each step,
             to those at which the first duration would be the best one.
-        controls: (1, cells + 2), changed in place.
-        duals, system: workspaces of (cells / 8, PLACES, 1 + second- and third-order rows, 3, 8) and (4, cells + 2).
+        first: the step of the schedule to begin with: 0, or `steps` to go on where the workspace has unrest.
     """
     priced = weights[0] + weights[1] > 0.0
     prices, barriers, target = (0.0, 0.0), (schedule.barrier, 0.0), 0.0
-    for step in range(-1 if priced else 0, schedule.steps + schedule.extra_steps):  # step -1 only finds the prices
-        duration, jerk_cost, acceleration_cost, worst = _assemble(problem, prices, barriers, controls, duals, system)
+    if first:
+        last_barrier = schedule.barrier * schedule.shrink ** (first - 1.0)
+        barriers = last_barrier, last_barrier
+    for step in range(-1 if priced else first, schedule.steps + schedule.extra_steps):  # step -1 only finds the prices
+        if not _activate(workspace, step < schedule.steps):
+            break
+        duration, jerk_cost, acceleration_cost = _assemble(problem, prices, barriers, schedule.worst_share, workspace)
         if priced:
             target = target or duration
             ratio = target / duration
@@ -124,10 +148,21 @@ def minimise(
                 weights[1] * cubed / (3.0 * acceleration_cost),
             )
         if step >= 0:
-            change = _step(system, controls[0], len(problem.spline.lengths))
+            _step(workspace, len(problem.spline.lengths), schedule.worst_change)
             barriers = barriers[0] * (schedule.shrink if step < schedule.steps - 1 else 1.0), barriers[0]
-            if step >= schedule.steps - 1 and worst < schedule.worst_share and change < schedule.worst_change:
-                break
+
+
+@subkernel
+def _activate(workspace: Workspace, everywhere: bool) -> bool:
+    """Choose the blocks of the next step, and return whether there are any."""
+    blocks, any_active = len(workspace.active), False
+    for block in range(blocks):
+        is_active = everywhere
+        for near in range(max(block - _REACH, 0), min(block + _REACH + 1, blocks)):
+            is_active |= workspace.unrest[near] >= 1.0
+        workspace.active[block] = 1.0 if is_active else 0.0
+        any_active |= is_active
+    return any_active
 
 
 @subkernel
@@ -135,19 +170,22 @@ def _assemble(
     problem: Problem,
     prices: tuple[float, float],
     barriers: tuple[float, float],
-    controls: Floats,
-    duals: Floats,
-    system: Floats,
-) -> tuple[float, float, float, float]:
-    """Fill Newton's equations. Return the duration, the integrals of jerk² and acceleration², and the worst share."""
+    worst_share: float,
+    workspace: Workspace,
+) -> tuple[float, float, float]:
+    """Fill Newton's equations of the active blocks. Return their duration, and integrals of jerk² and acceleration²."""
+    controls, duals, system, unrest, active = workspace
     spline, inverse_caps, second, third, tightening, power = problem
     jerk_price, acceleration_price = prices
     second_rows, sums, zero = len(second.inverse_limits), stack_vectors(12), broadcast(0.0)
     for row in range(4):
         for column in range(system.shape[1]):
             system[row, column] = 0.0
-    duration = jerk_cost = acceleration_cost = worst = zero
+    duration = jerk_cost = acceleration_cost = zero
     for cell in range(0, len(spline.lengths), WIDTH):
+        if not active[cell // WIDTH]:
+            continue
+        worst = zero
         for entry in range(12):
             sums[entry] = zero
         for place in range(PLACES):
@@ -228,7 +266,8 @@ def _assemble(
         for index in range(3):
             for row in range(4):
                 store(system, row, cell + index, load(system, row, cell + index) + sums[4 * index + row])
-    return total(duration), total(jerk_cost), total(acceleration_cost), largest(worst)
+        unrest[cell // WIDTH] = largest(worst) / worst_share
+    return total(duration), total(jerk_cost), total(acceleration_cost)
 
 
 @subkernel
@@ -259,10 +298,11 @@ def _add(sums: VectorArray, basis: Floats, cell: int, time: Vector, gradient: Gr
 
 
 @subkernel
-def _step(system: Floats, controls: Floats, stop: int) -> float:
-    """Solve the banded system and move the free control points; return the greatest share by which one was to move."""
+def _step(workspace: Workspace, stop: int, worst_change: float) -> None:
+    """Solve the banded system, and move each free control point whose three cells are active."""
+    controls, system, unrest, active = workspace.controls[0], workspace.system, workspace.unrest, workspace.active
     for point in range(FIRST_FREE, stop):
-        inverse = 1.0 / system[0, point]
+        inverse = 1.0 / system[0, point] if active[(point - 2) // WIDTH] and active[point // WIDTH] else 0.0
         near, far, side = system[1, point] * inverse, system[2, point] * inverse, system[_RIGHT_SIDE, point]
         system[0, point + 1] -= near * system[1, point]
         system[1, point + 1] -= near * system[2, point]
@@ -270,11 +310,10 @@ def _step(system: Floats, controls: Floats, stop: int) -> float:
         system[_RIGHT_SIDE, point + 1] -= near * side
         system[_RIGHT_SIDE, point + 2] -= far * side
         system[1, point], system[2, point], system[_RIGHT_SIDE, point] = near, far, side * inverse
-    following = after = greatest = 0.0
+    following = after = 0.0
     for point in range(stop - 1, FIRST_FREE - 1, -1):
         change = system[_RIGHT_SIDE, point] - system[1, point] * following - system[2, point] * after
         following, after, control = change, following, controls[point]
         if abs(change) < math.inf:
-            greatest = max(greatest, abs(change) / control)
+            unrest[point // WIDTH] = max(unrest[point // WIDTH], abs(change) / (control * worst_change))
             controls[point] = min(max(control + change, _KEEP * control), _MOST_GROWTH * control)
-    return greatest

@@ -21,7 +21,7 @@ from motiond.planners.timing.constraints import (
     ThirdOrderRows,
 )
 from motiond.planners.timing.grid import PLACES, PathGrid, PathState
-from motiond.planners.timing.interior_point import Problem, Schedule, minimise
+from motiond.planners.timing.interior_point import Problem, Schedule, Workspace, minimise
 from motiond.planners.timing.speed_spline import FIRST_FREE, speed_spline, time_law
 
 _Rows = TypeVar("_Rows", FirstOrderRows, SecondOrderRows, ThirdOrderRows)
@@ -58,33 +58,42 @@ class TimingSolver:
             rise = start.acceleration * grid.lengths[0]
             self._guess[0, :FIRST_FREE] = start.speed**2 - rise, start.speed**2 + rise
         _prepare(self._problem, first, self._guess[0])
+        self._fastest: dict[Schedule, Workspace] = {}
 
     def fastest(self, schedule: Schedule) -> Floats:
-        return self._solve(self._problem, self._guess.copy(), (0.0, 0.0), schedule)
+        """A later call goes on from the earlier one, where the rows have been tightened since."""
+        if workspace := self._fastest.get(schedule):
+            minimise(self._problem, (0.0, 0.0), schedule, workspace, schedule.steps)
+        else:
+            workspace = self._fastest[schedule] = self._solve(self._problem, self._guess.copy(), (0.0, 0.0), schedule)
+        return workspace.controls.copy()
 
     def gentlest(self, fastest: Floats, stretch: float, jerk_weight: float) -> Floats:
         """The profile from rest that takes `stretch` times as long, with the least jerk (1) or acceleration (0)."""
-        return self._solve(self._problem, fastest / stretch**2, (jerk_weight, 1.0 - jerk_weight), _GENTLE)
+        return self._solve(self._problem, fastest / stretch**2, (jerk_weight, 1.0 - jerk_weight), _GENTLE).controls
 
     def thriftiest(self, guess: Floats, power: PowerRows) -> Floats:
         """The profile with the least integral of `power`."""
-        return self._solve(self._problem._replace(power=power), guess.copy(), (0.0, 0.0), _THRIFTY)
+        return self._solve(self._problem._replace(power=power), guess.copy(), (0.0, 0.0), _THRIFTY).controls
 
     def tighten(self, order: int, factors: Floats) -> None:
         """From here on, multiply what the rows of this order bound in each cell by (k,) `factors`."""
         self._problem.tightening[order - 1, : len(factors)] *= factors
+        for workspace in self._fastest.values():
+            workspace.unrest[np.flatnonzero(factors != 1) // WIDTH] = np.inf
 
     def time_law(self, profile: Floats) -> Floats:
         """See `speed_spline.time_law`."""
         return time_law(self._problem.spline, profile[0])
 
     @staticmethod
-    def _solve(problem: Problem, profile: Floats, weights: tuple[float, float], schedule: Schedule) -> Floats:
+    def _solve(problem: Problem, profile: Floats, weights: tuple[float, float], schedule: Schedule) -> Workspace:
         cells = profile.shape[1] - 2
         barriers = 1 + len(problem.second.inverse_limits) + len(problem.third.inverse_limits)
         duals, system = np.empty((cells // WIDTH, PLACES, barriers, 3, WIDTH)), np.empty((4, cells + 2))
-        minimise(problem, weights, schedule, profile, duals, system)
-        return profile
+        workspace = Workspace(profile, duals, system, np.zeros(cells // WIDTH), np.zeros(cells // WIDTH))
+        minimise(problem, weights, schedule, workspace, 0)
+        return workspace
 
 
 def _stacked(rows: Sequence[Rows], none: _Rows) -> _Rows:

@@ -1,7 +1,8 @@
 """Whether a trajectory gets to the targets that were ordered, and passes their via points in order."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -59,8 +60,8 @@ def verify_targets(robot: Robot, trajectory: Trajectory, targets: Sequence[Targe
     tolerances = np.where(robot.prismatic, SLIDE_TOLERANCE, TURN_TOLERANCE)
     if robot.tracks:  # a sidestep within the dead band is dropped, and with it a step ahead that is no longer
         tolerances[:2] += math.sqrt(2) * robot.tracks.dead_band / MM_PER_M
-    time = 0.0
-    for target, joints in zip(targets, trajectory.sample([target.time for target in targets])[0], strict=True):
+    time, reached = 0.0, trajectory.sample([target.time for target in targets])[0]
+    for target, joints, pose in zip(targets, reached, _poses(targets, reached), strict=True):
         if target.time < time - _SAME_TIME:
             raise _refusal(target, "would reach its target before the move ahead of it")
         time = target.time
@@ -69,17 +70,23 @@ def verify_targets(robot: Robot, trajectory: Trajectory, targets: Sequence[Targe
         if target.blend:
             aim, radius = target.blend
             _check_joints(target, joints, aim, tolerances + radius / LEVER)
-            corner = target.tip.fk(aim)[:3, 3]
-            _check_pose(target._replace(place=corner, axes=None, tolerance=radius, rounded=False), joints)
-            joints = aim
+            corner = target.tip.fk(aim)
+            _check_pose(target._replace(place=corner[:3, 3], axes=None, tolerance=radius, rounded=False), pose)
+            joints, pose = aim, corner
         if target.joints is not None:
             _check_joints(target, joints, target.joints, tolerances)
         if target.place is not None:
-            _check_pose(target, joints)
+            _check_pose(target, pose)
 
 
-def _check_pose(target: Target, joints: Floats) -> None:
-    pose = target.tip.fk(joints)
+def _poses(targets: Sequence[Target], joints: Floats) -> Iterator[Floats]:
+    """Of each target's own tip, at its row of `joints`."""
+    for tip, run in groupby(range(len(targets)), lambda index: targets[index].tip):
+        indices = list(run)
+        yield from tip.fk(joints[indices[0] : indices[-1] + 1])
+
+
+def _check_pose(target: Target, pose: Floats) -> None:
     assert target.place is not None
     distance = math.dist(pose[:3, 3].tolist(), target.place.tolist())
     if not distance <= (allowed := SLIDE_TOLERANCE + target.tolerance + target.rounded * ROUNDING_DISTANCE):

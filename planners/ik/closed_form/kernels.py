@@ -12,7 +12,7 @@ from motiond.planners.ik.closed_form.one_joint import BRANCH_COLUMNS, BRANCHES, 
 from motiond.planners.ik.method import DONE, MALFORMED, UNSOLVED
 from motiond.planners.ik.problem import PROBLEM, Problem, report_best, set_up_problem
 from motiond.planners.ik.result import RESULT, reset_result, result_in, verify_result
-from motiond.planners.ik.task import Task, Tasks
+from motiond.planners.ik.task import Task, Tasks, negligible_step
 from motiond.planners.ik.wrist_arm import rotate
 
 UNREFINED = UNSOLVED + 1  # a further status: solved, but a joint moves so little that it may not have to
@@ -40,7 +40,7 @@ def nearest_branch(tasks: Tasks, pose: Floats, q_now: Floats, row: Floats) -> in
     reset_result(row)
     set_up_problem(task, problem, pose, q_now, math.inf)
     branches = stack_floats(BRANCHES, BRANCH_COLUMNS)
-    rounding, suspect = 0.05 * min(task.tolerance / task.size, task.angle_tolerance), 1e3 * task.angle_tolerance
+    rounding, suspect = negligible_step(task), 1e3 * task.angle_tolerance
     status = UNSOLVED
     for _ in range(_CORRECTIONS):
         count = call_at(task.find_branches, (task, problem, True, branches))

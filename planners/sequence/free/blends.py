@@ -1,7 +1,6 @@
 """The blends beside free moves. A route passes close to obstacles, so a corner that is cut from it may touch one."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -62,7 +61,7 @@ def _clear_blend(before: Part, after: Part, context: Context) -> tuple[BlendedPa
     *earlier, last = path.sections
     largest = min(move.blend_radius, last.max_blend[1], last.length / 2, following.sections[0].length / 2)
     for index, radius in enumerate((largest * _SHARES).tolist()):
-        shrunk = BlendedPath(path.path, [*earlier, replace(last, max_blend=(last.max_blend[0], radius))])
+        shrunk = BlendedPath(path.path, [*earlier, last._replace(max_blend=(last.max_blend[0], radius))])
         blend = _blend_of(shrunk if index else path, following)
         if checker.is_clear_throughout(blend) and _keeps_configuration(move, blend):
             return (shrunk, radius) if index else (path, None)
