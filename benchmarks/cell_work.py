@@ -7,6 +7,7 @@ import statistics
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -56,16 +57,29 @@ def line_time(planner: JobPlanner) -> float:
     return statistics.median(times)
 
 
+def random_lines(count: int, seed: int = 1) -> list[dict[str, Any]]:
+    places = np.random.default_rng(seed).uniform([800, -300, 700], [1200, 300, 1000], (count, 3))
+    return [{"pose": down(*place), "path": "line", "speed": 250} for place in places]
+
+
+def growth(planner: JobPlanner) -> float:
+    """The time for 1,000 blended lines over that for 200, each summed over five random jobs."""
+    times = {200: 0.0, 1000: 0.0}
+    for seed, count in product(range(5), times):
+        lines = job(*(line | {"blend": 30} for line in random_lines(count, seed)))
+        times[count] += cpu_time(partial(planner.plan, lines, JointState.at_rest(HOME)), 3)
+    return times[1000] / times[200]
+
+
 def long_programs(pallet: Cell) -> dict[str, Job]:
     library = load_library(pallet)
     cycles = [move for slot in SLOTS * 3 for move in library.resolve(Job(program=1, offset=slot)).moves]
-    places = np.random.default_rng(1).uniform([800, -300, 700], [1200, 300, 1000], (200, 3))
-    lines = [{"pose": down(*place), "path": "line", "speed": 250} for place in places]
+    lines = random_lines(200)
     return {
         "palletising cycles": Job(cycles[:200], prefer="time"),
         "random lines, blended": job(*(line | {"blend": 30} for line in lines)),
         "random lines, each to a stop": job(*lines),
-        "random joint moves": job(*({"pose": down(*place)} for place in places)),
+        "random joint moves": job(*({"pose": line["pose"]} for line in lines)),
     }
 
 
@@ -115,6 +129,7 @@ def main() -> None:
         results.at_most(
             f"200 moves: {name}", cpu_time(partial(pallet_planner.plan, program, JointState.at_rest(HOME)), 3), 0.5, "s"
         )
+    results.at_most("1,000 blended lines, in times of 200", growth(pallet_planner), 6)
     stopping, tight, blended = (pallet_time(pallet, radius) for radius in (0.0, 100.0, np.inf))
     saved = 100 * (1 - blended / stopping)
     results.at_least(f"Blends of 120 and 170 mm cut 12 boxes from {stopping:.1f} s to {blended:.1f} s", saved, 15, "%")

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from motiond.models.units import pose_to_user
 from tests.daemon.harness import BRISK, Daemon, until
 
 MOTIOND = Path(sys.executable).with_name("motiond")
+PALLETISING = Path(__file__).parents[1] / "deploy/palletising"
 
 
 def seconds_for(*arguments, repeats=5, **options):
@@ -37,6 +39,20 @@ def warm_start(daemon):
     began = time.perf_counter()
     daemon.start()
     return time.perf_counter() - began
+
+
+def start_with_most_programs(folder):
+    """Each is the palletising example's program of seven moves, in a TOML file of its own."""
+    folder.mkdir()
+    program, programs = (PALLETISING / "stack_box.toml").read_text(), {str(n): f"{n}.toml" for n in range(1, 10_000)}
+    for name in programs.values():
+        (folder / name).write_text(program)
+    tables = tomllib.loads((PALLETISING / "cell.toml").read_text())
+    daemon = Daemon(folder, **{key: tables[key] for key in tables.keys() - {"http", "modbus"}} | {"programs": programs})
+    try:
+        return np.median([warm_start(daemon) for _ in range(3)])
+    finally:
+        daemon.stop()
 
 
 def latencies(daemon, plc, rng, count, over_http=False):
@@ -92,6 +108,7 @@ def main():
         folder = Path(name)
         cold = seconds_for("compile", "--robot", "hp20d", repeats=1, env={**os.environ, "MOTIOND_CACHE_DIR": name})
         results.at_most("First compilation, of all that an arm's daemon needs", cold, 60, "s")
+        results.at_most("Start with 9,999 programs, median of 3", start_with_most_programs(folder / "most"), 5, "s")
         daemon = Daemon(folder / "cell", limits=BRISK)
         try:
             results.at_most(
