@@ -57,7 +57,7 @@ class Recovery:
         self._waits: list[float] = []
         self._switches = NO_EVENTS
         self._setpoint = self._reached = self._switched = 0.0
-        self._outputs = 0
+        self._outputs, self._unseen = 0, 0.0
 
     def view(self) -> RecoveryView | None:
         if self._open or (stopped := self._stopped) is None:
@@ -78,7 +78,7 @@ class Recovery:
     def begin(self, handle: JobHandle, plan: Plan, outputs: int) -> None:
         """The streamer has the job. From here until its end, a restart knows of nothing to recover."""
         self._setpoint, self._reached, self._switched, self._outputs = 0.0, -math.inf, -math.inf, outputs
-        self._switches, self._waits = _switches_of(plan), _waits_of(plan)
+        self._switches, self._waits, self._unseen = _switches_of(plan), _waits_of(plan), 0.0
         if plan.is_recoverable:
             self._open = [_Open.of(handle, plan)]
             self._file.clear()
@@ -104,6 +104,8 @@ class Recovery:
         """With the outputs as this sample has switched them; None once the job is stopping."""
         if sample.tick:
             self._setpoint, self._reached = sample.time, sample.reached
+            age = sample.tick.time - sample.measured_at
+            self._unseen = max(age, self._unseen if outputs is None else 0.0)
             if outputs is not None:
                 self._switched, self._outputs = sample.reached, outputs
 
@@ -151,7 +153,7 @@ class Recovery:
         plan, before, outputs = job.plan, job.job.stopped, self._cell.file.outputs
         cut = [name for name in names_of(self._outputs, outputs) if outputs[name].on_stop == "off"]
         if before is None or (retracing := plan.retracing) is None:
-            return Stopped(Origin.of(job.id, job.job.text, job.start, plan), *window, left, cut)
+            return Stopped(Origin.of(job.id, job.job.text, job.start, plan), *window, left, cut, unseen=self._unseen)
 
         course = retracing.course
         earliest, setpoint, latest = sorted(map(course.source_time, window))
@@ -162,7 +164,7 @@ class Recovery:
         farthest = max(before.farthest, float(course.sources[0]))
         if retracing.is_back or left > before.switches_left:  # it has not switched on again what was cut
             left, cut = before.switches_left, before.cut
-        return Stopped(before.origin, earliest, setpoint, latest, left, cut, farthest, target)
+        return Stopped(before.origin, earliest, setpoint, latest, left, cut, farthest, target, self._unseen)
 
 
 def _switches_of(plan: Plan) -> EventTable:

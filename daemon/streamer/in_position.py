@@ -24,6 +24,7 @@ LOOK_AHEAD = 2 * TICK  # s of the trajectory: a stop is opened before the next s
 _INSTANT = 1e-6  # s; events this close are at the same place
 _WELL_WITHIN = 0.25  # of `settle_tolerance`; further off, a robot that is still closing in has not arrived
 _CLOSING_IN = 0.9  # of the distance at the sample before
+_MAX_SAMPLE_AGE = 0.08  # s for which a measured place is carried on; every driver samples sooner
 _TRUST_IN_LAG = 0.1  # weighs the declared lag against distance, where recent setpoints pass a place twice
 
 
@@ -201,8 +202,9 @@ class InPositionCheck:
         return MotionError(ErrorCode.NOT_SETTLED, f"the robot did not come to rest at {reference}")
 
     def _locate(self, now: float) -> float:
-        """The robot's trajectory time."""
-        if (sent := self._sent_at_place(now)) is None:
+        """The robot's trajectory time. Without fresh samples, it is not taken to have gone on."""
+        latest = self._feedback.latest
+        if latest is None or (sent := self._sent_at_place(min(now, latest.time + _MAX_SAMPLE_AGE))) is None:
             return -math.inf
         sent_at, times, _ = zip(*self._recent, strict=True)
         return float(np.interp(sent, sent_at, times, left=-math.inf))

@@ -3,6 +3,7 @@
 import math
 
 from motiond.models.arrays import Floats
+from motiond.models.kernels.indirect import call_at
 from motiond.models.kernels.jit import kernel
 from motiond.models.kernels.stack import stack_record, stack_vectors
 from motiond.models.kernels.vector import WIDTH, broadcast, insert_lane
@@ -44,6 +45,9 @@ def solve_by_multistart(tasks: Tasks, seed_table: Floats, pose: Floats, q_now: F
 
 
 @kernel
-def solve_many_by_multistart(tasks: Tasks, seed_table: Floats, poses: Floats, starts: Floats, rows: Floats) -> None:
+def solve_many_by_multistart(
+    solve_one: int, tasks: Tasks, seed_table: Floats, poses: Floats, starts: Floats, rows: Floats
+) -> None:
+    """`solve_one` is the address of `solve_by_multistart`. A copy of it in here could round differently."""
     for index in range(len(poses)):
-        solve_by_multistart(tasks, seed_table, poses[index], starts[index], rows[index])
+        call_at(solve_one, (tasks, seed_table, poses[index], starts[index], rows[index]))

@@ -19,6 +19,10 @@ from motiond.models.shapes import NOTHING
 from motiond.models.trajectory import JointState
 
 
+def sample(time, reached, age=0.0):
+    return SimpleNamespace(tick=SimpleNamespace(time=age), measured_at=0.0, time=time, reached=reached)
+
+
 class Rig:
     """A robot that is where its setpoints are. `switched` lists each switch that has happened."""
 
@@ -48,12 +52,12 @@ class Rig:
         passing, time = passing_after([], self._handle, first, Offer(0, plan, join.at)), share * plan.begins
         self.recovery.begin(self._handle, first, self.word)
         self.recovery.splice(handle, plan, join.at, passing)
-        self.recovery.note(SimpleNamespace(tick=True, time=time, reached=time), self.word)
+        self.recovery.note(sample(time, time), self.word)
         self.recovery.end(Outcome.ABORTED, passing)
         self.joints = plan.trajectory.state_at(time).position
 
-    def run(self, until=math.inf, braking=0.0):
-        """The last plan, up to that time. Its outputs are cut `braking` seconds before."""
+    def run(self, until=math.inf, braking=0.0, unseen=0.0):
+        """The last plan, up to that time. Outputs are cut `braking` seconds before, and samples end `unseen` before."""
         trajectory = self._plan.prepared.trajectory
         time = min(until, trajectory.duration)
         self.recovery.begin(self._handle, self._plan, self.word)
@@ -62,8 +66,8 @@ class Rig:
                 self.word = self.word | 1 << event.value if event.kind == "on" else self.word & ~(1 << event.value)
                 self.switched.append((event.kind, event.value))
         self.carried = self._plan.carried_at(until - braking)
-        self.recovery.note(SimpleNamespace(tick=True, time=time, reached=until - braking), self.word)
-        self.recovery.note(SimpleNamespace(tick=True, time=time, reached=until), None)
+        self.recovery.note(sample(time, until - braking, unseen), self.word)
+        self.recovery.note(sample(time, until - unseen, unseen), None)
         self.recovery.end(Outcome.DONE if until == math.inf else Outcome.ABORTED)
         if until < math.inf:
             self.word &= sum(1 << each.bit for each in self.cell.file.outputs.values() if each.on_stop == "keep")

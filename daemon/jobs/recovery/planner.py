@@ -113,7 +113,7 @@ class _Recovery:
             require_near(cell, self._tip, joints, way[0] + project_onto_segments(way, joints)[0] * (way[1] - way[0]))
             return stopped.setpoint
         window = Window(stopped.earliest, stopped.setpoint, stopped.latest)
-        here = locate(self._source, self._tip, joints, window, cell.driver.capabilities().max_lag)
+        here = locate(self._source, self._tip, joints, window, cell.driver.capabilities().max_lag + stopped.unseen)
         require_near(cell, self._tip, joints, motion.state_at(here).position)
         return here
 

@@ -69,6 +69,7 @@ class Stopped(Struct, frozen=True, omit_defaults=True):
         cut: the outputs with on_stop = "off" that were on when it stopped.
         farthest: where it stood before it was backed out.
         safe_target: joints beside the path, at the target of a safe move that blends, if it was backed out to there.
+        unseen: [s] for which the robot was not measured as it stopped, and may have fallen behind unnoticed.
     """
 
     origin: Origin
@@ -79,6 +80,7 @@ class Stopped(Struct, frozen=True, omit_defaults=True):
     cut: list[str] = field(default_factory=list)
     farthest: float = 0.0
     safe_target: list[float] | None = None
+    unseen: float = 0.0
 
     @property
     def move(self) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.models.kernels.entry_point import entry_point
+from motiond.models.kernels.indirect import address_of
 from motiond.planners.ik.continuity import follow_by_descent
 from motiond.planners.ik.method import DONE, NO_POSE, UNSOLVED, Method
 from motiond.planners.ik.multistart import solve_by_multistart, solve_many_by_multistart
@@ -46,7 +47,8 @@ class RlDe(Method):
         self._workspace = _Workspace()
         if self._multistart_first:
             self._seed_table, vector = make_seed_table(tasks), np.zeros(1)
-            self._multistart = entry_point(solve_by_multistart, tasks, self._seed_table, NO_POSE, vector, vector)
+            example = solve_by_multistart, tasks, self._seed_table, NO_POSE, vector, vector
+            self._multistart, self._multistart_address = entry_point(*example), address_of(*example)
             self.solve = self._multistart_then_search
         else:
             self.solve = self._search
@@ -55,7 +57,7 @@ class RlDe(Method):
         if not self._multistart_first:
             super().solve_many(poses, starts, rows)
             return
-        solve_many_by_multistart(self.tasks, self._seed_table, poses, starts, rows)
+        solve_many_by_multistart(self._multistart_address, self.tasks, self._seed_table, poses, starts, rows)
         for index in np.flatnonzero(~fields_of(rows)["success"]):
             self._search_after_descent(poses[index], starts[index], rows[index])
 

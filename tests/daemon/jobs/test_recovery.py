@@ -97,7 +97,9 @@ def test_resuming_after_backing_out_waits_again_and_glues_only_from_where_it_sto
 
 def test_a_dwell_that_was_cut_short_is_repeated_and_one_that_is_over_is_not(rig):
     rig, durations = rig(), []
+    start = rig.joints
     for early in (0.1, 0.0):
+        rig.joints = start
         rig.run(rig.plan(moves=BEAD).move_ends[1] - early)
         durations.append((plan := rig.plan(recover="resume")).trajectory.duration)
         assert [gate.move for gate in plan.gates] == [3]
@@ -128,6 +130,15 @@ def test_where_the_path_comes_by_twice_a_lagging_robot_skips_nothing(rig):
     there_and_back = rig.plan(moves=[to(0, via=[[20, 0, 0, 0, 0, 0]])], prefer="time").trajectory
     rig.run(there_and_back.duration / 2 + 0.08)
     rig.joints = there_and_back.state_at(there_and_back.duration / 2 - 0.1).position
+    rig.plan(recover="resume")
+    assert np.degrees(rig.run()[:, 0].max()) == pytest.approx(20, abs=0.01)
+
+
+def test_a_robot_that_stuck_while_it_was_not_measured_skips_nothing(rig):
+    rig = rig([0] * 6)
+    there_and_back = rig.plan(moves=[to(0, via=[[20, 0, 0, 0, 0, 0]])], prefer="time").trajectory
+    rig.run(there_and_back.duration / 2 + 0.15, unseen=0.3)
+    rig.joints = there_and_back.state_at(there_and_back.duration / 2 - 0.15).position
     rig.plan(recover="resume")
     assert np.degrees(rig.run()[:, 0].max()) == pytest.approx(20, abs=0.01)
 

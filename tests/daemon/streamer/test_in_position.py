@@ -50,3 +50,13 @@ def test_a_settle_timeout_shorter_than_the_lag_faults_no_arm_that_is_on_time(tmp
         assert cell.run(turn(1), turn(0)).ended.outcome is Outcome.DONE
         cell.robot.jammed[0] = 1
         assert cell.run(turn(1), turn(0)).ended.error.code.name == "NOT_SETTLED"
+
+
+def test_a_robot_that_is_no_longer_measured_is_not_taken_to_pass_an_output(tmp_path):
+    moves = turn(10, blend=20, outputs={"glue": True}), {"joints": [10, 10, 0, 0, 0, 0]}
+    with Bench(tmp_path, driver={"kind": "sim", "feedback_timeout": 2}, **TABLES) as cell:
+        switches = next(event.time for event in cell.plan(*moves).trajectory.events if event.kind == "on")
+        silent_from = round((switches - 0.15) / TICK)
+        result = cell.run(*moves, each_tick=lambda tick: cell.robot.silent.fill(tick >= silent_from))
+    assert silent_from > 0 and result.ended.outcome is Outcome.FAULTED
+    assert result.ticks[:, 1].max() < switches
