@@ -34,6 +34,7 @@ from motiond.planners.sequence.carrying import holds_of, loads_of
 from motiond.planners.sequence.context import Caution
 from motiond.planners.sequence.legs import require_not_too_long
 from motiond.planners.sequence.moves import AnyMove, JointMove, PoseTarget
+from motiond.planners.sequence.out_of_range import robot_for_returning_to
 from motiond.planners.sequence.retracing.course import Course, Retracing
 from motiond.planners.sequence.retracing.legs import Piece, along, beside, in_line_with, move_at, tool_gap
 from motiond.planners.sequence.retracing.locating import Window, locate
@@ -68,9 +69,11 @@ class _Recovery:
     def __init__(
         self, planner: JobPlanner, stopped: Stopped, joints: Floats, carried: Carried, *, switches: bool
     ) -> None:
+        self._job, self._original = _planned_again(planner, stopped)
+        if widened := robot_for_returning_to(planner.cell.robot, self._original.trajectory.start):
+            planner = JobPlanner(replace(planner.cell, robot=widened), planner.library)
         self._planner, self._stopped, self._joints = planner, stopped, joints
         self._cell = cell = planner.cell
-        self._job, self._original = _planned_again(planner, stopped)
         to_come = {event.value for event in switches_left(self._original, stopped) if event.kind == "carry"}
         self._lowered = lower(_carrying_only(self._job, to_come if switches else set()), cell, carried)
         self._base, slowdown = robot_base_of(cell.robot, cell.policy), 1 / self._original.speed_share

@@ -143,6 +143,22 @@ def test_a_robot_that_stuck_while_it_was_not_measured_skips_nothing(rig):
     assert np.degrees(rig.run()[:, 0].max()) == pytest.approx(20, abs=0.01)
 
 
+def test_it_backs_out_to_a_joint_that_rested_on_its_limit_but_not_to_one_far_outside(rig):
+    rig = rig([0] * 6)
+
+    def stop_after_starting_at(degrees):
+        rig.joints = np.radians([0, degrees, 0, 0, 0, 0])
+        rig.run(0.7 * rig.plan(moves=[{"safe": True}, {"joints": [0, -60, -60, 0, 0, 0]}]).trajectory.duration)
+
+    stop_after_starting_at(-112)
+    assert refusal(rig, recover="back").code.name == "JOINT_LIMIT"
+    stop_after_starting_at(-110.001)
+    rig.plan(recover="back")
+    assert np.degrees(rig.run()[:, 1].min()) == pytest.approx(-110.001)
+    rig.plan(recover="resume")
+    assert np.degrees(rig.run()[-1, 1]) == pytest.approx(-60)
+
+
 def test_backing_out_needs_a_safe_move_and_ends_at_the_target_of_one_that_blends(rig):
     rig = rig()
     moves = [{"pose": down(*CORNERS[0])}, line(*CORNERS[1], blend=90, safe=True), line(*CORNERS[2])]
