@@ -19,10 +19,17 @@ TURNS = np.arange(-2, 3)  # heading steps in one step of the path
 TURRET_AHEAD, SHOULDER_HEIGHT, BOOM, FOREARM = 0.05, 0.37, 0.25, 0.25  # m, with both slides drawn in
 INSET = 0.003  # rad or m inside each joint's range, and m around the zones, for what lies between two stations
 MAX_RATE = 12.0  # rad or m of a joint for each m of path
+SAMPLE = 150  # nodes; so few often find a way, and take far less time
 
 
 def has_a_way(cell, tool, poses, room):
     """From home by a joint move, and then along (m, 3, 4) poses of a gun that points along the forearm."""
+    return any(_finds_a_way(cell, tool, poses, room, width) for width in (SAMPLE, None))
+
+
+def _finds_a_way(cell, tool, poses, room, width):
+    """With a random `width` of the places and headings at each station, or with all of them."""
+    random = np.random.default_rng(0)
     robot, checker = cell.robot, cell.collisions.widened(room + INSET)
     length, edges = cell.tool(tool).pose[0, 3], np.array(robot.tracks.floor_edges())
     layers = []  # from the path's end, so that the last one holds every start that works
@@ -35,6 +42,7 @@ def has_a_way(cell, tool, poses, room):
             legal &= np.abs(joints - layers[-1][0][parents]).max(axis=1) <= MAX_RATE * STEP
         cells = np.rint(headings / HEADING_STEP) * 1000 + np.floor(radii / RADIUS_STEP)
         kept = np.flatnonzero(legal)[np.unique(cells[legal], return_index=True)[1]]
+        kept = np.sort(random.permutation(kept)[:width])
         kept = kept[[checker.is_clear(q) for q in joints[kept]]] if len(kept) else kept
         if not len(kept):
             return False

@@ -75,7 +75,7 @@ def _changes(move: Move, rows: Rows, poses: Floats, cell: Cell) -> list[Change]:
 
 
 def require_process_switched(moves: Sequence[Move]) -> None:
-    """A lift switches off only what its own move has switched on, so a gun that an earlier one opened would spray on."""
+    """A lift switches off only what its own move has switched on, so an earlier move's gun would spray on."""
     levels: dict[str, bool] = {}
     for number, move in enumerate(moves, 1):
         own = {name: states[-1] for name, states in move.rows.outputs.items()} if move.rows else {}

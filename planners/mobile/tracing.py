@@ -97,7 +97,7 @@ class TrackedTracer:
             of_tool = errors_along(tip, curve, path, stations, guidance.free_spin)
             return np.maximum(of_tool, self._slips(path) * TOLERANCE_SHARE * tolerance)
 
-        paths = trace_curves(self._tip, curves, start, solve, GUIDED_SPACING, tolerance, Recovery.SUBDIVIDE, errors)
+        paths = trace_curves(self._tip, curves, start, solve, GUIDED_SPACING, tolerance, Recovery.RETRACE, errors)
         return paths if mobility[BASE].any() else [columns_of(path, slice(self._robot.dof)) for path in paths]
 
     def limits(self, path: Trajectory) -> Floats:

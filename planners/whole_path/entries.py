@@ -66,7 +66,8 @@ def seem_blocked(problem: PathProblem, gaps: Gaps, entries: Floats) -> Flags:
 def _headings(start: Floats, steps: Floats) -> Floats:
     """(k,) in which the base drives each of (k, n) steps, forwards or backwards."""
     bearings, middles = np.arctan2(steps[:, 1], steps[:, 0]), start[YAW] + steps[:, YAW] / 2
-    return np.where(steps[:, :2].any(axis=1), bearings + math.pi * np.rint((middles - bearings) / math.pi), middles)
+    nearest = bearings + math.pi * np.rint((middles - bearings) / math.pi)
+    return np.asarray(np.where(steps[:, :2].any(axis=1), nearest, middles))
 
 
 def _standing_at(problem: PathProblem, pose: Floats, kind: str, joints: Floats) -> Floats:

@@ -1,10 +1,12 @@
 """A path that has no way in one pass, as several: the tool lifts off, the robot moves, and it takes the path up again.
 
 Each pass goes as far as a way does with ease, so they are few. In the middle of a curve two passes overlap,
-so that the tool is at speed where the one leaves off and the other takes up.
+so that the tool is at speed where the one leaves off and the other takes up. A pass that gets through only by
+a contortion, for which the tool must slow down, is halved.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,8 @@ from motiond.models.arrays import Floats
 from motiond.models.trajectory import Trajectory
 from motiond.planners.cartesian import quaternions
 from motiond.planners.cartesian.curve import ToolCurve
+from motiond.planners.cartesian.feed_rate import KEPT_SPEED_SHARE
+from motiond.planners.timing.constraints import steady_speed_limits
 from motiond.planners.whole_path.planner import plan_whole_path
 from motiond.planners.whole_path.problem import Blocked, PathProblem
 
@@ -20,6 +24,7 @@ _SPARE = 0.15  # m by which a pass ends short of where it must, as the last way 
 _TO_A_STOP = 0.3  # m by which it ends sooner still, where the tool stops in any case
 _LEAST_GAIN = 0.02  # m of the path, for each pass
 _MAX_TRIES = 4  # of places for one lift
+_WORTH_A_LIFT = 0.25  # the share of a pass's lost time that its two halves may still lose
 
 
 class Break(NamedTuple):
@@ -29,13 +34,20 @@ class Break(NamedTuple):
     station: float = 0.0
     overlap: float = 0.0  # m that both passes go beyond it
 
+    def distance(self, offsets: Floats) -> float:
+        """[m] along the whole path."""
+        return float(offsets[self.curve] + self.station)
+
 
 class Piece(NamedTuple):
-    """Of a curve of the path, between two of its stations; or, with no `index`, a line on which the tool lifts."""
+    """Of a curve of the path, between two of its stations; or, with no `source`, a line on which the tool lifts."""
 
-    index: int | None
+    source: int | None  # the index of that curve
     curve: ToolCurve
     begin: float = 0.0
+
+    def speed(self, problem: PathProblem) -> float:
+        return np.inf if self.source is None else problem.speeds[self.source]
 
 
 class Pass(NamedTuple):
@@ -58,38 +70,74 @@ def plan_passes(problem: PathProblem, lift: float = 0.0, overlaps: Sequence[floa
     """Or `Blocked`. The tool may lift by `lift` [m] against its z axis, and each curve has its own overlap [m]."""
     if not lift:
         return [Pass.whole(problem.curves, plan_whole_path(problem))]
-    passes = [_next_pass(problem, None, lift, overlaps)]
-    while takes_up := passes[-1].leaves_off:
-        moved = problem._replace(
-            start=passes[-1].paths[-1].end[: problem.tip.dof], can_enter=lambda _: True, fixed_first_spin=False
-        )
-        passes.append(_next_pass(moved, takes_up, lift, overlaps))
-    return passes
+    passes, takes_up = list[Pass](), None
+    while True:
+        passes.append(_at_speed(problem, _next_pass(problem, takes_up, lift, overlaps), lift, overlaps))
+        if not (takes_up := passes[-1].leaves_off):
+            return passes
+        problem = _after(problem, passes[-1])
+
+
+def _after(problem: PathProblem, done: Pass) -> PathProblem:
+    """A free move will lead to the next pass, so that may begin on any joints."""
+    start = done.paths[-1].end[: problem.tip.dof]
+    return problem._replace(start=start, can_enter=lambda _: True, fixed_first_spin=False)
 
 
 def _next_pass(problem: PathProblem, takes_up: Break | None, lift: float, overlaps: Sequence[float]) -> Pass:
     offsets, leaves_off, refusals = problem.offsets, None, list[Blocked]()
-    begins = offsets[takes_up.curve] + takes_up.station if takes_up else 0.0
+    begins = takes_up.distance(offsets) if takes_up else 0.0
     first = begins - takes_up.overlap if takes_up else 0.0
     earliest = begins + _LEAST_GAIN if problem.can_enter else 0.0  # one that stands badly may lift off at once
     for _ in range(1 + _MAX_TRIES):
-        pieces = _pieces(problem.curves, takes_up, leaves_off, lift)
-        speeds = [np.inf if piece.index is None else problem.speeds[piece.index] for piece in pieces]
         try:
-            paths = plan_whole_path(problem._replace(curves=[piece.curve for piece in pieces], speeds=speeds))
+            return _pass_between(problem, takes_up, leaves_off, lift)
         except Blocked as blocked:
             blocked.distance = first + max(blocked.distance - lift * bool(takes_up), 0.0)
             refusals.append(blocked)
             if refusals[0].is_hopeless:
                 break
             easy = max(blocked.distance - blocked.strained, (begins + blocked.distance) / 2)
-            reach = min(easy, offsets[leaves_off.curve] + leaves_off.station if leaves_off else np.inf)
+            reach = min(easy, leaves_off.distance(offsets) if leaves_off else np.inf)
             tried, leaves_off = leaves_off, _break_before(reach, earliest, offsets, overlaps)
             if leaves_off in (None, tried):
                 break
-        else:
-            return Pass(takes_up, leaves_off, pieces, paths)
     raise refusals[0]
+
+
+def _at_speed(problem: PathProblem, whole: Pass, lift: float, overlaps: Sequence[float]) -> Pass:
+    """The pass, or its first half if two halves keep the speed far better. A tight bend slows them just as much."""
+    if not (lost := _time_lost(problem, whole)):
+        return whole
+    offsets = problem.offsets
+    begins = whole.takes_up.distance(offsets) if whole.takes_up else 0.0
+    ends = whole.leaves_off.distance(offsets) if whole.leaves_off else offsets[-1]
+    middle = _break_before((begins + ends) / 2 + _SPARE, begins + _LEAST_GAIN, offsets, overlaps)
+    with suppress(Blocked):
+        if middle:
+            first = _pass_between(problem, whole.takes_up, middle, lift)
+            second = _pass_between(_after(problem, first), middle, whole.leaves_off, lift)
+            if _time_lost(problem, first) + _time_lost(problem, second) < _WORTH_A_LIFT * lost:
+                return first
+    return whole
+
+
+def _pass_between(problem: PathProblem, takes_up: Break | None, leaves_off: Break | None, lift: float) -> Pass:
+    pieces = _pieces(problem.curves, takes_up, leaves_off, lift)
+    curves, speeds = [piece.curve for piece in pieces], [piece.speed(problem) for piece in pieces]
+    return Pass(takes_up, leaves_off, pieces, plan_whole_path(problem._replace(curves=curves, speeds=speeds)))
+
+
+def _time_lost(problem: PathProblem, planned: Pass) -> float:
+    """[s] where the joints' limits do not allow the tool its speed."""
+    lost = 0.0
+    for piece, path in zip(planned.pieces, planned.paths, strict=True):
+        if (speed := KEPT_SPEED_SHARE * piece.speed(problem)) < np.inf:
+            stations = path.knot_times[:-1]
+            possible = steady_speed_limits(*path.sample(stations)[1:], problem.tracer.limits(path)).min(axis=1)
+            travel = np.linalg.norm(piece.curve.twists(stations)[:, :3], axis=1)
+            lost += float(np.diff(path.knot_times) @ (1 / possible - travel / speed).clip(0))
+    return lost
 
 
 def _break_before(reach: float, earliest: float, offsets: Floats, overlaps: Sequence[float]) -> Break | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,11 +27,19 @@ from motiond.planners.whole_path.smoothing import Smoothing
 from motiond.planners.whole_path.stations import Stations
 from motiond.planners.whole_path.stepping import Mover, advance
 
-# The density of the stations, and the margin [m] of the search. The next is for a way that could not be followed.
-_ATTEMPTS = (1.0, 0.0), (2.0, 0.004)
-_STIFFENING = (100.0, 14), (1000.0, 8), (5000.0, 20)  # and the most steps at each; the first gives no guide yet
+_LOOSE_STEPS = 14  # of the first smoothing, which gives no guide yet
+_STIFFENING = (1500.0, 10), (5000.0, 20), (25000.0, 20)  # after that, and the most steps at each
 _MAX_STRAYING = 0.03  # rad or m from its guide, beyond which a path is worth a more exact one
 _MAX_ENTRY_CHECKS, _ENOUGH_ENTRIES = 40, 12
+
+
+class _Attempt(NamedTuple):
+    density: float  # of the stations
+    margin: float  # m that the search keeps
+    stiffness: float  # of the first smoothing; the looser, the more often it slides to a way that only nearly exists
+
+
+_ATTEMPTS = _Attempt(1.0, 0.0, 400.0), _Attempt(2.0, 0.004, 1500.0)  # the next is for a way that could not be followed
 
 
 class _EntryBlocked(Exception):
@@ -40,18 +49,14 @@ class _EntryBlocked(Exception):
 def plan_whole_path(problem: PathProblem) -> list[Trajectory]:
     """For each curve the joints by station, as `Tracer.trace` gives them and clear of everything; or `Blocked`."""
     gaps, failures = Gaps(problem), list[Blocked]()
-    for density, margin in _ATTEMPTS:
-        stations = Stations.along(problem.curves, density)
-        check = partial(require_poses_ahead, problem, stations, gaps)
+    for attempt in _ATTEMPTS:
+        stations = Stations.along(problem.curves, attempt.density)
         try:
             try:
-                way = BeamSearch(problem, stations, gaps, margin).way(check)
-                return _followed(problem, stations, gaps, way)
+                return _planned(problem, stations, gaps, attempt)
             except _EntryBlocked:
-                way = BeamSearch(problem, stations, gaps, margin, _open_entries(problem, stations, gaps, margin)).way(
-                    check
-                )
-                return _followed(problem, stations, gaps, way)
+                entries = _open_entries(problem, stations, gaps, attempt.margin)
+                return _planned(problem, stations, gaps, attempt, entries)
         except DeadEnd as dead_end:
             raise (failures[0] if failures else cause_of(dead_end, problem, stations)) from None
         except Blocked as failure:
@@ -87,11 +92,15 @@ def _open_entries(problem: PathProblem, stations: Stations, gaps: Gaps, margin: 
     return np.reshape(list(found), (-1, problem.tip.dof))
 
 
-def _followed(problem: PathProblem, stations: Stations, gaps: Gaps, way: Floats) -> list[Trajectory]:
-    """The paths by the first guide that the tracer can follow clear of everything."""
+def _planned(
+    problem: PathProblem, stations: Stations, gaps: Gaps, attempt: _Attempt, entries: Floats | None = None
+) -> list[Trajectory]:
+    """The paths by the first guide, along the search's way, that the tracer can follow clear of everything."""
+    search = BeamSearch(problem, stations, gaps, attempt.margin, entries)
+    way = search.way(partial(require_poses_ahead, problem, stations, gaps))
     free = problem.free & (~problem.reluctant | (way != problem.start).any(axis=0))
     failures, found = [], None
-    for joints in _guides(problem, stations, gaps, way, free):
+    for joints in _guides(problem, stations, gaps, way, free, attempt.stiffness):
         distances = stations.distances
         guides = [spline(distances[a : b + 1] - distances[a], joints[a : b + 1]) for a, b in pairwise(stations.ends)]
         try:
@@ -120,23 +129,22 @@ def _straying(path: Trajectory, guide: Trajectory) -> float:
     return float(np.abs(path.sample(guide.knot_times)[0][:, : len(guide.end)] - knot_values(guide)).max())
 
 
-def _guides(problem: PathProblem, stations: Stations, gaps: Gaps, way: Floats, free: Flags) -> Iterator[Floats]:
+def _guides(problem: PathProblem, stations: Stations, gaps: Gaps, way: Floats, free: Flags, loose: float) -> Iterator[Floats]:
     """(m, n) ever more exact, beginning exactly at the first pose, on joints that the robot can get to."""
     at_first = free & (problem.can_enter is not None and bool((way[0] != problem.start).any()))
     if problem.drives and (way[0, BASE] == problem.start[BASE]).all():
         at_first[BASE] = False  # a small gain is not worth a manoeuvre
-    smoothing, joints = Smoothing(problem, stations, gaps, np.vstack([at_first, *[free] * (len(way) - 1)])), way
-    for index, (stiffness, max_steps) in enumerate(_STIFFENING):
+    smoothing = Smoothing(problem, stations, gaps, np.vstack([at_first, *[free] * (len(way) - 1)]))
+    joints = smoothing.smoothed(way, loose, _LOOSE_STEPS)
+    for stiffness, max_steps in _STIFFENING:
         joints = smoothing.smoothed(joints, stiffness, max_steps)
-        if not index:
-            continue
         if problem.can_enter and at_first.any():
             held = problem.held(at_first)
             entries = solutions_from(problem.tip, stations.pose(0), joints[0], joints[:1], problem.kind(0), held)
             if not (len(entries) and problem.can_enter(entries[0])):
                 if not problem.can_enter(way[0]):
                     raise _EntryBlocked
-                yield from _guides(problem._replace(start=way[0], can_enter=None), stations, gaps, way, free)
+                yield from _guides(problem._replace(start=way[0], can_enter=None), stations, gaps, way, free, loose)
                 return
             joints[0] = entries[0]
         yield joints

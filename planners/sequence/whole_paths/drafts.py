@@ -29,7 +29,7 @@ from motiond.planners.sequence.timed_paths import time_leg
 
 class Draft(NamedTuple):
     """Attributes:
-    speeds: [m/s] the highest that is set on each curve.
+    speeds: [m/s] the highest that the tool should keep on each curve.
     end: (4, 4) where it leaves the tool.
     parts: from the (n,) joints at its start, and a path for each curve.
     place: from a curve's index and a station on it: the move that runs there, and any name of the pose before.
@@ -139,7 +139,8 @@ def _of_process_path(move: Spline | Polyline, here: Floats, start: Floats, conte
     def parts(_: Floats, paths: list[Trajectory]) -> list[Part]:
         return [process_part(move, strokes, paths, {}, context)]
 
-    curves, speeds = [stroke.curve for stroke in strokes], [_highest(stroke.speeds.tolist()) for stroke in strokes]
+    curves = [stroke.curve for stroke in strokes]
+    speeds = [_highest(stroke.speeds.tolist()) if stroke.process else np.inf for stroke in strokes]
     end = np.vstack([curves[-1].poses(curves[-1].knots[-1:])[0], [0.0, 0.0, 0.0, 1.0]])
     return Draft([move], curves, speeds, end, parts, lambda *_: (move, ""), strokes)  # the job names its rows
 

@@ -40,17 +40,17 @@ def lifted_part(
                 each.pieces[1].curve.poses(np.array([each.takes_up.overlap if each.takes_up else 0.0]))[0]
             )
             ways[len(cut)] = way._replace(
-                notes=[f"{move.name} lifts off at {place}, as one pass cannot go on", *way.notes]
+                notes=[f"{move.name} lifts off at {place}, as one pass cannot go on at its speed", *way.notes]
             )
         for piece in each.pieces:
-            if piece.index is None:
+            if piece.source is None:
                 cut.append(Stroke(piece.curve, np.empty(0, np.intp), piece.curve.knots[-1:], np.array([move.speed])))
             else:
-                cut.append(_share_of(strokes[piece.index], piece, each, on))
+                cut.append(_share_of(strokes[piece.source], piece, each, on))
     return process_part(move, cut, [path for each in passes for path in each.paths], ways, context)
 
 
-def free_way(move: CartesianMove, start: Floats, goal: Floats, context: Context) -> Leg:
+def free_way(move: Spline | Polyline, start: Floats, goal: Floats, context: Context) -> Leg:
     """A route between two (n,) joints, as a leg of `move` that is not on its path."""
     target = PoseTarget(move.tool.tip.fk(goal), configuration="any", chosen=goal)
     shared = {key: getattr(move, key) for key in ("number", "tool", "parked", "locked", "carried", "loaded")}
@@ -63,8 +63,8 @@ def _share_of(stroke: Stroke, piece: Piece, whole: Pass, on: dict[int, None]) ->
     """What one pass does of a stroke. It keeps `on` up to date: the bits that the path has ordered on so far."""
     takes_up, leaves_off = whole.takes_up, whole.leaves_off
     is_first, is_last = bool(takes_up and piece is whole.pieces[1]), bool(leaves_off and piece is whole.pieces[-2])
-    first = takes_up.station if takes_up and takes_up.curve == piece.index and takes_up.station else -math.inf
-    last = leaves_off.station if leaves_off and leaves_off.curve == piece.index else math.inf
+    first = takes_up.station if takes_up and takes_up.curve == piece.source and takes_up.station else -math.inf
+    last = leaves_off.station if leaves_off and leaves_off.curve == piece.source else math.inf
     begin, end = max(first, 0.0), min(last, stroke.curve.length)
 
     def taken(changes: list[Change]) -> list[Change]:
