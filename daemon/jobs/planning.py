@@ -202,7 +202,7 @@ class JobPlanner:
                 return JobPlanner(replace(self._cell, robot=widened), self.library)._plan(job, lowered, start)
             return self._no_dearer_than_for_time(job, lowered, start)
         except MotionError as error:
-            raise hinted_by_number(placed(error, job.moves, lowered.moves), job.moves) from None
+            raise hinted_by_number(placed(error, lowered.moves), job.moves) from None
 
     def _no_dearer_than_for_time(self, job: Job, lowered: LoweredJob, start: JointState) -> Plan:
         """Each move saves joules on its own, but blends and a controller's slowing may undo that."""
@@ -285,7 +285,7 @@ class JobPlanner:
         notes = unit_notes(job.moves) + sequenced.notes + thinning_notes(job, planned, plan.prepared)
         notes += gate_notes(job.moves, plan.gates, self._cell) + load_notes(job.moves, lowered.moves)
         notes += lead_notes(plan.prepared.trajectory, self._cell.file.outputs)
-        notes = [with_row(note, job.moves, lowered.moves) for note in notes]
+        notes = [with_row(note, lowered.moves) for note in notes]
         notes += process_notes(job.moves, lowered.moves, self._cell)
         return replace(
             plan,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def process_of(move: Move, cell: Cell, tolerance: float, spins: bool = False) ->
         straight=move.path == "line",
     )
     if strokes := strokes_of(path):
-        return Process(path, strokes)
+        return Process(path, strokes, partial(row_name, move))
     if path.lead_in or path.lead_out or move.switch or rows.outputs:
         raise _invalid(
             "all its poses are the same, so there is no path to switch or to lead in along; give two or more"

@@ -65,7 +65,7 @@ def _check_reach_of_any_turn(job: Job, lowered: LoweredJob, cell: Cell, solvers:
         try:
             return _check_reach(lowered, solvers)
         except MotionError as error:
-            raise placed(error, job.moves, lowered.moves) from None
+            raise placed(error, lowered.moves) from None
     refusals = []
     for turn in turns_of(job):
         try:

@@ -26,7 +26,6 @@ from motiond.planners.cartesian.tracing import (
     Recovery,
     SolveAlong,
     TracingError,
-    errors_along,
     require_traceable_length,
     trace_curves,
 )
@@ -69,12 +68,12 @@ class ArmTracer:
         self, curves: Sequence[ToolCurve], start: Floats, tolerance: float, guidance: Guidance
     ) -> list[Trajectory]:
         tip, guides = self._tip, dict(zip(curves, guidance.guides, strict=True))
-        mobility, errors = default_mobility(tip) * guidance.free, partial(errors_along, free_spin=guidance.free_spin)
+        mobility = default_mobility(tip) * guidance.free
 
         def solve(curve: ToolCurve, start: Floats, stations: Floats) -> Floats:
             return resolve_redundancy(tip, curve, stations, start, mobility, guides[curve], guidance.free_spin).joints
 
-        paths = trace_curves(tip, curves, start, solve, GUIDED_SPACING, tolerance, Recovery.RETRACE, errors)
+        paths = trace_curves(tip, curves, start, solve, GUIDED_SPACING, tolerance, Recovery.RETRACE, guidance.errors)
         for curve, path in zip(curves, paths, strict=True):
             self._require_one_configuration(curve, path)
         return paths

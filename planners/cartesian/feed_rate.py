@@ -20,6 +20,7 @@ from motiond.planners.timing.s_curve import braking_time
 from motiond.planners.timing.torque import steady_speeds, torque_limits, usable_limits
 
 KEPT_SPEED_SHARE = 0.98  # of its set speed: a tool that is no slower keeps it
+EVERYWHERE, NOWHERE = (-math.inf, math.inf), (math.inf, -math.inf)  # as the stations between which something holds
 
 _ADVISED_SHARE = 0.85  # of the speed that the limits allow: one that can be kept
 _MIN_CRUISE_LENGTH = 1e-3  # m: a shorter move has no cruise to speak of
@@ -72,11 +73,13 @@ def time_sections(
     limits: Floats,
     start: PathState | None = None,
     loads: Loads | None = None,
+    at_speed: tuple[float, float] = EVERYWHERE,
 ) -> TimedPath:
     """Time a path of joints that ends at rest, under (3, columns) limits and each section's speeds and tip.
 
     Args:
         loads: by station, if they have torque limits.
+        at_speed: the stations between which a slowdown counts.
     """
     path = blended.path
     owners = np.searchsorted(blended.borders(), path.knot_times)
@@ -88,7 +91,7 @@ def time_sections(
         ceilings = np.maximum(ceilings, _coming_down(path, start, usable, float(ceilings[0])))
     constraints = [*joint_limits(limits), *torque_limits(loads), PathSpeedLimit(path.knot_times, ceilings)]
     motion = time_path(path, constraints, start)
-    slowdowns = _slowdowns(blended, motion, tool, _steady_speeds(path, limits, loads))
+    slowdowns = _slowdowns(blended, motion, tool, _steady_speeds(path, limits, loads), at_speed)
     return TimedPath(motion, _section_times(blended, motion), slowdowns)
 
 
@@ -152,13 +155,16 @@ def _section_times(blended: BlendedPath, motion: Trajectory) -> list[SectionTime
     ]
 
 
-def _slowdowns(blended: BlendedPath, motion: Trajectory, tool: _ToolSamples, ceilings: Floats) -> list[Slowdown]:
+def _slowdowns(
+    blended: BlendedPath, motion: Trajectory, tool: _ToolSamples, ceilings: Floats, at_speed: tuple[float, float]
+) -> list[Slowdown]:
     """A move slows down where the limits forbid its speed, or where its speed dips between two higher ones."""
     knots = blended.path.knot_times
     owners = np.searchsorted(blended.borders(), knots)
     possible = ceilings.min(axis=1) * tool.rates
     actual = np.interp(knots, motion.coefficients[:, -1, 0], motion.coefficients[:, -1, 1]) * tool.rates
     judged = (tool.rates > _MIN_TOOL_RATE) & _has_set_speed(blended, owners)
+    judged &= (at_speed[0] <= knots) & (knots <= at_speed[1])
     slowdowns = []
     for index, section in enumerate(blended.sections):
         first, last = np.searchsorted(owners, (index, index + 1))

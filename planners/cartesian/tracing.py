@@ -62,6 +62,11 @@ class Guidance(NamedTuple):
     free: NDArray[np.bool_]
     free_spin: bool
 
+    def errors(self, tip: Robot, curve: ToolCurve, path: Trajectory, stations: Floats) -> Floats:
+        """As `ToolErrors`. The last one covers the curve's end too, as the next curve cannot mend its start."""
+        errors = errors_along(tip, curve, path, np.append(stations, curve.length), self.free_spin)
+        return np.append(errors[:-2], errors[-2:].max())
+
 
 class Tracer(Protocol):
     """Finds joints along curves for one robot with one tool."""

@@ -22,7 +22,6 @@ from motiond.planners.cartesian.tracing import (
     Guidance,
     Recovery,
     TracingError,
-    errors_along,
     trace_curves,
 )
 from motiond.planners.mobile.belts import belt_limits, belt_travel, curve_limits, is_extended, require_tracks
@@ -94,7 +93,7 @@ class TrackedTracer:
 
         def errors(tip: Robot, curve: ToolCurve, path: Trajectory, stations: Floats) -> Floats:
             """Slip counts as an error too, so that stations are added only where the base needs them."""
-            of_tool = errors_along(tip, curve, path, stations, guidance.free_spin)
+            of_tool = guidance.errors(tip, curve, path, stations)
             return np.maximum(of_tool, self._slips(path) * TOLERANCE_SHARE * tolerance)
 
         paths = trace_curves(self._tip, curves, start, solve, GUIDED_SPACING, tolerance, Recovery.RETRACE, errors)

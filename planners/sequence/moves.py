@@ -1,7 +1,7 @@
 """The moves of a job as the planners take them: in m, rad and s, with (4, 4) poses in the robot's base frame."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar, Literal
 
 from msgspec import Struct
@@ -78,6 +78,7 @@ class Process(_Record, frozen=True):
 
     path: ProcessPath
     strokes: Sequence[Stroke]
+    row_name: Callable[[int], str]  # as the job has it, from the row's index
 
 
 class BaseMove(_Record, frozen=True, kw_only=True):

@@ -11,7 +11,7 @@ from motiond.models.trajectory import Trajectory
 from motiond.models.units import MM_PER_M
 from motiond.planners.cartesian.chords import verify_curve
 from motiond.planners.cartesian.curve import ToolCurve, position_text
-from motiond.planners.cartesian.feed_rate import KEPT_SPEED_SHARE, passing_times
+from motiond.planners.cartesian.feed_rate import KEPT_SPEED_SHARE, NOWHERE, passing_times
 from motiond.planners.cartesian.sections import BlendedPath, Section
 from motiond.planners.cartesian.strokes import Stroke, points_of
 from motiond.planners.polynomials.piecewise import columns_of, hermite, knot_values, spline
@@ -75,9 +75,10 @@ def strokes_from(
 
 def _timed(move: Spline | Polyline, stroke: Stroke, path: Trajectory, context: Context) -> tuple[Leg, Trajectory]:
     """Also its motion with all the path's columns, and the station as the last."""
-    # Between two strokes, it does not matter whether the tool keeps its speed.
     whole = section_of(move, path, context)
-    timed, notes = time_with_notes([move], _with_speeds(path, stroke, whole), context, noted=stroke.process is not None)
+    timed, notes = time_with_notes(
+        [move], _with_speeds(path, stroke, whole), context, at_speed=stroke.process or NOWHERE
+    )
     with prefixed(move.name):
         verify_curve(move.tool.tip, stroke.curve, timed.motion, context.tolerance, move.locked, move.spins)
     rows = stroke.rows[:0] if stroke.is_moved else stroke.rows

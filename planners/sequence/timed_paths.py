@@ -9,7 +9,7 @@ from motiond.models.robot.dynamics.loaded import Loads
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import MM_PER_M
 from motiond.planners.cartesian.curve import position_text
-from motiond.planners.cartesian.feed_rate import TimedPath, time_sections
+from motiond.planners.cartesian.feed_rate import EVERYWHERE, TimedPath, time_sections
 from motiond.planners.cartesian.sections import BlendedPath, Section
 from motiond.planners.polynomials.piecewise import columns_of
 from motiond.planners.sequence.context import Context
@@ -45,18 +45,23 @@ def time_leg(moves: Sequence[AnyMove], path: BlendedPath, context: Context, star
 
 
 def time_with_notes(
-    moves: Sequence[AnyMove], path: BlendedPath, context: Context, start: PathState | None = None, noted: bool = True
+    moves: Sequence[AnyMove],
+    path: BlendedPath,
+    context: Context,
+    start: PathState | None = None,
+    at_speed: tuple[float, float] = EVERYWHERE,
 ) -> tuple[TimedPath, list[str]]:
     """The timed path, and a note for each move that slows down. One that must keep its speed is refused instead.
 
-    A move may have several sections. Unless it is `noted`, the path may slow down freely.
+    A move may have several sections. Outside the stations `at_speed`, the path may slow down freely.
     """
     first, names, notes = moves[0], context.robot.joint_names, []
     with prefixed(first.name):
         limits = context.base.tracer(first).limits(path.path)
         owners = [moves[section.number - first.number] for section in path.sections]
-        timed = time_sections([move.tool.tip for move in owners], path, limits, start, _loads_along(owners, path))
-    for slowdown in timed.slowdowns if noted else ():
+        tips, loads = [move.tool.tip for move in owners], _loads_along(owners, path)
+        timed = time_sections(tips, path, limits, start, loads, at_speed)
+    for slowdown in timed.slowdowns:
         move = moves[slowdown.number - first.number]
         assert isinstance(move, CartesianMove)  # no other has a set speed
         joint = names[slowdown.column] if slowdown.column < len(names) else None

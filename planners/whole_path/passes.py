@@ -2,7 +2,7 @@
 
 Each pass goes as far as a way does with ease, so they are few. In the middle of a curve two passes overlap,
 so that the tool is at speed where the one leaves off and the other takes up. A pass that gets through only by
-a contortion, for which the tool must slow down, is halved.
+a contortion, for which the tool must slow down, ends before that.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,7 +24,8 @@ _SPARE = 0.15  # m by which a pass ends short of where it must, as the last way 
 _TO_A_STOP = 0.3  # m by which it ends sooner still, where the tool stops in any case
 _LEAST_GAIN = 0.02  # m of the path, for each pass
 _MAX_TRIES = 4  # of places for one lift
-_WORTH_A_LIFT = 0.25  # the share of a pass's lost time that its two halves may still lose
+_WORTH_A_LIFT = 0.25  # the share of the time lost at a place, that a pass of that place alone may still lose
+_NOTICEABLE = 0.01  # s that a pass loses
 
 
 class Break(NamedTuple):
@@ -105,21 +106,26 @@ def _next_pass(problem: PathProblem, takes_up: Break | None, lift: float, overla
     raise refusals[0]
 
 
-def _at_speed(problem: PathProblem, whole: Pass, lift: float, overlaps: Sequence[float]) -> Pass:
-    """The pass, or its first half if two halves keep the speed far better. A tight bend slows them just as much."""
-    if not (lost := _time_lost(problem, whole)):
-        return whole
+def _at_speed(problem: PathProblem, planned: Pass, lift: float, overlaps: Sequence[float]) -> Pass:
+    """The pass, cut short of any place that it can get past only slowly, unless the path itself is to blame."""
     offsets = problem.offsets
-    begins = whole.takes_up.distance(offsets) if whole.takes_up else 0.0
-    ends = whole.leaves_off.distance(offsets) if whole.leaves_off else offsets[-1]
-    middle = _break_before((begins + ends) / 2 + _SPARE, begins + _LEAST_GAIN, offsets, overlaps)
+    begins = planned.takes_up.distance(offsets) if planned.takes_up else 0.0
     with suppress(Blocked):
-        if middle:
-            first = _pass_between(problem, whole.takes_up, middle, lift)
-            second = _pass_between(_after(problem, first), middle, whole.leaves_off, lift)
-            if _time_lost(problem, first) + _time_lost(problem, second) < _WORTH_A_LIFT * lost:
-                return first
-    return whole
+        for _ in range(_MAX_TRIES):
+            distances, losses = _time_lost(problem, planned)
+            if losses.sum() < _NOTICEABLE:
+                break
+            worst = float(distances[losses.argmax()])
+            first, last = (Break(*problem.place_of(max(worst + side, 0.0))) for side in (-_SPARE, _SPARE))
+            alone = _pass_between(_after(problem, planned), first, last, lift)
+            if _time_lost(problem, alone)[1].sum() > _WORTH_A_LIFT * losses[np.abs(distances - worst) < _SPARE].sum():
+                break
+            # An early contortion winds a joint up for what comes later.
+            reach = max(worst, (begins + distances[-1]) / 2 + _SPARE)
+            if not (leaves_off := _break_before(reach, begins + _LEAST_GAIN, offsets, overlaps)):
+                break
+            planned = _pass_between(problem, planned.takes_up, leaves_off, lift)
+    return planned
 
 
 def _pass_between(problem: PathProblem, takes_up: Break | None, leaves_off: Break | None, lift: float) -> Pass:
@@ -128,16 +134,17 @@ def _pass_between(problem: PathProblem, takes_up: Break | None, leaves_off: Brea
     return Pass(takes_up, leaves_off, pieces, plan_whole_path(problem._replace(curves=curves, speeds=speeds)))
 
 
-def _time_lost(problem: PathProblem, planned: Pass) -> float:
-    """[s] where the joints' limits do not allow the tool its speed."""
-    lost = 0.0
+def _time_lost(problem: PathProblem, planned: Pass) -> tuple[Floats, Floats]:
+    """Distances [m] along the path, and the time [s] that is lost after each, as the limits forbid the tool's speed."""
+    distances, losses, offsets = [np.empty(0)], [np.empty(0)], problem.offsets
     for piece, path in zip(planned.pieces, planned.paths, strict=True):
-        if (speed := KEPT_SPEED_SHARE * piece.speed(problem)) < np.inf:
+        if piece.source is not None and (speed := KEPT_SPEED_SHARE * piece.speed(problem)) < np.inf:
             stations = path.knot_times[:-1]
             possible = steady_speed_limits(*path.sample(stations)[1:], problem.tracer.limits(path)).min(axis=1)
             travel = np.linalg.norm(piece.curve.twists(stations)[:, :3], axis=1)
-            lost += float(np.diff(path.knot_times) @ (1 / possible - travel / speed).clip(0))
-    return lost
+            distances.append(offsets[piece.source] + piece.begin + stations)
+            losses.append(np.diff(path.knot_times) * (1 / possible - travel / speed).clip(0))
+    return np.concatenate(distances), np.concatenate(losses)
 
 
 def _break_before(reach: float, earliest: float, offsets: Floats, overlaps: Sequence[float]) -> Break | None:

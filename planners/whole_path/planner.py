@@ -129,7 +129,9 @@ def _straying(path: Trajectory, guide: Trajectory) -> float:
     return float(np.abs(path.sample(guide.knot_times)[0][:, : len(guide.end)] - knot_values(guide)).max())
 
 
-def _guides(problem: PathProblem, stations: Stations, gaps: Gaps, way: Floats, free: Flags, loose: float) -> Iterator[Floats]:
+def _guides(
+    problem: PathProblem, stations: Stations, gaps: Gaps, way: Floats, free: Flags, loose: float
+) -> Iterator[Floats]:
     """(m, n) ever more exact, beginning exactly at the first pose, on joints that the robot can get to."""
     at_first = free & (problem.can_enter is not None and bool((way[0] != problem.start).any()))
     if problem.drives and (way[0, BASE] == problem.start[BASE]).all():

@@ -29,6 +29,7 @@ _COARSER = 1.25
 _INSET = 0.05  # of its comfort margin that a joint must keep, which leaves the smoothing some room
 _CRAMPED, _APPROACH = 0.5, 0.05  # the cost of each m with no gap, and of each s on the way to the first pose
 _BLOCKED = 2.0  # the cost of an entry that seems to have something in its way
+_AT_LIMIT = 0.3  # and of each joint that it has at a limit, where the way on may only nearly exist
 _STRAIN = 3.0  # times the usual cost for each m
 _GOING_ON = 0.4  # m past a place where the beam died out, up to which it stays wide
 
@@ -175,16 +176,19 @@ class BeamSearch:
         problem = self._problem
         if self._entries is not None:
             nodes = self._entries
-            return _Layer(nodes[:, None], _APPROACH * approach_times(problem, nodes), np.zeros(len(nodes), np.intp))
+            return _Layer(nodes[:, None], self._entry_costs(nodes), np.zeros(len(nodes), np.intp))
         nodes = postures_at(problem, self._stations.pose(0), problem.kind(0), self._free(effort), 8 * effort.width)
-        gaps, comfort = self._gaps.at(nodes), problem.comfort()
-        depths = (1 - np.minimum(nodes - problem.tip.lower, problem.tip.upper - nodes) / comfort).clip(0)
-        costs = (
-            _APPROACH * approach_times(problem, nodes) + 0.2 * self._crampedness(gaps) + 0.02 * (depths**2).sum(axis=1)
-        )
+        costs = self._entry_costs(nodes) + 0.2 * self._crampedness(self._gaps.at(nodes))
         costs += _BLOCKED * seem_blocked(problem, self._gaps, nodes)
         kept = self._thinned(nodes, costs, effort.width, effort)
         return _Layer(nodes[kept, None], costs[kept], kept)
+
+    def _entry_costs(self, nodes: Floats) -> Floats:
+        problem, tip = self._problem, self._problem.tip
+        depths = (1 - np.minimum(nodes - tip.lower, tip.upper - nodes) / problem.comfort()).clip(0)
+        at_limit = (depths > 1 - _INSET / 2) & problem.free & ~problem.reluctant
+        costs = _APPROACH * approach_times(problem, nodes) + 0.02 * (depths**2).sum(axis=1)
+        return np.asarray(costs + _AT_LIMIT * at_limit.sum(axis=1))
 
     def _next_layer(self, layer: _Layer, station: int, mover: Mover, nudges: Floats, effort: _Effort) -> _Layer:
         count, lengths = len(layer.costs) * len(nudges), self._lengths[station : station + STRIDE]
@@ -212,9 +216,8 @@ class BeamSearch:
             sizes[BASE], sizes[ARM] = _BASE_CELL, sizes[ARM] * (3.0 if effort.nudges_arm else math.inf)
         order = np.argsort(costs, kind="stable")[: np.count_nonzero(costs < math.inf)]
         scaled = nodes[order] / sizes
-        shift = self._rng.uniform(
-            size=len(sizes)
-        )  # in a grid that stood still, a slow drift could never leave its cell
+        # In a grid that stood still, a slow drift could never leave its cell.
+        shift = self._rng.uniform(size=len(sizes))
         self._coarseness = max(self._coarseness / _COARSER, 0.5)
         while True:
             cells = (np.floor(scaled / self._coarseness + shift) * self._hash).sum(axis=1)

@@ -24,6 +24,7 @@ from motiond.planners.sequence.legs import Leg
 from motiond.planners.sequence.moves import AnyMove, Dwell, Polyline, Spline
 from motiond.planners.sequence.parts import Part, UnblendablePart
 from motiond.planners.sequence.process_paths import process_part, strokes_from
+from motiond.planners.sequence.process_places import Place, place_on
 from motiond.planners.sequence.timed_paths import time_leg
 
 
@@ -32,7 +33,7 @@ class Draft(NamedTuple):
     speeds: [m/s] the highest that the tool should keep on each curve.
     end: (4, 4) where it leaves the tool.
     parts: from the (n,) joints at its start, and a path for each curve.
-    place: from a curve's index and a station on it: the move that runs there, and any name of the pose before.
+    place: from a curve's index and a station on it: the move that runs there, and what the job calls that place.
     strokes: of a process path, one for each curve.
     """
 
@@ -41,7 +42,7 @@ class Draft(NamedTuple):
     speeds: list[float]
     end: Floats
     parts: Callable[[Floats, list[Trajectory]], list[Part]]
-    place: Callable[[int, float], tuple[AnyMove, str]]
+    place: Callable[[int, float], tuple[AnyMove, Place]]
     strokes: Sequence[Stroke] = ()
 
 
@@ -66,7 +67,9 @@ def drafts_of(moves: Sequence[AnyMove], here: Floats, start: Floats, context: Co
 
 
 def _of_dwell(move: Dwell, here: Floats) -> Draft:
-    return Draft([move], [], [], here, lambda start, _: [UnblendablePart.of_dwell(move, start)], lambda *_: (move, ""))
+    return Draft(
+        [move], [], [], here, lambda start, _: [UnblendablePart.of_dwell(move, start)], lambda *_: (move, Place(""))
+    )
 
 
 def _of_lines_and_arcs(moves: Sequence[AnyMove], here: Floats, start: Floats, context: Context) -> Draft:
@@ -76,9 +79,9 @@ def _of_lines_and_arcs(moves: Sequence[AnyMove], here: Floats, start: Floats, co
     def parts(start: Floats, paths: list[Trajectory]) -> list[Part]:
         return joined.parts(start, curve and curve._replace(path=paths[0]))
 
-    def place(_: int, station: float) -> tuple[AnyMove, str]:
+    def place(_: int, station: float) -> tuple[AnyMove, Place]:
         assert curve
-        return moves[curve.section_at(station).number - moves[0].number], ""
+        return moves[curve.section_at(station).number - moves[0].number], Place("")
 
     if not curve:
         return Draft(moves[:count], [], [], here, parts, place)
@@ -104,9 +107,9 @@ def _of_polyline(move: Polyline, here: Floats, start: Floats, context: Context) 
             )
         ]
 
-    def place(index: int, _: float) -> tuple[AnyMove, str]:
+    def place(index: int, _: float) -> tuple[AnyMove, Place]:
         passed = list(lines)[index] - 1
-        return move, f"after through[{passed}]" if passed >= 0 else "before through[0]"
+        return move, Place(f"after through[{passed}]" if passed >= 0 else "before through[0]")
 
     return Draft(
         [move], [ToolCurve(line.path) for line in lines.values()], [move.speed] * len(lines), here, parts, place
@@ -121,16 +124,17 @@ def _of_spline(move: Spline, start: Floats, context: Context) -> Draft:
     def parts(start: Floats, paths: list[Trajectory]) -> list[Part]:
         return [spline_part(move, start, curves, paths, context)]
 
-    def place(index: int, station: float) -> tuple[AnyMove, str]:
+    def place(index: int, station: float) -> tuple[AnyMove, Place]:
         passed = last_pose_passed(poses, curves, index, station)
-        return move, "the target" if passed == len(move.through) else f"{'after ' * bool(station)}through[{passed}]"
+        name = "the target" if passed == len(move.through) else f"{'after ' * bool(station)}through[{passed}]"
+        return move, Place(name)
 
     return Draft([move], curves, [move.speed] * len(curves), poses[-1], parts, place)
 
 
 def _of_process_path(move: Spline | Polyline, here: Floats, start: Floats, context: Context) -> Draft:
     assert move.process
-    path, strokes = move.process.path, list(move.process.strokes)
+    path, strokes, row_name = move.process.path, list(move.process.strokes), move.process.row_name
     if move.spins and isinstance(move, Polyline):  # its spin goes on from that of the tool
         strokes = strokes_of(path._replace(poses=untwisted(np.array([here, *path.poses]))[1:]))
     with prefixed(move.name):
@@ -139,10 +143,13 @@ def _of_process_path(move: Spline | Polyline, here: Floats, start: Floats, conte
     def parts(_: Floats, paths: list[Trajectory]) -> list[Part]:
         return [process_part(move, strokes, paths, {}, context)]
 
+    def place(index: int, station: float) -> tuple[AnyMove, Place]:
+        return move, place_on(strokes, index, station, row_name)
+
     curves = [stroke.curve for stroke in strokes]
     speeds = [_highest(stroke.speeds.tolist()) if stroke.process else np.inf for stroke in strokes]
     end = np.vstack([curves[-1].poses(curves[-1].knots[-1:])[0], [0.0, 0.0, 0.0, 1.0]])
-    return Draft([move], curves, speeds, end, parts, lambda *_: (move, ""), strokes)  # the job names its rows
+    return Draft([move], curves, speeds, end, parts, place, strokes)
 
 
 def _highest(speeds: list[float]) -> float:

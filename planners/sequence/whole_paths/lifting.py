@@ -16,7 +16,8 @@ from motiond.planners.sequence.legs import Leg
 from motiond.planners.sequence.moves import CartesianMove, FreeMove, Polyline, PoseTarget, Spline
 from motiond.planners.sequence.parts import JointPart, UnblendablePart
 from motiond.planners.sequence.process_paths import process_part
-from motiond.planners.whole_path.passes import Pass, Piece
+from motiond.planners.sequence.process_places import place_on
+from motiond.planners.whole_path.passes import Break, Pass, Piece
 
 _RAMP_TIME = 0.6  # s at its speed, by which two passes overlap unless the leads are longer
 _LEAST_OVERLAP = 0.01  # m
@@ -34,20 +35,22 @@ def lifted_part(
 ) -> UnblendablePart:
     cut, ways, on, dof = list[Stroke](), dict[int, Leg](), dict[int, None](), context.robot.dof
     for before, each in zip([None, *passes], passes, strict=False):
-        if before:
+        if before and each.takes_up:
             way = free_way(move, before.paths[-1].end[:dof], each.paths[0].start[:dof], context)
-            place = position_text(
-                each.pieces[1].curve.poses(np.array([each.takes_up.overlap if each.takes_up else 0.0]))[0]
-            )
-            ways[len(cut)] = way._replace(
-                notes=[f"{move.name} lifts off at {place}, as one pass cannot go on at its speed", *way.notes]
-            )
+            ways[len(cut)] = way._replace(notes=[_note(move, strokes, each.takes_up), *way.notes])
         for piece in each.pieces:
             if piece.source is None:
                 cut.append(Stroke(piece.curve, np.empty(0, np.intp), piece.curve.knots[-1:], np.array([move.speed])))
             else:
                 cut.append(_share_of(strokes[piece.source], piece, each, on))
     return process_part(move, cut, [path for each in passes for path in each.paths], ways, context)
+
+
+def _note(move: CartesianMove, strokes: Sequence[Stroke], lift: Break) -> str:
+    assert move.process
+    position = position_text(strokes[lift.curve].curve.poses(np.array([lift.station]))[0])
+    place = place_on(strokes, lift.curve, lift.station, move.process.row_name)
+    return f"{move.name} lifts off at {position} ({place.name}), as one pass cannot go on at its speed"
 
 
 def free_way(move: Spline | Polyline, start: Floats, goal: Floats, context: Context) -> Leg:

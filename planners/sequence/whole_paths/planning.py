@@ -154,7 +154,7 @@ class RunPlanner:
         index, station = problem.place_of(blocked.distance)
         owners: list[tuple[Draft, int]] = [(draft, own) for draft in self._drafts for own in range(len(draft.curves))]
         draft, index = owners[index]
-        move, pose_name = draft.place(index, station)
+        move, place = draft.place(index, station)
         if self._run.first.lift_off:
             remedy = "lifting off does not get past it either, so move the path aside, or tilt the tool there"
         elif not problem.can_enter and blocked.distance < _STANDS_BADLY:
@@ -164,7 +164,8 @@ class RunPlanner:
             remedy = "give lift_off, which lets the tool lift off and take the path up again"
         else:
             remedy = "split the path there with a joint move, or make it one move with through and lift_off"
-        refusal = blocked.refusal(problem, pose_name, remedy)
+        refusal = blocked.refusal(problem, place.name, remedy)
+        shorter = f", or {place.remedy}" * place.is_in_lead
         room = self._context.room.needed * (refusal.code is ErrorCode.COLLISION) * MM_PER_M
         needs = f"; the driver needs {room:.2g} mm of room around the zones" if room else ""
-        return refusal.reworded(f"{move.name}: {refusal}{needs}")
+        return refusal.reworded(f"{move.name}: {refusal}{shorter}{needs}")
