@@ -6,6 +6,7 @@ planning and verification. The last runs a real daemon on the emulator's ptys, i
 
 import argparse
 import itertools
+import shutil
 import tempfile
 import time
 import tomllib
@@ -15,32 +16,25 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import exhaustive_paths
+from benchmarks.cam_lists import PATIENT
 from benchmarks.parts import run_parts
-from benchmarks.random_paths import gun_poses, random_case, raster
 from benchmarks.results import Results
 from motiond.daemon.cell.loading import load_cell
-from motiond.daemon.client.process import write_cell
 from motiond.daemon.jobs.job import parse_job
 from motiond.daemon.jobs.planning import JobPlanner
+from motiond.daemon.modbus.registers import JobKind, Register
+from motiond.drivers.registry import emulated_controller
 from motiond.models import MotionError
-from motiond.models.trajectory import JointState
+from motiond.models.trajectory import TICK, JointState
 from motiond.models.units import pose_from_user
 from motiond.planners.cartesian.curve import curves_through
-from tests.shared import ROOT
+from tests.daemon.cell_work import speeds
+from tests.daemon.dispensing import TrueMotion, poll
+from tests.daemon.harness import Daemon
+from tests.random_paths import EXAMPLE, cell_with, gun_poses, random_case, raster
 
-EXAMPLE = ROOT / "deploy/wall_spraying"
 ROOM = 0.01  # m around the zones, which is the driver's path tolerance
-FIRST_SEED = 10_000  # the planner was tuned on seeds below 1000
-
-
-def cell_with(zones=None):
-    """The example's cell, or its robot among other zones on an open floor."""
-    tables = tomllib.loads((EXAMPLE / "cell.toml").read_text()) | {"programs": {}}
-    if zones is not None:
-        tables["zones"], tables["base"]["floor_area"][2:] = zones, [[3000, 3000], [-3000, 3000]]
-    with tempfile.TemporaryDirectory() as folder:
-        write_cell(Path(folder, "cell.toml"), tables)
-        return load_cell(Path(folder, "cell.toml"))
+FIRST_SEED = 20_000  # the planner was tuned on lower seeds
 
 
 def planned(planner, moves):
@@ -101,6 +95,51 @@ def speed(results, **_):
     outcome, seconds = planned(planner, [wall_raster(4000, 3, height=850)])
     assert isinstance(outcome, MotionError)
     results.at_most("The refusal of the same, with a last row that is too high", seconds, 2, "s", 2)
+    planner, began = JobPlanner(load_cell(EXAMPLE / "cell.toml")), time.process_time()
+    notes = planner.plan(parse_job({"program": 2}), JointState.at_rest(planner.cell.robot.home)).notes
+    results.add(f"Twice round the pillar, with {len(notes)} lifts, once", f"{time.process_time() - began:.2g} s")
+
+
+def coat(results, **_):
+    """The example's first program from a PLC. The gun's place and state are the emulator's and the PLC's."""
+    cell, tables = load_cell(EXAMPLE / "cell.toml"), tomllib.loads((EXAMPLE / "cell.toml").read_text())
+    tip, rows = cell.tip("gun"), np.loadtxt(EXAMPLE / "wall.csv", delimiter=",", skiprows=1)
+    corners, wanted = np.column_stack([rows[:, 0], np.full(len(rows), 1500), rows[:, 1]]), rows[0, 6]
+
+    motion = JobPlanner(cell).plan(parse_job({"program": 1}), JointState.at_rest(cell.robot.home)).trajectory
+    spans = np.reshape([event.time for event in motion.events if event.kind in ("on", "off")], (-1, 2))
+    strokes = [1000 * tip.fk(motion.sample(np.arange(*span, TICK))[0])[:, :3, 3] for span in spans]
+    error = max(np.abs(speeds(places) / wanted - 1).max() for places in strokes)
+    results.at_most("The planned speed's largest error, with the gun on", 100 * error, 2, "%", 2)
+
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = shutil.copytree(EXAMPLE, Path(temporary, "cell"))
+        with emulated_controller("tracked", cell.robot, folder, 0, {}) as emulator:
+            own = {key: table for key, table in tables.items() if key not in ("modbus", "http", "storage")}
+            daemon = Daemon(folder, **own | PATIENT | {"driver": emulator.driver_table})
+            try:
+                daemon.wait_for_state("idle")
+                (plc := daemon.plc()).start_job(1, JobKind.PROGRAM, program=1)
+                polls = poll(plc, lambda: plc.read(Register.ENDED, 1) == [1], period=0.02)
+                assert plc.wait_for_end(1)[Register.ERROR] == 0, daemon.status()
+            finally:
+                daemon.stop()
+            true = TrueMotion.of(emulator, tip)
+    switches = polls.switch_times
+    assert len(switches) == len(corners)
+    instants = np.concatenate([np.arange(*span, TICK) for span in switches.reshape(-1, 2)])
+    off = np.linalg.norm(true.at(instants)[:, None, 1:] - corners[:, 1:], axis=2).min(axis=1)
+    results.at_most("The true tool's largest distance from its row, with the gun on", off.max(), 1, "mm", 2)
+    errors = 100 * np.abs(true.speeds(instants) / wanted - 1)
+    results.add("The true speed's error: median, largest", f"{np.median(errors):.1f} %, {errors.max():.1f} %")
+    missed = np.linalg.norm(true.at(switches) - corners, axis=1)
+    results.add(
+        "From a row's end to where the PLC saw the gun switch: median, largest",
+        f"{np.median(missed):.1f} mm, {missed.max():.1f} mm",
+    )
+    results.add(
+        "The whole job", f"{motion.duration:.0f} s, {np.ptp(spans, axis=1).sum():.0f} s of them with the gun on"
+    )
 
 
 if __name__ == "__main__":
@@ -108,4 +147,4 @@ if __name__ == "__main__":
     parser.add_argument("--cases", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     results = Results()
-    run_parts({part.__name__: partial(part, results) for part in (solved, speed)}, parser)
+    run_parts({part.__name__: partial(part, results) for part in (solved, speed, coat)}, parser)

@@ -41,7 +41,9 @@ from tests.daemon.harness import Daemon, until
 from tests.tracked import cell_tables, curve, distance_to_polyline, pose_error, tracked10
 
 ROBOT = tracked10()
-CURVES = ("circle", "rose", "sine")
+# The seconds, and the true tool's worst mm, with which a base that does not look ahead runs them.
+CURVE_TARGETS = {"circle": (13.1, 0.59), "rose": (14.8, 0.50), "sine": (22.7, 0.47)}
+CURVES = tuple(CURVE_TARGETS)
 TOOL_SPEED = 100  # mm/s
 TARGETS = ([1400, 700, 500, 0, 0, 45], [-900, 1000, 700, 0, 20, 150], [200, -1300, 400, 30, 0, -90])
 SLIPPERY = Options(slip=0.05, width_error=0.1)
@@ -220,7 +222,9 @@ def curves(results):
             f"setpoints {planned.max():.4f} mm off the curve; true tool {np.sqrt((off**2).mean()):.2f} mm RMS, "
             f"{off.max():.2f} mm and {angle.max():.2f}° at worst, and at most {behind.max():.1f} mm from its setpoint"
         )
-        results.add(f"The {name} at {TOOL_SPEED} mm/s, {times[-1] - times[0]:.1f} s", figure, "runs", True)
+        seconds, (most_seconds, most_off) = round(times[-1] - times[0], 1), CURVE_TARGETS[name]
+        target, met = f"≤ {most_seconds} s, ≤ {most_off} mm", seconds <= most_seconds and off.max() <= most_off
+        results.add(f"The {name} at {TOOL_SPEED} mm/s, {seconds} s", figure, target, met)
 
 
 def motor_history(truth):

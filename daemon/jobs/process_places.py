@@ -12,7 +12,7 @@ from motiond.models.units import MM_PER_M, joints_from_user
 from motiond.planners.cartesian.curve import position_text
 from motiond.planners.cartesian.strokes import Stroke
 from motiond.planners.sequence.moves import AnyMove, CartesianMove, Process
-from motiond.planners.sequence.process_places import Place, place_on
+from motiond.planners.sequence.process_places import Place, place_on, with_remedy
 
 _MOVE = re.compile(r"move (\d+)\b")
 _PLACE = re.compile(r"\[(-?[\d.]+), (-?[\d.]+), (-?[\d.]+)(?:\] mm|(?:, [-\d.e]+){3}\](?= is ))")
@@ -39,7 +39,7 @@ def placed(error: MotionError, lowered: Sequence[AnyMove]) -> MotionError:
         text = f"{text[: found.end()]}, with the tool near {position_text(pose)}{text[found.end() :]}"
     text, remedy = _with_row(text, named)
     if remedy and error.code in _OF_PLACE:
-        text = f"{text}; {'or ' * ('; ' in text)}{remedy}"
+        text = with_remedy(text, remedy)
     return error.reworded(text)
 
 
@@ -51,7 +51,7 @@ def _process_path_in(text: str, lowered: Sequence[AnyMove]) -> CartesianMove | N
 
 
 def _with_row(text: str, planned: CartesianMove) -> tuple[str, str]:
-    """Also the remedy. The planner of a whole path has named both itself."""
+    """Also the remedy. A planner that knows the station has named both itself."""
     if not (found := _PLACE.search(text)) or text.startswith(" (", found.end()):
         return text, ""
     assert planned.process

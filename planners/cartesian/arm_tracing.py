@@ -62,7 +62,7 @@ class ArmTracer:
                 start = paths[-1].end
             return paths
         except CurveLost as lost:
-            raise TracingError.at(lost.station, self._cause(lost)) from None
+            raise TracingError.at(lost.curve, lost.station, self._cause(lost)) from None
 
     def follow(
         self, curves: Sequence[ToolCurve], start: Floats, tolerance: float, guidance: Guidance

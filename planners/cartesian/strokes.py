@@ -19,7 +19,7 @@ from motiond.planners.cartesian.curve import SAME_POSE, STATION_WEIGHTS, TURN_LE
 from motiond.planners.cartesian.point_list import Outline, outlines_of
 
 _LEAST_STROKE = 1e-3  # m of the tool's travel; less has no direction to lead in along
-_MAX_LEAD_TURN = math.radians(10)  # by which a tool that is turning goes on in a lead
+_MAX_LEAD_TURN = math.radians(15)  # by which a tool that is turning goes on in a lead
 
 
 class Change(NamedTuple):
@@ -194,13 +194,16 @@ def _with_leads(piece: _Piece, tolerance: float) -> tuple[Trajectory, float]:
 
 
 def _lead(point: Floats, tangent: Floats, length: float) -> Outline:
-    """The steps that go on from a point for `length` [m] of the tool's travel, while its turning fades."""
+    """The steps that go on from a point for `length` [m] of the tool's travel, while any quick turning fades."""
     rate = float(np.linalg.norm(tangent[:3]))
     if not length or rate < 0.01:  # where the tool only turns, it has no speed to gain
         return Outline(np.empty(0), np.empty((0, 7)), np.empty((0, 7)))
     turning = np.append(np.zeros(3), tangent[3:])
     span = length / rate
-    fading = min(span / 2, 2 * _MAX_LEAD_TURN * TURN_LENGTH / (math.hypot(*turning * STATION_WEIGHTS) + 1e-12))
+    allowed = _MAX_LEAD_TURN * TURN_LENGTH / (math.hypot(*turning * STATION_WEIGHTS) + 1e-12)  # m at that rate
+    if span <= allowed:
+        return Outline(np.array([span]), (point + span * tangent)[None], np.zeros((1, 7)))
+    fading = min(0.9 * span, 2 * allowed)
     stations = np.array([fading, span])
     points = point + stations[:, None] * (tangent - turning) + turning * fading / 2
     return Outline(stations, points, np.array([-turning / fading, np.zeros(7)]))

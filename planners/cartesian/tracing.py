@@ -40,12 +40,13 @@ _ROUNDS_TO_HALVE = 4  # the worst error must halve in this many rounds of dividi
 class TracingError(MotionError):
     """The refusal of a curve that the tool can follow only up to `station` [m]."""
 
+    curve: ToolCurve
     station: float
 
     @classmethod
-    def at(cls, station: float, cause: MotionError) -> "TracingError":
+    def at(cls, curve: ToolCurve, station: float, cause: MotionError) -> "TracingError":
         error = cls(cause.code, cause.message, joint=cause.joint, value=cause.value, bound=cause.bound)
-        error.station = station
+        error.curve, error.station = curve, station
         return error
 
 

@@ -77,7 +77,7 @@ class TrackedTracer:
                 except CurveLost as lost:
                     losses.append(lost)
         farthest = max(losses, key=lambda lost: (curves.index(lost.curve), lost.station))
-        raise TracingError.at(farthest.station, self._cause(farthest, parked))
+        raise TracingError.at(farthest.curve, farthest.station, self._cause(farthest, parked))
 
     def follow(
         self, curves: Sequence[ToolCurve], start: Floats, tolerance: float, guidance: Guidance

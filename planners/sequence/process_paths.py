@@ -14,6 +14,7 @@ from motiond.planners.cartesian.curve import ToolCurve, position_text
 from motiond.planners.cartesian.feed_rate import KEPT_SPEED_SHARE, NOWHERE, passing_times
 from motiond.planners.cartesian.sections import BlendedPath, Section
 from motiond.planners.cartesian.strokes import Stroke, points_of
+from motiond.planners.cartesian.tracing import TracingError
 from motiond.planners.polynomials.piecewise import columns_of, hermite, knot_values, spline
 from motiond.planners.sequence.cartesian_moves import spline_approach, trace_curves_of
 from motiond.planners.sequence.context import Context
@@ -21,6 +22,7 @@ from motiond.planners.sequence.fitted_poses import PoseFitter
 from motiond.planners.sequence.legs import Leg, Marks
 from motiond.planners.sequence.moves import Polyline, Process, Spline
 from motiond.planners.sequence.parts import UnblendablePart
+from motiond.planners.sequence.process_places import place_on, with_remedy
 from motiond.planners.sequence.timed_paths import section_of, time_with_notes
 
 _SAME_SPEED = 0.005  # speeds that differ by a smaller share are one section
@@ -38,8 +40,20 @@ def plan_process_path(move: Spline | Polyline, start: Floats, context: Context) 
             ways[0] = spline_approach(move, start, context)
             start = ways[0].motion.end
         strokes = strokes_from(move, move.process, strokes, move.tool.tip.fk(start), start, context)
-        paths = trace_curves_of(move, [stroke.curve for stroke in strokes], start, context)
+        try:
+            paths = trace_curves_of(move, [stroke.curve for stroke in strokes], start, context)
+        except TracingError as error:
+            raise _with_place(error, strokes, move.process) from None
     return process_part(move, strokes, paths, ways, context)
+
+
+def _with_place(error: TracingError, strokes: list[Stroke], process: Process) -> MotionError:
+    """Only here is it known on which lap a path was lost, if it passes a place twice."""
+    index = [stroke.curve for stroke in strokes].index(error.curve)
+    place, text = place_on(strokes, index, error.station, process.row_name), error.message
+    unwinding = "give lift_off, or free_spin for a round tool"
+    remedy = unwinding if error.code is ErrorCode.JOINT_LIMIT and not place.is_in_lead else place.remedy
+    return error.reworded(with_remedy(text.replace("] mm", f"] mm ({place.name})", 1), remedy))
 
 
 def process_part(

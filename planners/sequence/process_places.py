@@ -41,5 +41,10 @@ def place_on(strokes: Sequence[Stroke], index: int, station: float, row_name: Ca
     return Place(name if is_at_row else f"after {name}", f"move the work{split}")
 
 
+def with_remedy(refusal: str, remedy: str) -> str:
+    """The refusal may have one already, after a semicolon."""
+    return f"{refusal}; {'or ' * ('; ' in refusal)}{remedy}"
+
+
 def _rounded(length: float) -> int:
     return math.floor(length * MM_PER_M)

@@ -15,7 +15,7 @@ from motiond.planners.whole_path.problem import Blocked, PathProblem
 from motiond.planners.whole_path.search import DeadEnd
 from motiond.planners.whole_path.stations import STRIDE, Stations
 
-_STARTS, _WITNESSES = 1024, 16
+_QUICK_STARTS, _STARTS, _WITNESSES = 32, 1024, 16
 _AT_LIMIT = 0.5  # of a joint's comfort margin
 
 
@@ -24,6 +24,15 @@ def require_poses_ahead(problem: PathProblem, stations: Stations, gaps: Gaps, re
     for station in range(max(reached + 1, 0), min(reached + 1 + STRIDE, len(stations.distances))):
         if found := _impossible(problem, stations, gaps, station):
             raise found
+
+
+def require_poses(problem: PathProblem) -> None:
+    """Likewise along the whole path, by a quick look at each step."""
+    stations, gaps = Stations.along(problem.curves), Gaps(problem)
+    for station in range(STRIDE, len(stations.distances), STRIDE):
+        postures = postures_at(problem, stations.pose(station), problem.kind(station), problem.free, _QUICK_STARTS)
+        if not (len(postures) and (~gaps.touch(postures) & (gaps.on_floor(postures) >= 0)).any()):
+            require_poses_ahead(problem, stations, gaps, station - STRIDE)
 
 
 def cause_of(dead_end: DeadEnd, problem: PathProblem, stations: Stations) -> Blocked:

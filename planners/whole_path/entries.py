@@ -49,10 +49,10 @@ def approach_times(problem: PathProblem, entries: Floats) -> Floats:
     return np.asarray(np.maximum(base, times[:, ARM].max(axis=1, initial=0.0)))
 
 
-def seem_blocked(problem: PathProblem, gaps: Gaps, entries: Floats) -> Flags:
-    """For each of (k, n) joints, whether samples of a plain joint move there touch a zone. It is a quick guess."""
+def blocked_shares(problem: PathProblem, gaps: Gaps, entries: Floats) -> Floats:
+    """For each of (k, n) joints, the share of a plain joint move there that touches a zone. It is a quick guess."""
     if not (problem.checker.scene.zones and len(entries)):
-        return np.zeros(len(entries), bool)
+        return np.zeros(len(entries))
     start, steps = problem.start, entries - problem.start
     joints = start + _SHARES[:, None] * steps[:, None]
     if problem.drives:  # turn, drive and turn
@@ -60,7 +60,7 @@ def seem_blocked(problem: PathProblem, gaps: Gaps, entries: Floats) -> Flags:
         headings = _headings(start, steps)[:, None]
         joints[:, :, :2] = start[:2] + drive[:, None] * steps[:, None, :2]
         joints[:, :, YAW] = start[YAW] + first * (headings - start[YAW]) + last * (entries[:, YAW, None] - headings)
-    return np.asarray(gaps.touch(joints.reshape(-1, len(start))).reshape(len(entries), -1).any(axis=1))
+    return np.asarray(gaps.touch(joints.reshape(-1, len(start))).reshape(len(entries), -1).mean(axis=1))
 
 
 def _headings(start: Floats, steps: Floats) -> Floats:

@@ -17,6 +17,7 @@ from motiond.planners.cartesian import quaternions
 from motiond.planners.cartesian.curve import ToolCurve
 from motiond.planners.cartesian.feed_rate import KEPT_SPEED_SHARE
 from motiond.planners.timing.constraints import steady_speed_limits
+from motiond.planners.whole_path.causes import require_poses
 from motiond.planners.whole_path.planner import plan_whole_path
 from motiond.planners.whole_path.problem import Blocked, PathProblem
 
@@ -71,6 +72,7 @@ def plan_passes(problem: PathProblem, lift: float = 0.0, overlaps: Sequence[floa
     """Or `Blocked`. The tool may lift by `lift` [m] against its z axis, and each curve has its own overlap [m]."""
     if not lift:
         return [Pass.whole(problem.curves, plan_whole_path(problem))]
+    require_poses(problem)  # or the refusal would come only after all the passes before that pose
     passes, takes_up = list[Pass](), None
     while True:
         passes.append(_at_speed(problem, _next_pass(problem, takes_up, lift, overlaps), lift, overlaps))

@@ -18,7 +18,7 @@ from motiond.planners.cartesian.tracing import CurveLost, Guidance
 from motiond.planners.ik.many_solutions import solutions_from
 from motiond.planners.polynomials.piecewise import columns_of, knot_values, spline
 from motiond.planners.whole_path.causes import cause_of, require_poses_ahead, touching
-from motiond.planners.whole_path.entries import approach_times, seem_blocked
+from motiond.planners.whole_path.entries import approach_times, blocked_shares
 from motiond.planners.whole_path.gaps import Gaps
 from motiond.planners.whole_path.least_squares import Term, minimise
 from motiond.planners.whole_path.problem import Blocked, PathProblem
@@ -30,7 +30,7 @@ from motiond.planners.whole_path.stepping import Mover, advance
 _LOOSE_STEPS = 14  # of the first smoothing, which gives no guide yet
 _STIFFENING = (1500.0, 10), (5000.0, 20), (25000.0, 20)  # after that, and the most steps at each
 _MAX_STRAYING = 0.03  # rad or m from its guide, beyond which a path is worth a more exact one
-_MAX_ENTRY_CHECKS, _ENOUGH_ENTRIES = 40, 12
+_ENTRY_CHECKS, _MAX_ENTRY_CHECKS, _ENOUGH_ENTRIES = 40, 120, 12  # it goes on to the most only for a first one
 
 
 class _Attempt(NamedTuple):
@@ -87,9 +87,10 @@ def _open_entries(problem: PathProblem, stations: Stations, gaps: Gaps, margin: 
     held = problem.held(problem.free & (~problem.reluctant | (ends != problem.start).any(axis=0)))
     entries = solutions_from(problem.tip, stations.pose(0), problem.start, ends, problem.kind(0), held)
     entries = entries[(gaps.at(entries) >= margin).all(axis=1)]
-    nearest = entries[np.lexsort([approach_times(problem, entries), seem_blocked(problem, gaps, entries)])]
-    found = islice(filter(problem.can_enter, nearest[:_MAX_ENTRY_CHECKS]), _ENOUGH_ENTRIES)
-    return np.reshape(list(found), (-1, problem.tip.dof))
+    nearest = entries[np.lexsort([approach_times(problem, entries), blocked_shares(problem, gaps, entries)])]
+    found = list(islice(filter(problem.can_enter, nearest[:_ENTRY_CHECKS]), _ENOUGH_ENTRIES))
+    found = found or list(islice(filter(problem.can_enter, nearest[_ENTRY_CHECKS:_MAX_ENTRY_CHECKS]), 1))
+    return np.reshape(found, (-1, problem.tip.dof))
 
 
 def _planned(

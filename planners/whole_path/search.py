@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from motiond.models.arrays import Floats
 from motiond.models.robot.kinematics import Flags
 from motiond.models.robot.tracks import ARM, BASE, PX, PY, YAW
-from motiond.planners.whole_path.entries import approach_times, postures_at, seem_blocked
+from motiond.planners.whole_path.entries import approach_times, blocked_shares, postures_at
 from motiond.planners.whole_path.gaps import Gaps
 from motiond.planners.whole_path.problem import PathProblem
 from motiond.planners.whole_path.stations import STRIDE, Stations
@@ -179,7 +179,7 @@ class BeamSearch:
             return _Layer(nodes[:, None], self._entry_costs(nodes), np.zeros(len(nodes), np.intp))
         nodes = postures_at(problem, self._stations.pose(0), problem.kind(0), self._free(effort), 8 * effort.width)
         costs = self._entry_costs(nodes) + 0.2 * self._crampedness(self._gaps.at(nodes))
-        costs += _BLOCKED * seem_blocked(problem, self._gaps, nodes)
+        costs += _BLOCKED * (blocked_shares(problem, self._gaps, nodes) > 0)
         kept = self._thinned(nodes, costs, effort.width, effort)
         return _Layer(nodes[kept, None], costs[kept], kept)
 

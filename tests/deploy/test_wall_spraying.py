@@ -41,7 +41,7 @@ def test_four_rows_get_an_even_coat_past_the_pillar(tmp_path):
 
 def test_the_pillar_is_sprayed_all_round_with_lifts_between():
     plan, spans = planned(2)
-    assert len(spans) == 1 + sum("lifts off" in note for note in plan.notes) > 1
+    assert len(spans) == 1 + len(plan.notes) > 1 and all("lifts off" in note for note in plan.notes)
     sprayed = places(plan.trajectory.sample(np.concatenate([np.arange(*span, TICK) for span in spans]))[0])
     assert np.hypot(*(sprayed[:, :2] - [1200, 280]).T) == pytest.approx(150, abs=0.1)
     assert np.ptp(sprayed[:, 2]) == pytest.approx(144, abs=0.1)

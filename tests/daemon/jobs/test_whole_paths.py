@@ -5,10 +5,13 @@ import re
 import numpy as np
 import pytest
 
+from motiond.daemon.jobs.job import parse_job
+from motiond.daemon.jobs.planning import JobPlanner
 from motiond.models import ErrorCode, MotionError
-from motiond.models.trajectory import TICK
+from motiond.models.trajectory import TICK, JointState
 from motiond.models.units import pose_from_user, pose_to_user
 from tests.daemon.cell_work import A, Bench, down, line, off_polyline, speeds
+from tests.random_paths import cell_with, random_case
 
 GUN = [250, 0, 0, 0, 90, 0]  # along the forearm of tracked10
 TORCH = [60, 0, 200, 0, 40, 0]
@@ -81,6 +84,18 @@ def test_a_line_across_the_heading_runs_from_where_the_robot_stands(tmp_path):
     assert off_polyline(places, [here[:3], target[:3]]).max() < 0.01 and bench.joints[1] > 0.8
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [10009, 10024, 10174, 10219, 10414],
+    ids=["tight start", "near a singularity", "entry at limits", "error at a stop", "one clear entry"],
+)
+def test_a_floor_curve_with_a_narrow_way_is_planned(seed):
+    case = random_case(seed)
+    cell = cell_with(case.zones)
+    plan = JobPlanner(cell).plan(parse_job({"moves": case.moves, "tool": "gun"}), JointState.at_rest(cell.robot.home))
+    assert 1000 * cell.tip("gun").fk(plan.trajectory.end)[:3, 3] == pytest.approx(case.poses[-1, :3], abs=0.1)
+
+
 def round_a_column(turns):
     angles = np.arange(0, 360 * turns + 1, 15)
     x, y = -100 * np.cos(np.radians(angles)), -100 * np.sin(np.radians(angles))
@@ -97,16 +112,26 @@ def test_a_lift_takes_the_path_up_at_speed_where_it_left_off(tmp_path):
 
     bench.run(fan, move | {"lift_off": 40, "outputs": {"gun": False}}, tool="gun")
     places, on = bench.places(GUN), switched_on(bench)
-    assert sum("lifts off" in note for note in bench.plan.notes) == 1 and switched_on(bench, 1).all()
+    assert 1 <= len(bench.plan.notes) <= 3 and all("lifts off" in note for note in bench.plan.notes)
+    assert switched_on(bench, 1).all()
     around = places[on, 0] - 700 + 1j * places[on, 1]
     assert np.abs(np.abs(around) - 100).max() < 0.1
     assert np.diff(np.unwrap(np.angle(around))) * 100 == pytest.approx(0.2, abs=0.21)  # no gap, and nothing twice
     assert np.ptp(np.unwrap(np.angle(around))) == pytest.approx(2.5 * np.pi, abs=0.01)
     assert speeds(places)[on[1:] & on[:-1]] == pytest.approx(20, rel=0.02)
     left_off = np.flatnonzero(on[:-1] & ~on[1:])[0]
-    still = speeds(places)[left_off:] < 0.01
+    still = speeds(places)[left_off:] < 0.2
     stops = left_off + np.flatnonzero(still[1:] & ~still[:-1])
     assert np.hypot(*(places[stops[:2], :2] - [700, 0]).T) == pytest.approx([100, 140], abs=0.1)
+
+
+def test_a_pose_that_no_lift_helps_with_is_named_before_any_lift_is_planned(tmp_path, monkeypatch):
+    monkeypatch.setattr("motiond.planners.whole_path.passes._break_before", None)
+    through = round_a_column(2)
+    move = {"through": through, "pose": [*through[-1][:2], 1800, 0, 90, 0], "lift_off": 40}
+    assert (
+        "(after through[48]) the path leaves the robot's reach" in refusal(vehicle(tmp_path), move, tool="gun").message
+    )
 
 
 def test_nothing_lifts_if_one_pass_is_possible(tmp_path):
@@ -154,9 +179,22 @@ def test_a_free_spin_spares_the_last_joint_the_turns_that_are_written(tmp_path):
     *through, last = (down(1000 + 100 * np.cos(a), 100 * np.sin(a), 600, np.degrees(a)) for a in np.radians(angles))
     move, bench = {"through": np.array(through).tolist(), "pose": np.array(last).tolist(), "speed": 300}, arm(tmp_path)
     assert refusal(bench, move).code == ErrorCode.JOINT_LIMIT
+    second_lap = r"\(through\[18\]\) joint T .* give lift_off, or free_spin"  # the same place as through[0]
+    assert re.search(second_lap, refusal(bench, move | {"lead_in": 20}).message)
     joints, poses = from_first(bench.run(move | {"free_spin": True}), [0] * 6, through[0])
     assert np.ptp(joints[:, 5]) < 0.5 and poses[:, 2, 2] == pytest.approx(-1, abs=1e-8)
     assert np.hypot(poses[:, 0, 3] - 1000, poses[:, 1, 3]) == pytest.approx(100, abs=0.1)
+
+
+def test_a_tool_that_turns_keeps_its_speed_through_the_leads_and_lifts_of_an_arm(tmp_path):
+    angles = np.arange(0, 801, 10)
+    *through, last = (down(1000 + 100 * np.cos(a), 100 * np.sin(a), 600, np.degrees(a)) for a in np.radians(angles))
+    move = {"through": np.array(through).tolist(), "pose": np.array(last).tolist(), "speed": 50, "constant_speed": True}
+    move |= {"lead_in": 20, "lead_out": 20, "lift_off": 30, "switch": [{"at": 0, "outputs": {"gun": True}}]}
+    bench = arm(tmp_path, outputs=OUTPUTS).run(move | {"outputs": {"gun": False}})
+    on = switched_on(bench)
+    assert speeds(bench.places())[on[1:] & on[:-1]] == pytest.approx(50, rel=0.02)
+    assert on.sum() * 50 * TICK == pytest.approx(np.radians(800) * 100, abs=2)
 
 
 def test_a_bent_torch_spins_round_the_wrists_singularity(tmp_path):

@@ -1,12 +1,19 @@
 """Random rasters and curves for the gun of deploy/wall_spraying, among a wall and pillars, in mm and degrees."""
 
 import math
+import tempfile
+import tomllib
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from motiond.daemon.cell.loading import load_cell
+from motiond.daemon.client.process import write_cell
 from motiond.models.units import pose_from_user, pose_to_user
+from tests.shared import ROOT
 
+EXAMPLE = ROOT / "deploy/wall_spraying"
 KINDS = ("wall raster", "wall curve", "round wall", "floor raster", "floor curve")
 
 
@@ -25,6 +32,16 @@ class Case(NamedTuple):
         if self.straight:
             return [{"pose": first}, path | {"path": "line", "through": between}]
         return [path | {"through": [first, *between]}]
+
+
+def cell_with(zones=None):
+    """The example's cell, or its robot among other zones on an open floor."""
+    tables = tomllib.loads((EXAMPLE / "cell.toml").read_text()) | {"programs": {}}
+    if zones is not None:
+        tables["zones"], tables["base"]["floor_area"][2:] = zones, [[3000, 3000], [-3000, 3000]]
+    with tempfile.TemporaryDirectory() as folder:
+        write_cell(Path(folder, "cell.toml"), tables)
+        return load_cell(Path(folder, "cell.toml"))
 
 
 def gun_poses(x, y, z, azimuth, tilt=0.0):
