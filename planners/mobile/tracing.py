@@ -22,7 +22,6 @@ from motiond.planners.cartesian.tracing import (
     Guidance,
     Recovery,
     TracingError,
-    errors_along,
     trace_curves,
 )
 from motiond.planners.mobile.belts import belt_limits, belt_travel, curve_limits, is_extended, require_tracks
@@ -78,7 +77,7 @@ class TrackedTracer:
                 except CurveLost as lost:
                     losses.append(lost)
         farthest = max(losses, key=lambda lost: (curves.index(lost.curve), lost.station))
-        raise TracingError.at(farthest.station, self._cause(farthest, parked))
+        raise TracingError.at(farthest.curve, farthest.station, self._cause(farthest, parked))
 
     def follow(
         self, curves: Sequence[ToolCurve], start: Floats, tolerance: float, guidance: Guidance
@@ -94,10 +93,10 @@ class TrackedTracer:
 
         def errors(tip: Robot, curve: ToolCurve, path: Trajectory, stations: Floats) -> Floats:
             """Slip counts as an error too, so that stations are added only where the base needs them."""
-            of_tool = errors_along(tip, curve, path, stations, guidance.free_spin)
+            of_tool = guidance.errors(tip, curve, path, stations)
             return np.maximum(of_tool, self._slips(path) * TOLERANCE_SHARE * tolerance)
 
-        paths = trace_curves(self._tip, curves, start, solve, GUIDED_SPACING, tolerance, Recovery.SUBDIVIDE, errors)
+        paths = trace_curves(self._tip, curves, start, solve, GUIDED_SPACING, tolerance, Recovery.RETRACE, errors)
         return paths if mobility[BASE].any() else [columns_of(path, slice(self._robot.dof)) for path in paths]
 
     def limits(self, path: Trajectory) -> Floats:
