@@ -72,7 +72,7 @@ class TorqueJudge(CoupledJudge):
 
 
 class MujocoJudge(TorqueJudge):
-    """MuJoCo reads the text for itself. Only the table of which joint follows which is shared with Pinocchio's judge."""
+    """MuJoCo reads the text for itself. It shares with Pinocchio's judge only which joint follows which."""
 
     def __init__(self, text, robot, payload=None):
         super().__init__(text, robot)

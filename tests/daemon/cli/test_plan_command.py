@@ -63,6 +63,7 @@ def test_unbounded_gives_the_published_curve_and_says_so(plan):
     answer = json.loads(plan("way.csv", "--unbounded", "--front", "--json"))
     assert len(answer["knot_times"]) == 4 and answer["joints"][0]["highest"] > 65
     assert "would not run" in answer["notes"][0] and len(answer["front"]) == 100
+    assert all(member.keys() == {*answer["objectives"], "joules"} for member in answer["front"])
 
 
 def test_the_plot_is_one_file_with_profiles_and_front(plan, tmp_path):

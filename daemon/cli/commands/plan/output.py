@@ -12,6 +12,7 @@ from motiond.daemon.graphics.fronts import objectives_with
 from motiond.daemon.status.demand import DemandView, demand_lines
 from motiond.daemon.status.text import as_text, turn_text
 from motiond.daemon.system.progress import progress
+from motiond.models.arrays import Floats
 from motiond.models.limits import LIMIT_NAMES
 from motiond.models.robot.dynamics.loaded import LoadedRobot
 from motiond.models.robot.model import Robot
@@ -97,14 +98,22 @@ def _margin_table(planned: Planned) -> str:
     return _aligned(rows) + "".join(f"{line}\n" for line in lines)
 
 
-def _front_energy(planned: Planned) -> str:
-    return "joules" if planned.loaded else "energy"
+def _named(objectives: Floats) -> dict[str, float]:
+    return dict(zip(("time", "jerk", "energy"), objectives.tolist(), strict=True))
+
+
+def _members(front: Front, in_joules: bool) -> list[dict[str, float]]:
+    """Their `energy` is RMS acceleration, as is the plan's own."""
+    if not in_joules:
+        return [_named(row) for row in front.objectives]
+    pairs = zip(front.trajectories, front.objectives[:, 2].tolist(), strict=True)
+    return [_named(objectives_of(motion)) | {"joules": joules} for motion, joules in pairs]
 
 
 def _write_table(file: TextIO, planned: Planned) -> None:
     file.write(f"{_headline(planned)}\n\n{_margin_table(planned)}")
     if front := planned.front:
-        rows = [["time s", "jerk", _front_energy(planned), "best for"]]
+        rows = [["time s", "jerk", "joules" if planned.loaded else "energy", "best for"]]
         choices = {prefer: front.choose(prefer) for prefer in PREFERENCES}
         for member, values in enumerate(front.objectives.tolist()):
             best = ", ".join(prefer for prefer, choice in choices.items() if choice == member)
@@ -116,13 +125,12 @@ def _write_table(file: TextIO, planned: Planned) -> None:
 
 def _write_json(file: TextIO, planned: Planned) -> None:
     """An infinite clearance or limit is null."""
-    robot, trajectory, margins, front, notes, turn, demand, _ = planned
+    robot, trajectory, margins, front, notes, turn, demand, loaded = planned
     binding = margins.binding._asdict() | {"joint": robot.joint_names[margins.binding.joint]}
-    names, columns = ("time", "jerk", "energy"), ("time", "jerk", _front_energy(planned))
     answer = {
         "robot": robot.name,
         "duration": trajectory.duration,
-        "objectives": dict(zip(names, objectives_of(trajectory).tolist(), strict=True)),
+        "objectives": _named(objectives_of(trajectory)),
         "binding": binding if margins.peaks.any() else None,
         "joints": _joints(planned),
         "demand": demand,
@@ -133,7 +141,7 @@ def _write_json(file: TextIO, planned: Planned) -> None:
         ],
         "knot_times": trajectory.knot_times.tolist(),
         "coefficients": (trajectory.coefficients * joint_scale(robot)[:, None]).tolist(),
-        "front": [dict(zip(columns, row, strict=True)) for row in front.objectives.tolist()] if front else None,
+        "front": _members(front, loaded is not None) if front else None,
     }
     file.write(msgspec.json.encode(answer).decode() + "\n")
 
