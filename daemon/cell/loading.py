@@ -93,6 +93,12 @@ def load_cell(path: Path, validate: bool = True) -> Cell:
         )
     for key in ("settle_tolerance", "following_error"):
         per_joint(robot, getattr(driver, key), f"{path}: driver.{key}")
+    if file.limits.torque and driver.capabilities().owns_clock:
+        raise MotionError(
+            ErrorCode.INVALID_CELL,
+            f"{path}: limits.torque cannot be kept with the {driver.kind} driver, whose controller speeds up and "
+            "brakes by ramps of its own; remove it. Jobs still report their planned torques and joules",
+        )
     if validate:
         driver.validate(robot)
     with prefixed(str(path)):

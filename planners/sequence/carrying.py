@@ -31,6 +31,12 @@ def loads_of(legs: Iterable[Leg]) -> Loads | None:
     return Loads.ending_at(_load_ends(legs))
 
 
+def limited_loads(leg: Leg) -> Loads | None:
+    """By the leg's time. None without torque limits."""
+    loaded = leg.move.loaded
+    return loads_of([leg]) if loaded and loaded.torque_limits is not None else None
+
+
 def _load_ends(legs: Iterable[Leg]) -> Iterator[tuple[float, LoadedRobot | None]]:
     """A dwell comes after its move's outputs."""
     delay = 0.0

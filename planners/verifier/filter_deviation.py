@@ -15,10 +15,12 @@ from motiond.models.arrays import Floats
 from motiond.models.controller.smoothing import Smoothing
 from motiond.models.kernels.jit import kernel, subkernel
 from motiond.models.robot.chain import Chain
+from motiond.models.robot.dynamics.loaded import Loads
 from motiond.models.robot.kinematics import geometric_jacobian
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import TICK, Trajectory
 from motiond.planners.verifier.tool_path import LEVER
+from motiond.planners.verifier.torques import tick_overspeeds
 
 _STAGES = (0.15, 0.35, 0.55)  # shares of a ramp's time, counted from full rate
 _SAFETY_FACTOR = 1.05  # for what lies between the ticks, the stages and the filter times
@@ -65,26 +67,33 @@ def sample_times(motion: Trajectory, smoothing: Smoothing) -> Floats:
 
 
 def deviation(
-    tip: Robot, motion: Trajectory, correction: Trajectory, smoothing: Smoothing, allowed: Floats
+    tip: Robot, motion: Trajectory, correction: Trajectory, smoothing: Smoothing, allowed: Floats, loads: Loads | None
 ) -> Deviation:
     """Simulate the controller on `motion`, with `correction` added times the square of the rate.
 
     Args:
         allowed: (m,) how far [m] the tool may be from the plan's place at each of `sample_times`. A tilt counts as it
             does for a tool path.
+        loads: if they have torque limits. An average of motions that keep those need not keep them.
     """
     times, overlap = sample_times(motion, smoothing), 2 * _half_window(smoothing) + 2
     found = Deviation(*np.empty((2, len(times), tip.dof)), *np.empty((2, len(times))))
     for first in range(0, len(times), _CHUNK):
         rows = slice(max(first - overlap, 0), first + _CHUNK + overlap)
-        part = _deviation_at(times[rows], tip, motion, correction, _taps(smoothing), allowed[rows])
+        part = _deviation_at(times[rows], tip, motion, correction, _taps(smoothing), allowed[rows], loads)
         for whole, values in zip(found, part, strict=True):
             whole[first : first + _CHUNK] = values[first - rows.start :][:_CHUNK]
     return found
 
 
 def _deviation_at(
-    times: Floats, tip: Robot, motion: Trajectory, correction: Trajectory, taps: Floats, allowed: Floats
+    times: Floats,
+    tip: Robot,
+    motion: Trajectory,
+    correction: Trajectory,
+    taps: Floats,
+    allowed: Floats,
+    loads: Loads | None,
 ) -> Deviation:
     joints, speeds = motion.sample(times)[:2]
     offsets, offset_speeds = correction.sample(times)[:2]
@@ -95,6 +104,8 @@ def _deviation_at(
 
     joint_errors *= _SAFETY_FACTOR
     overspeed = (np.abs(speeds + offset_speeds) / tip.limits[0]).max(axis=1)
+    if loads:
+        overspeed[1:-1] = np.max([overspeed[1:-1], *(tick_overspeeds(loads, times, arm) for arm in steady)], axis=0)
     for order, limit in enumerate(tip.limits, 1):
         steady = np.diff(steady, axis=1) / TICK
         shares = np.abs(steady / limit).max(axis=0).max(axis=1) ** (1 / order)
@@ -105,7 +116,7 @@ def _deviation_at(
 def warm_up(robot: Robot) -> None:
     """Compile or load the kernel."""
     still, smoothing = Trajectory.still(robot.home), Smoothing(0.1, 0.2, 0.0)
-    deviation(robot, still, still, smoothing, np.ones(len(sample_times(still, smoothing))))
+    deviation(robot, still, still, smoothing, np.ones(len(sample_times(still, smoothing))), None)
 
 
 def _half_window(smoothing: Smoothing) -> int:

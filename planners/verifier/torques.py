@@ -10,7 +10,7 @@ from numpy.polynomial import chebyshev
 from motiond.models.arrays import Floats, subdivided
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot.dynamics.loaded import LoadedRobot, Loads
-from motiond.models.trajectory import Trajectory
+from motiond.models.trajectory import TICK, Trajectory
 from motiond.planners.verifier.extremes import extremes
 
 _TERMS = 8
@@ -40,6 +40,20 @@ def verify_torques(loads: Loads, trajectory: Trajectory) -> Floats:
             raise _refusal(robot, kind, joint, peaks[kind, joint], begin + times[kind, joint], limits[joint])
         highest = np.maximum(highest, peaks.max(axis=0))
     return highest
+
+
+def tick_overspeeds(loads: Loads, times: Floats, joints: Floats) -> Floats:
+    """(m - 2,) about how many times too fast (m, n) `joints`, a tick apart, are at the inner ones of their `times`."""
+    before, now, after = joints[:-2], joints[1:-1], joints[2:]
+    states = now, (after - before) / (2 * TICK), (after - 2 * now + before) / TICK**2
+    owners, shares = loads.changes.searchsorted(times[1:-1]), np.empty(now.shape)
+    for index in np.unique(owners):
+        robot, (q, qd, qdd) = loads.robots[index], (each[owners == index] for each in states)
+        holding, dynamics = robot.holding_torques(q), robot.dynamics
+        inertial = robot.torques(q, qd, qdd) - holding
+        room = np.maximum(robot.torque_limits - dynamics.coulomb - np.sign(inertial) * holding, 1e-9)
+        shares[owners == index] = (np.abs(inertial) + dynamics.viscous * np.abs(qd)) / room
+    return np.asarray(np.sqrt(shares.max(axis=1)))
 
 
 def _refusal(robot: LoadedRobot, kind: int, joint: int, peak: float, time: float, limit: float) -> MotionError:

@@ -11,13 +11,14 @@ import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.models.controller.smoothing import Smoothing
-from motiond.models.errors import MotionError
+from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import TICK, Trajectory
 from motiond.models.units import MM_PER_M
 from motiond.planners.cartesian.merging import not_from_here
 from motiond.planners.compensation.history import History
 from motiond.planners.polynomials.piecewise import is_straight, stretched
+from motiond.planners.sequence.carrying import limited_loads
 from motiond.planners.sequence.legs import Leg, require_not_too_long
 from motiond.planners.sequence.moves import JointMove, keeps_constant_speed
 from motiond.planners.sequence.slowing.filter_notes import FilterNotes
@@ -40,6 +41,7 @@ _MIN_RATE = 0.02  # of the planned speed
 _SAFETY_FACTOR = 0.97  # of the speed that would just do, so that a second round is seldom needed
 _MAX_STEP = 1.7  # times slower in one round, unless more is sure to be needed
 _SLIGHT_EXCESS = 1.03  # a leg that is no more too fast is slowed as a whole
+_SPARE = 1.002  # times what it takes, so that rounding asks for no further round
 _FILTER_ROOM = 1e-2  # m that a route leaves for the filter, where it can
 
 
@@ -120,8 +122,7 @@ class SlowingForFilter:
             require_not_too_long(legs := share_duration(fastest))
             return self._all_shaped(legs, max_rounds=1)
         shaped = self._all_shaped(fastest)
-        # A curved leg must keep the shape that was checked, so it is stretched and not planned again.
-        legs = share_duration([each.leg._replace(waypoints=None) if each.correction else each.leg for each in shaped])
+        legs = share_duration([_as_checked(each) for each in shaped])
         if len(legs) > len(shaped):  # nothing moves, and a wait was added
             return list(map(_ShapedLeg, legs))
         return [_stretched_to(leg, each) for each, leg in zip(shaped, legs, strict=True)]
@@ -129,10 +130,19 @@ class SlowingForFilter:
     def _all_shaped(self, legs: list[Leg], max_rounds: int = _MAX_ROUNDS) -> list[_ShapedLeg]:
         return [self._shaped(leg, None if index else self._history, max_rounds) for index, leg in enumerate(legs)]
 
+    def _within_torque(self, straight: Leg, max_rounds: int) -> Leg:
+        """Evenly slowed, if it has to be."""
+        for _ in range(max_rounds):
+            if (excess := self._predictor.overspeed_of_straight(straight)) <= 1:
+                return straight
+            straight = straight.stretched(straight.motion.duration * min(excess * _SPARE, _MAX_STEP))
+        problem = f"the robot would not keep its torque limits under a controller's filter of {self._smoothing}"
+        raise MotionError(ErrorCode.OVERLOAD, f"{straight.move.name}: {problem}")
+
     def _shaped(self, planned: Leg, history: History | None, max_rounds: int) -> _ShapedLeg:
         """Predict, slow where the prediction fails, and predict again."""
         if history is None and _is_straight(planned):
-            return _ShapedLeg(planned)
+            return _ShapedLeg(self._within_torque(planned, max_rounds))
         leg, profile = planned, _RateProfile(sample_times(planned.motion, self._smoothing))
         clock: Trajectory | None = None  # the planned time against the leg's own, once it is slowed in places
         for rounds_left in reversed(range(max_rounds)):
@@ -144,7 +154,7 @@ class SlowingForFilter:
             if not (rounds_left and profile.ceilings.min() > _MIN_RATE and math.isfinite(excess)):
                 break
             if history is None and _is_slightly_over_limits(leg, prediction):
-                duration = leg.motion.duration * excess * 1.002
+                duration = leg.motion.duration * excess * _SPARE
                 leg, clock = leg.stretched(duration), clock and stretched(clock, duration)
                 profile.rates /= excess
                 continue
@@ -175,6 +185,12 @@ def _is_slightly_over_limits(leg: Leg, prediction: Prediction) -> bool:
     only_limits = prediction.excess[: Cause.LIMITS].max() <= 1
     may_slow = not any(keeps_constant_speed(each.move) for each in leg.times)
     return bool(only_limits and may_slow and prediction.excess.max() < _SLIGHT_EXCESS)
+
+
+def _as_checked(shaped: _ShapedLeg) -> Leg:
+    """A leg whose curve or torques were checked loses its waypoints, so that it is stretched, not planned again."""
+    leg = shaped.leg
+    return leg._replace(waypoints=None) if shaped.correction or limited_loads(leg) else leg
 
 
 def _stretched_to(longer: Leg, shaped: _ShapedLeg) -> _ShapedLeg:

@@ -14,7 +14,7 @@ from motiond.models.trajectory import TICK, Trajectory
 from motiond.models.units import MM_PER_M
 from motiond.planners.compensation.history import History
 from motiond.planners.compensation.input_shaping import correction_for, fading_correction
-from motiond.planners.sequence.carrying import holds_in
+from motiond.planners.sequence.carrying import holds_in, limited_loads
 from motiond.planners.sequence.legs import Leg, MoveTimes
 from motiond.planners.sequence.moves import CartesianJog, CartesianMove, FreeMove, JointMove, Tool
 from motiond.planners.sequence.slowing.interface import PLAN_SHARE, Tolerance
@@ -81,6 +81,14 @@ class FilterPredictor:
         excess = np.array([np.sqrt(found.path_error), np.sqrt(too_close), found.overspeed])
         return Prediction(times, found.joints, correction, excess, contact)
 
+    def overspeed_of_straight(self, leg: Leg) -> float:
+        """How many times too fast a straight leg is. Of all its limits, an average can pass only those of torque."""
+        if (loads := limited_loads(leg)) is None or not leg.moves_robot:
+            return 0.0
+        anywhere = np.full(len(sample_times(leg.motion, self._smoothing)), np.inf)
+        unshaped = Trajectory.still(np.zeros(self._robot.dof))
+        return float(deviation(self._robot, leg.motion, unshaped, self._smoothing, anywhere, loads).overspeed.max())
+
     def _correction_after(self, history: History, leg: Leg, blends: Floats) -> Trajectory:
         """The filter may cut the turn onto a line as it does a blend. A joint move has no path to be held on."""
         first, start = leg.times[0], history.last_correction
@@ -94,9 +102,9 @@ class FilterPredictor:
         self, leg: Leg, tool: Tool, correction: Trajectory, times: Floats, history: History | None
     ) -> Deviation:
         """With a history, the arm is simulated from that on, as far as the leg bears on it."""
-        allowed = self._allowed(leg, tool, times)
+        allowed, loads = self._allowed(leg, tool, times), limited_loads(leg)
         if history is None:
-            return deviation(tool.tip, leg.motion, correction, self._smoothing, allowed)
+            return deviation(tool.tip, leg.motion, correction, self._smoothing, allowed, loads)
         first = leg.times[0]
         allowed[times < (first.joins + self._smoothing.longest / 2 if first.joins else 0.0)] = np.inf
         if first.entry and first.entry.radius:  # the blend that it comes from
@@ -108,7 +116,9 @@ class FilterPredictor:
         spare_rows = len(sample_times(motion, self._smoothing)) - history.ticks - len(times)  # by rounding
         allowed = np.concatenate([np.full(history.ticks, np.inf), allowed, allowed[-1:]])[: spare_rows - 1 or None]
         rows = np.minimum(history.ticks + np.arange(len(times)), len(allowed) - 1)
-        return Deviation(*(each[rows] for each in deviation(tool.tip, motion, correction, self._smoothing, allowed)))
+        loads = loads and loads._replace(changes=loads.changes + history.ticks * TICK)
+        found = deviation(tool.tip, motion, correction, self._smoothing, allowed, loads)
+        return Deviation(*(each[rows] for each in found))
 
     def _allowed(self, leg: Leg, tool: Tool, times: Floats) -> Floats:
         """How far [m] the filter may take that tool from its planned position, at each time."""

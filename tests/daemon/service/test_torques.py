@@ -4,14 +4,18 @@ import json
 
 import numpy as np
 import pytest
+from scipy.ndimage import uniform_filter1d
 
 from motiond.daemon.cell.loading import load_cell
 from motiond.daemon.client.process import write_cell
+from motiond.daemon.jobs.job import parse_job
+from motiond.daemon.jobs.planning import JobPlanner
 from motiond.models import MotionError, Payload, load_robot
 from motiond.models.robot.loading import model_path
-from motiond.models.trajectory import TICK
+from motiond.models.trajectory import TICK, JointState
 from tests.daemon.harness import Daemon, motiond, until
 from tests.dynamics import TorqueJudge
+from tests.planners.random_loads import share_of_setpoints
 
 TORQUES = np.array([25, 110, 25, 55, 10, 6, 5.0])
 BALL = [{"start": [0, 0, 40], "end": [0, 0, 40], "radius": 10}]
@@ -21,6 +25,7 @@ CELL = {
     "tools": {"gripper": {"pose": [0, 0, 100, 0, 0, 0], "mass": 1, "center": [0, 0, 50]}},
     "parts": {"blank": {"capsules": BALL, "mass": 3}, "anvil": {"capsules": BALL, "mass": 40}},
 }
+NX100 = {"robot": {"model": "hp20d"}, "driver": {"kind": "nx100", "host": "127.0.0.1", "route": "job"}}
 GRIPPER = Payload(1, (0, 0, 0.05))
 WITH_BLANK = GRIPPER + Payload(3, (0, 0, 0.14))
 LEFT, RIGHT = ({"joints": [turn, 40, 0, -80, 0, 50, 0], "tool": "gripper"} for turn in (-30, 30))
@@ -105,12 +110,32 @@ def test_replay_tells_what_another_preference_would_save(cell, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "waypoints",
+    [
+        [[48, 26, 68, -132, 19, -86], [32, -78, 17, -132, 35, -126]],
+        [[-97, -15, 102, 78, -23, 88], [-99, -13, 105, 78, -20, 92], [-102, -15, 99, 79, -24, 97]],
+    ],
+    ids=["straight", "via"],
+)
+def test_the_limits_hold_for_an_arm_that_follows_an_average_of_its_setpoints(tmp_path, waypoints):
+    torques, driver = [5, 1200, 250, 40, 70, 20], {"kind": "motoros", "host": "127.0.0.1", "filter_time": 0.2}
+    write_cell(tmp_path / "cell.toml", {"driver": driver, "limits": CELL["limits"] | {"torque": torques}})
+    planner, (start, *via, goal) = JobPlanner(cell := load_cell(tmp_path / "cell.toml")), waypoints
+    job = parse_job({"prefer": "time", "moves": [{"joints": goal, "via": via}]})
+    prepared = planner.plan(job, JointState.at_rest(np.radians(start))).prepared
+    times = np.arange(-0.5, prepared.trajectory.duration + 0.5, TICK)
+    setpoints = sum(each.sample(times)[0] for each in (prepared.trajectory, prepared.correction) if each)
+    assert 0.7 < share_of_setpoints(cell.robot, uniform_filter1d(setpoints, 20, axis=0), None, torques) <= 1
+
+
+@pytest.mark.parametrize(
     ("tables", "words"),
     [
         ({"tools": {"gripper": {"pose": [0, 0, 100, 0, 0, 0]}}}, "tools.gripper states no mass"),
         ({"parts": {"blank": {"capsules": BALL}}}, "parts.blank states no mass"),
         ({"limits": {"torque": [10, 10]}}, "has 2 values; give 7"),
         ({"robot": {"model": "hp20d"}, "limits": {"torque": "model"}}, "states no top torques"),
+        (NX100 | {"limits": CELL["limits"] | {"torque": 500}}, "limits.torque cannot be kept with the nx100 driver"),
         ({"dynamics": {"gravity": [0, 0, 0]}}, "gravity has no direction"),
     ],
 )
@@ -118,3 +143,16 @@ def test_a_cell_whose_torques_would_be_wrong_does_not_load(tmp_path, tables, wor
     write_cell(tmp_path / "cell.toml", CELL | tables)
     with pytest.raises(MotionError, match=words):
         load_cell(tmp_path / "cell.toml")
+
+
+@pytest.mark.parametrize(
+    ("changer", "named", "mass"),
+    [(False, ["probe"], 5), (True, ["probe"], 1), (True, ["probe", "gripper"], 5), (True, [None], 4)],
+)
+def test_a_changer_s_tools_count_throughout_the_job_and_an_unknown_one_as_the_worst(tmp_path, changer, named, mass):
+    tools = {"probe": {"pose": [0, 0, 300, 0, 0, 0], "mass": 1}, "gripper": {"pose": [0, 0, 100, 0, 0, 0], "mass": 4}}
+    write_cell(tmp_path / "cell.toml", {"tools": tools, "collision": {"tool_changer": changer}})
+    job = parse_job({"moves": [{"joints": [10, 0, 0, 0, 0, 0], "tool": name} for name in named]})
+    [loaded] = JobPlanner(load_cell(tmp_path / "cell.toml")).plan(job, JointState.at_rest(np.zeros(6))).loads.robots
+    assert loaded.payload.mass == pytest.approx(mass)
+    assert loaded.payload.center[2] == pytest.approx(0.07 if mass == 5 else 0.15)
