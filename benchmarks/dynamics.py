@@ -259,14 +259,21 @@ def _by_both(vias, settings, seed):
     return [np.log(each[each[:, 0] < INFEASIBLE]) for each in (ours, theirs)], sum(evaluations)
 
 
+def _smooth_drafts(robot):
+    """Of random moves. One that starts within the searcher's margin has no single spline for either to move."""
+    checker = CollisionChecker(robot)
+    for ends in clear_pairs(robot, checker, np.random.default_rng(3)):
+        request = RouteRequest(checker, ends[0], ends[1:], BRISK.table(robot.limits), "time")
+        if (draft := fastest_draft(request, always_smooth=True)).spline:
+            yield request, draft
+
+
 def fronts():
     rows, settings = [], Settings(40, 20)
     for name in ("ur10", "xarm7"):
         robot = robot_of(name)
-        checker, volumes = CollisionChecker(robot), []
-        for seed, ends in enumerate(tqdm(list(islice(clear_pairs(robot, checker, np.random.default_rng(3)), 30)))):
-            request = RouteRequest(checker, ends[0], ends[1:], BRISK.table(robot.limits), "time")
-            draft = fastest_draft(request, always_smooth=True)
+        volumes = []
+        for seed, (request, draft) in enumerate(tqdm(islice(_smooth_drafts(robot), 30), total=30, leave=False)):
             shapes, costs = shapes_and_costs(draft, draft.spline, robot.loaded(None), draft.fastest)
             vias = via_points(request, draft, shapes, costs)
             found, evaluations = _by_both(vias, settings, seed)

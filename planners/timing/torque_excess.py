@@ -27,6 +27,7 @@ from motiond.models.trajectory import Trajectory, evaluate
 
 _PANEL_TRAVEL = 0.05  # rad or m
 _FEWEST_PANELS = 24
+_MOST_BEND = 0.05  # of the torque in a panel; with more, a cubic may miss its peak, so the panels are cut finer
 _NODES = np.array([0.0, 0.25, 0.75, 1 - 1e-9])  # of a panel, in which the acceleration is a cubic at most
 _POINTS = (1 - np.cos(np.linspace(0.0, np.pi, 3 * WIDTH))) / 2  # at which the cubic through the nodes is judged
 _BETWEEN = (np.vander(_POINTS, 4) @ np.linalg.inv(np.vander(_NODES))).T.copy()
@@ -65,19 +66,34 @@ def _fill_excesses(
     for segment in range(len(excesses)):
         span[0], span[1] = 0.0, knots[segment + 1] - knots[segment]
         panels = _panel_count(coefficients[segment, :dof], span[1], knots[-1])
-        for panel in range(panels):
-            for node in range(len(_NODES)):
-                evaluate(span, coefficients[segment:], end, span[1] * (panel + _NODES[node]) / panels, state)
+        for _ in range(2):
+            excesses[segment] = bend = 0.0
+            for panel in range(panels):
+                for node in range(len(_NODES)):
+                    evaluate(span, coefficients[segment:], end, span[1] * (panel + _NODES[node]) / panels, state)
+                    for joint in range(dof):
+                        q[_MOVING + node, joint] = q[_HOLDING + node, joint] = state[0, joint]
+                        qd[_MOVING + node, joint], qdd[_MOVING + node, joint] = state[1, joint], state[2, joint]
+                        qd[_HOLDING + node, joint] = qdd[_HOLDING + node, joint] = 0.0
+                call_at(address, (model.branches, model.drives, model.gravity, payload, q, qd, qdd, torques))
                 for joint in range(dof):
-                    q[_MOVING + node, joint] = q[_HOLDING + node, joint] = state[0, joint]
-                    qd[_MOVING + node, joint], qdd[_MOVING + node, joint] = state[1, joint], state[2, joint]
-                    qd[_HOLDING + node, joint] = qdd[_HOLDING + node, joint] = 0.0
-            call_at(address, (model.branches, model.drives, model.gravity, payload, q, qd, qdd, torques))
-            for joint in range(dof):
-                excesses[segment], held = _judged(
-                    torques[:, joint], qd[:, joint], viscous[joint], between, usable[joint], excesses[segment]
-                )
-                most_held[joint] = max(most_held[joint], held)
+                    excesses[segment], held = _judged(
+                        torques[:, joint], qd[:, joint], viscous[joint], between, usable[joint], excesses[segment]
+                    )
+                    most_held[joint] = max(most_held[joint], held)
+                    bend = max(bend, _bend(torques[:, joint], usable[joint]))
+            if bend <= _MOST_BEND:
+                break
+            panels *= math.ceil(math.sqrt(bend / _MOST_BEND))
+
+
+@subkernel
+def _bend(torques: Floats, usable: float) -> float:
+    """How far a panel's inner nodes are off the chord, as a share of the limit, or of a torque that passes it."""
+    chord, off, size = torques[3] - torques[0], 0.0, max(usable, abs(torques[0]), abs(torques[3]))
+    for node in (1, 2):
+        off, size = max(off, abs(torques[node] - torques[0] - _NODES[node] * chord)), max(size, abs(torques[node]))
+    return off / size
 
 
 @subkernel

@@ -6,6 +6,8 @@ import pytest
 from motiond.models import ErrorCode, Limits, MotionError, Payload, load_robot
 from motiond.planners import CollisionChecker, plan_front, plan_move, plan_route, verify
 from tests.planners.random_loads import planned, random_case, share_of_plan, share_of_stop
+from tests.robots import robot_and_judge
+from tests.shared import needs_shared
 
 ROBOT = load_robot("iiwa")
 LOAD = Payload(5.0, (0, 0, 0.05))
@@ -35,6 +37,14 @@ def test_random_plans_and_their_stops_keep_the_limits(name):
             verify(case.robot, move, case.limits, payload=case.payload)
             assert share_of_stop(case, move, seed) <= 1, seed
     assert len(kinds) == 4 and len(highest) >= 30 and 0.99 < max(highest) <= 1
+
+
+@needs_shared
+def test_a_joint_whose_limit_is_small_beside_what_the_others_do_to_it_keeps_it_in_a_turn():
+    case = random_case(robot_and_judge("ur5e")[0], 9)
+    assert case.kind == "via" and case.limits.torque[0] < 0.1
+    margins = verify(case.robot, planned(case, 9), case.limits, payload=case.payload)
+    assert margins.peak_torques[0] > 0.99 * case.limits.torque[0]
 
 
 def test_the_fastest_move_uses_its_torque_and_is_quicker_without_the_load():
