@@ -63,7 +63,7 @@ SECTIONS = {
     "torque-timing": Section("dynamics timing", 0.5),
     "torque-limits": Section("dynamics limits", 3),
     "joules": Section("dynamics joules", 1),
-    "joule-fronts": Section("dynamics fronts", 2),
+    "joule-fronts": Section("dynamics fronts", 3),
     "descriptions": Section("descriptions", 1),
     "freedom": Section("freedom", 0.5),
     "collision-speed": Section("collision speed", 0.6),
