@@ -6,6 +6,7 @@ import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
+from motiond.models.limits import MAX_ACCELERATION
 from motiond.models.robot.dynamics.loaded import LoadedRobot, Loads
 from motiond.models.trajectory import JointState, Trajectory
 from motiond.planners.joint.front import FRONT_SPAN, PREFERENCES, SPANS
@@ -92,6 +93,14 @@ class AlongWaypoints(DynamicPlanner):
 
     def thriftier(self, fastest: Trajectory, shortest: float, longest: float) -> Iterator[Trajectory]:
         return self._timed(LeastEnergy(self.robot, fastest, longest))
+
+    def _within_torque(self, prefer: str, duration: float | None) -> Trajectory:
+        """With no limit on acceleration or jerk, the fastest motion that ignores torque is not worth planning."""
+        _, acceleration, jerk = self._request.limits
+        is_lifted = acceleration.min() >= MAX_ACCELERATION and jerk.min() == np.inf
+        if is_lifted and self.robot.torque_limits is not None and prefer == "time" and duration is None:
+            return next(self._timed(None), None) or super()._within_torque(prefer, duration)
+        return super()._within_torque(prefer, duration)
 
     def _timed(self, aim: LeastEnergy | None) -> Iterator[Trajectory]:
         """Timing fits the path anew, which can take it past a via point that is on a limit."""

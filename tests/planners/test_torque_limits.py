@@ -47,6 +47,17 @@ def test_a_joint_whose_limit_is_small_beside_what_the_others_do_to_it_keeps_it_i
     assert margins.peak_torques[0] > 0.99 * case.limits.torque[0]
 
 
+@needs_shared
+@pytest.mark.parametrize("count", [2, 4])
+def test_torque_alone_may_bound_the_acceleration(count):
+    robot = robot_and_judge("ur5e")[0]
+    limits = Limits(None, np.inf, np.inf, robot.dynamics.top_torques)
+    waypoints = np.random.default_rng(0).uniform(-1.5, -0.5, (count, 6))
+    fast, thrifty = (plan_move(robot, waypoints, limits, prefer=each, payload=LOAD) for each in ("time", "energy"))
+    assert (verify(robot, fast, limits, *waypoints[[0, -1]], payload=LOAD).peak_torques / limits.torque).max() > 0.99
+    assert robot.energy(thrifty, LOAD) < robot.energy(fast, LOAD)
+
+
 def test_the_fastest_move_uses_its_torque_and_is_quicker_without_the_load():
     heavy, light = (plan_move(ROBOT, [START, GOAL], HARD, prefer="time", payload=each) for each in (LOAD, None))
     assert 0.99 < shares(heavy).max() <= 1 < shares(light).max()
