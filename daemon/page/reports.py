@@ -22,15 +22,20 @@ class ReportBuilder:
         self._turn = asyncio.Lock()
         self._waiting = 0
 
-    async def build(self, job: JobView) -> bytes:
+    def log_of(self, job: JobView) -> Path | None:
+        """It is found by its name, since the state directory may have been moved. None if it is gone."""
+        path = self._run_log.folder / Path(job.log).name if job.log else None
+        return path if path and path.exists() else None
+
+    async def build(self, job: JobView, log: Path) -> bytes:
         if self._waiting >= MAX_WAITING:
             raise MotionError(ErrorCode.BUSY, f"{MAX_WAITING} reports are being built already; try again shortly")
-        work = Background("the report", f"run `motiond replay --report` on {job.log} elsewhere")
+        work = Background("the report", f"run `motiond replay --report` on {log} elsewhere")
         self._waiting += 1
         try:
             async with self._turn, asyncio.timeout(TIMEOUT):
                 await asyncio.wrap_future(self._run_log.flushed())  # the job may have ended just now
-                log, received = Path(str(job.log)), datetime.fromisoformat(job.received)
+                received = datetime.fromisoformat(job.received)
                 return await self._workers.call_in_background(work, job_report, log, job.id, received)
         except TimeoutError:
             raise MotionError(ErrorCode.BUSY, f"the report took over {TIMEOUT:g} s; {work.advice}") from None

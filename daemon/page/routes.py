@@ -102,10 +102,10 @@ class Page:
     async def _report(self, request: web.Request) -> web.Response:
         job_id = request.match_info["id"]
         job = await self._commands.job(job_id)
-        if not (job and job.log and Path(job.log).exists()):
+        if not (job and (log := self._reports.log_of(job))):
             message = f"no run log holds a job {job_id[:140]!r}; old logs are deleted to keep storage.log_budget"
             return refuse(MotionError(ErrorCode.UNKNOWN_NAME, message), 404)
-        report = await self._reports.build(job)
+        report = await self._reports.build(job, log)
         return web.Response(body=report, content_type="text/html", charset="utf-8", headers=await _headers())
 
 

@@ -20,7 +20,7 @@ from zstandard import ZstdError
 from motiond.daemon.runlog.records import LOG_FORMAT, TOPICS, CellRecord, Entry
 from motiond.models.errors import ErrorCode, MotionError
 
-MAX_RECORD_BYTES = 256 << 20
+MAX_RECORD_BYTES = 1 << 30  # format 1 has a whole plan as text in one record: 280 MB for 10,000 poses
 _DECODERS = {topic: msgspec.json.Decoder(kind).decode for kind, topic in TOPICS.items()}
 _OPCODES = {*Opcode, *range(0x80, 0x100)}  # the upper half is left to other programs
 _MESSAGE = int(Opcode.MESSAGE)  # looking up an enum member is slow
@@ -112,7 +112,7 @@ class LogReader:
         self.in_use = self.closed = False
         self.last_time = 0.0
         self._on_bytes, self._since = on_bytes, since
-        self._topics = _DECODERS.keys() - (() if ticks else ("/tick", "/plan"))
+        self._topics = _DECODERS.keys() - (() if ticks else ("/tick", "/plan", "/plan_digest"))
         self._version = "unknown"
         self._decoders: dict[int, Callable[[bytes], Entry]] = {}  # by channel
         self._records = chain.from_iterable(self._read())

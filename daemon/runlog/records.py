@@ -64,6 +64,7 @@ class PlanRecord(Struct, omit_defaults=True):
     coefficients: list[list[list[float]]]
     end: list[float]
     segments_in_parts: int = 0  # if not 0, `knot_times` and `coefficients` are empty, and `PlanPart` records follow
+    by_digest: bool = False  # if so they are empty too, and a `PlanDigest` follows
     took_over: SpliceRecord | None = None
     approach: ApproachRecord | None = None
     start_velocity: list[float] | None = None  # None at rest, like `start_acceleration`
@@ -80,6 +81,16 @@ class PlanPart(Struct):
     time: float
     ends: bytes  # the knot time at which each segment ends
     coefficients: bytes  # by segment, joint and power
+
+
+class PlanDigest(Struct):
+    """Stands in for a plan that is too large to log. Replay plans the job again, and knows the result by this."""
+
+    time: float
+    duration: float
+    sha256: str  # of the knot times, the coefficients and the end, as little-endian doubles
+    knot_times: bytes  # some of them, evenly chosen, as little-endian doubles
+    joints: bytes  # at those times
 
 
 class JobRecord(Struct):
@@ -160,11 +171,12 @@ class OutcomeRecord(Struct):
     notes: list[str] | None = None  # the planner's
 
 
-Entry = CellRecord | JobRecord | PlanPart | TickRecord | EventRecord | OutcomeRecord
+Entry = CellRecord | JobRecord | PlanPart | PlanDigest | TickRecord | EventRecord | OutcomeRecord
 TOPICS: dict[type[Entry], str] = {
     CellRecord: "/cell",
     JobRecord: "/job",
     PlanPart: "/plan",
+    PlanDigest: "/plan_digest",
     TickRecord: "/tick",
     EventRecord: "/event",
     OutcomeRecord: "/outcome",

@@ -136,7 +136,7 @@ class RunLog:
 
     def __init__(self, folder: Path, header: CellRecord, budget: int) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self.header, self._budget = folder, header, budget
+        self.folder, self.header, self._budget = folder, header, budget
         self._file_limit = min(MAX_FILE_BYTES, budget // 8)
         # Files are numbered, since a clock that is set back must neither overwrite one nor make it look old.
         self._number = max((number_of(path) or 0 for path in self._files()), default=0)
@@ -177,7 +177,7 @@ class RunLog:
     def begin_file(self) -> Path:
         """Name the next file. It is made with its first record."""
         self._number += 1
-        self.path = self._folder / f"{self._number:08d}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.mcap"
+        self.path = self.folder / f"{self._number:08d}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.mcap"
         self._opened_at = time.monotonic()
         self.header = replace(self.header, clock_offset=time.time() - self._opened_at)
         return self.path
@@ -210,7 +210,7 @@ class RunLog:
         self._thread.join(timeout=10)
 
     def _files(self) -> list[Path]:
-        return sorted(self._folder.glob("[0-9]" * 8 + "-*.mcap"))
+        return sorted(self.folder.glob("[0-9]" * 8 + "-*.mcap"))
 
     def _work(self) -> None:
         flushed_at, order = time.monotonic(), None
@@ -248,10 +248,10 @@ class RunLog:
             self._unwritten += 1
             return
         if self._file is None:
-            self._folder.mkdir(parents=True, exist_ok=True)  # someone may have cleared the logs out
+            self.folder.mkdir(parents=True, exist_ok=True)  # someone may have cleared the logs out
             self._prune()
             self._file = _File(path, header)
-            sync_folder(self._folder)
+            sync_folder(self.folder)
         self._file.write(record)
 
     def _give_up(self, path: Path | None, error: Exception) -> None:

@@ -18,10 +18,10 @@ from motiond.daemon.jobs.planning import Plan
 from motiond.daemon.runlog.header import cell_record
 from motiond.daemon.runlog.plans import plan_record
 from motiond.daemon.runlog.records import (
+    Entry,
     EventRecord,
     JobRecord,
     OutcomeRecord,
-    PlanPart,
     PlanRecord,
     SpliceRecord,
     TickRecord,
@@ -292,7 +292,7 @@ class Recorder:
             record.job, record.move = self._place()
         return record
 
-    def _log_start(self, handle: JobHandle, plan: Plan, record: PlanRecord, parts: Iterator[PlanPart]) -> None:
+    def _log_start(self, handle: JobHandle, plan: Plan, record: PlanRecord, parts: Iterator[Entry]) -> None:
         self.rotate_if_idle()  # a file that has just failed must not take this job with it
         view, trajectory = handle.view, plan.prepared.trajectory
         self._running, self._events = handle, EventTable.of(trajectory.events).without("stop")

@@ -2,12 +2,17 @@
 
 Each log in data/0.1.0 is of the job "pick-1", run on the simulator or an emulator: two moves with outputs and a dwell,
 held once. The simulator then refused "too-far", ran the PLC's job 7 and latched an emergency stop.
+
+"template" is what `motiond init` wrote. In "crashed" the daemon ran "to-start", taught a point, ran "bead" and the PLC's
+job 41, refused "too-far", had an emergency stop reset, and was killed with "cut" running and "waiting" queued.
 """
 
 import json
 import shutil
+import sqlite3
 import sys
 import tomllib
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -19,7 +24,8 @@ from motiond.daemon.cli import main
 from motiond.daemon.jobs.library import load_library
 from motiond.daemon.modbus.registers import Register
 from motiond.daemon.runlog.reader import LogReader
-from tests.daemon.harness import Daemon
+from motiond.daemon.service.storage.job_store import STORE_FORMAT, JobStore
+from tests.daemon.harness import Daemon, motiond, until
 
 RELEASED = Path(__file__).with_name("data") / "0.1.0"
 DRIVERS = ["sim", "nx100", "motoros", "tracked"]
@@ -37,7 +43,7 @@ def assert_kept(written, read, place=""):
         assert read == written, place
 
 
-@pytest.mark.parametrize("name", [*DRIVERS, "palletising"])
+@pytest.mark.parametrize("name", [*DRIVERS, "palletising", "template", "crashed"])
 def test_a_cell_file_loads(name):
     cell = load_cell(path := RELEASED / name / "cell.toml")
     cell.driver.validate(cell.robot)
@@ -84,3 +90,54 @@ def test_a_daemon_takes_over_the_fault_the_outputs_and_the_jobs(tmp_path, compil
     finally:
         daemon.stop()
     assert len(daemon.logs()) == 2
+
+
+def stored(folder):
+    """The format of a job store, and its rows."""
+    with closing(sqlite3.connect(folder / "jobs.sqlite")) as store:
+        tables = [store.execute(f"SELECT * FROM {name}").fetchall() for name in ("jobs", "spent", "fault")]
+        return store.execute("PRAGMA user_version").fetchone()[0], tables
+
+
+def test_a_job_store_is_migrated_with_every_row_as_it_was(tmp_path):
+    state = shutil.copytree(RELEASED / "sim/state", tmp_path / "state")
+    old_format, rows = stored(state)
+    for _ in range(2):
+        JobStore(state).close()
+        assert stored(state) == (STORE_FORMAT, rows)
+    assert old_format == 2 < STORE_FORMAT and len(rows[0]) == 3
+
+
+def test_a_daemon_goes_on_from_a_crash_of_the_release_and_tells_one_history(tmp_path, compiled):
+    """All of that job store's rows are still in its write-ahead log."""
+    folder = shutil.copytree(RELEASED / "crashed", tmp_path / "cell")
+    _, (rows, *_) = stored(shutil.copytree(folder / "state", tmp_path / "copy"))
+    ended = [json.loads(view) for *_, outcome, view in rows if outcome]
+    daemon = Daemon(folder, **tomllib.loads((folder / "cell.toml").read_text()))
+    try:
+        status = daemon.status()
+        assert (status["error"]["name"], status["outputs"]) == ("INTERRUPTED", {"grip": True, "glue": False})
+        assert len(ended) == 4
+        assert_kept(ended, [daemon.wait(job["id"]) for job in ended])
+        assert [daemon.wait(job)["outcome"] for job in ("cut", "waiting")] == ["unknown"] * 2
+        assert daemon.plc(command=False).read(Register.TAKEN, 3) == [41, 41, 1]
+        until(lambda: "Job bead is done" in str(daemon.http("GET", "/events")))
+        assert "Output glue on" in daemon.http("GET", "/page/reports/bead")[1]
+        daemon.post("/reset")
+        code, again = daemon.http("POST", "/jobs", (folder / "bead.json").read_bytes())
+        assert (code, again["outcome"], daemon.plant.received) == (200, "done", 0)
+        assert daemon.wait(daemon.post("/jobs", {"id": "new", "program": 7})["id"])["outcome"] == "done"
+    finally:
+        daemon.stop()
+
+    events = json.loads(motiond("events", folder / "state", "--json").stdout)["events"]
+    outcomes = {event["job"]: event["outcome"] for event in events if "outcome" in event}
+    assert outcomes == {job["id"]: job["outcome"] for job in ended} | {
+        "cut": "unknown",
+        "waiting": "unknown",
+        "new": "done",
+    }
+    assert [event["kind"] for event in events if event["kind"] in ("fault", "reset")] == ["fault", "reset"] * 2
+    replayed = motiond("replay", folder / "state", "--require", "sound", "--report", tmp_path / "a.html")
+    assert replayed.returncode == 0 and "7 jobs: 4 done, 1 refused, 2 unfinished." in replayed.stdout
+    assert all(job in (tmp_path / "a.html").read_text() for job in outcomes)

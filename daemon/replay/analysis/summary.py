@@ -50,7 +50,7 @@ def summarize(job: LoggedJob, analysis: TrackingAnalysis) -> JobSummary:
         group=group_of(job),
         outcome=end.outcome if end else None,
         error=end.error if end else None,
-        duration=job.trajectory.duration if job.trajectory else None,
+        duration=job.duration,
         planning_time=end.planning_time if end else None,
         policy_calls=sum(effort.policy_calls for effort in record.plan.ik) if record.plan else 0,
         tracking=analysis.result(),

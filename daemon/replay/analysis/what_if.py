@@ -83,6 +83,7 @@ def what_if(logs: Logs, cell: Cell | None, prefer: Prefer | None) -> Iterator[Wh
             logged_planner = JobPlanner(job.cell)
         if not record.job or record.job.recover:  # in another cell, the job would not have stopped on that path
             continue
+        logged = _as_logged(job, logged_planner)  # first, since it fills in an outline
         origin, start = _start(job, position, hand_over)
         try:
             carried = frozenset(record.plan.carried if record.plan else ())
@@ -95,7 +96,7 @@ def what_if(logs: Logs, cell: Cell | None, prefer: Prefer | None) -> Iterator[Wh
             tried = _trial(other, trajectory, plan.loads)
         except MotionError as error:
             tried = Trial(refusal=Problem.of(error))
-        yield WhatIf(record.id, origin, _as_logged(job, logged_planner), tried)
+        yield WhatIf(record.id, origin, logged, tried)
 
 
 def _start(job: LoggedJob, last_known: Floats | None, hand_over: _HandOver | None) -> tuple[str, JointState]:
@@ -126,11 +127,11 @@ def _until(trajectory: Trajectory, time: float) -> Trajectory:
 
 
 def _as_logged(job: LoggedJob, planner: JobPlanner) -> Trial:
-    if not job.trajectory:
-        return Trial(refusal=job.outcome.error if job.outcome else None)
     file = job.cell.file
     load_may_change = file.collision.tool_changer or any(part.mass for part in file.parts.values())
-    today = replan(job, planner) if load_may_change else None
+    today = replan(job, planner) if load_may_change or job.outline else None
+    if not job.trajectory:
+        return Trial(refusal=job.outcome.error if job.outcome and not job.record.plan else None)
     trajectory = _until(job.trajectory, job.handed_over.at) if job.handed_over else job.trajectory
     return _trial(job.cell, trajectory, logged_loads(job, today.plan if today else None))
 

@@ -17,7 +17,7 @@ class Completeness:
         self.missing: str | None = None
         if job.record.plan and not job.record.job:
             self.missing = "the log has its plan, but not the job itself"
-        elif job.record.plan and not job.trajectory:
+        elif job.record.plan and job.duration is None:
             self.missing = "part of its plan is missing from the log, or damaged"
 
     def take(self, ticks: Ticks) -> Ticks | None:

@@ -36,6 +36,8 @@ def _splice_flaw(job: LoggedJob, splice: SpliceRecord, before: Predecessor, moti
     robot, where = job.cell.robot, f"job {splice.job} at {splice.at:.6g} s"
     if (before.id, before.handed_over) != (splice.job, SpliceRecord(job.record.id, splice.at, splice.blends)):
         return f"it took over from {where}, but job {before.id} ran before it and logs no such hand-over"
+    if before.only_outlined:
+        return None
     if before.motion is None:
         return f"the plan of job {splice.job}, which it took over from, is missing from the log"
     handed_over = before.motion.state_at(splice.at)

@@ -28,9 +28,9 @@ class JobCheck:
 
     def __init__(self, job: LoggedJob, planner: JobPlanner, tolerance: float) -> None:
         self._job, self._tolerance, self._setpoints = job, tolerance, 0
+        self._replanned = replan(job, planner)  # first, since it fills in an outline
         self._completeness = Completeness(job)
-        self._soundness = Soundness(job, job.motion, tolerance) if job.motion else None
-        self._replanned = replan(job, planner)
+        self._soundness = None if job.duration is None else Soundness(job, job.duration, tolerance)
         plan = self.todays_plan
         self._comparison = SetpointComparison(job, plan, tolerance) if plan else None
 

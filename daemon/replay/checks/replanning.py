@@ -9,8 +9,8 @@ from motiond.daemon.jobs.recovery.planner import plan_any
 from motiond.daemon.replay.checks.environment import ROUNDING_TOLERANCE
 from motiond.daemon.replay.reading.jobs import LoggedJob
 from motiond.daemon.runlog.plans import start_state
+from motiond.models.arrays import Floats
 from motiond.models.errors import MotionError
-from motiond.models.robot.model import Robot
 from motiond.models.trajectory import TICK, Trajectory
 from motiond.models.units import format_joint_value
 
@@ -24,9 +24,12 @@ class Replanned(NamedTuple):
 
 
 def replan(job: LoggedJob, planner: JobPlanner) -> Replanned | None:
-    """Plan a job again from its logged start state. None if the log has no plan to compare with."""
+    """Plan a job again from its logged start state. None if the log has no plan to compare with.
+
+    A job that has only an outline of its plan is filled in with today's, if that is the very same.
+    """
     record = job.record
-    if not (record.job and record.plan and job.trajectory):
+    if not (record.job and record.plan) or job.duration is None:
         return None
     try:
         logged_plan, carried = record.plan, frozenset(record.plan.carried)
@@ -35,23 +38,34 @@ def replan(job: LoggedJob, planner: JobPlanner) -> Replanned | None:
         )
     except MotionError as error:
         return Replanned(None, f"it is now refused: {error}")
-    logged, today = job.trajectory, plan.prepared.trajectory
-    parts = ((today.knot_times, logged.knot_times), (today.coefficients, logged.coefficients), (today.end, logged.end))
-    if all(np.array_equal(*pair) for pair in parts):
+    job.fill_in(today := plan.prepared.trajectory)
+    if job.trajectory and _has_same_bits(job.trajectory, today):
         return Replanned(plan, None, same_bits=True)
     if plan.turn and record.plan.turn not in (None, plan.turn.angle):
         return Replanned(plan, f"it takes the turn of {plan.turn.angle:g} deg in place of {record.plan.turn:g} deg")
-    return Replanned(plan, _change(job.cell.robot, logged, today))
+    return Replanned(plan, _change(job, job.duration, today))
 
 
-def _change(robot: Robot, logged: Trajectory, today: Trajectory) -> str | None:
-    duration = max(today.duration, logged.duration)
-    times = np.linspace(0, duration, min(int(duration / TICK) + 2, MAX_SAMPLES))
-    gaps = np.abs(today.sample(times)[0] - logged.sample(times)[0])
+def _has_same_bits(logged: Trajectory, today: Trajectory) -> bool:
+    parts = ((today.knot_times, logged.knot_times), (today.coefficients, logged.coefficients), (today.end, logged.end))
+    return all(np.array_equal(*pair) for pair in parts)
+
+
+def _logged_samples(job: LoggedJob, until: float) -> tuple[Floats, Floats]:
+    if job.outline:
+        return job.outline.times, job.outline.joints
+    assert job.trajectory is not None
+    times = np.linspace(0, until, min(int(until / TICK) + 2, MAX_SAMPLES))
+    return times, job.trajectory.sample(times)[0]
+
+
+def _change(job: LoggedJob, duration: float, today: Trajectory) -> str | None:
+    robot, (times, logged) = job.cell.robot, _logged_samples(job, max(today.duration, duration))
+    gaps = np.abs(today.sample(times)[0] - logged)
     row, joint = divmod(int(gaps.argmax()), robot.dof)
     changes = []
-    if abs(today.duration - logged.duration) >= 0.001:
-        changes.append(f"it takes {today.duration:.3f} s in place of {logged.duration:.3f} s")
+    if abs(today.duration - duration) >= 0.001:
+        changes.append(f"it takes {today.duration:.3f} s in place of {duration:.3f} s")
     if gaps[row, joint] > ROUNDING_TOLERANCE:
         name, size = robot.joint_names[joint], format_joint_value(robot, joint, gaps[row, joint], digits=3)
         changes.append(f"joint {name} differs by up to {size}, at {times[row]:.2f} s")

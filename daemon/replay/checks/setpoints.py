@@ -25,9 +25,10 @@ class SetpointComparison:
     """
 
     def __init__(self, job: LoggedJob, plan: Plan, tolerance: float) -> None:
-        assert job.motion is not None
+        logged = job.motion or job.outline
+        assert logged is not None
         self._job, self._plan, self._tolerance = job, plan, tolerance
-        self._motion = SplicedTrajectory(plan.prepared.trajectory, job.motion.approach)
+        self._motion = SplicedTrajectory(plan.prepared.trajectory, logged.approach)
         self._scaler: TimeScaler | None = None
         self._rates: set[float] = set()
         self._time = 0.0

@@ -19,6 +19,8 @@ from motiond.models.arrays import Floats
 from motiond.models.splice import SplicedTrajectory
 from motiond.models.trajectory import ALLOWED_STEPS
 
+_ONLY_A_DIGEST = "which was too large to log"
+
 
 class Soundness:
     """Attributes:
@@ -26,19 +28,23 @@ class Soundness:
     not_judged: what the log leaves open.
     """
 
-    def __init__(self, job: LoggedJob, motion: SplicedTrajectory, tolerance: float) -> None:
+    def __init__(self, job: LoggedJob, duration: float, tolerance: float) -> None:
         """`tolerance` [rad or m] is allowed besides the rounding of the plan's polynomials."""
-        self._job, self._robot, self._motion, self._tolerance = job, job.cell.robot, motion, tolerance
+        self._job, self._robot, self._duration, self._tolerance = job, job.cell.robot, duration, tolerance
         owns_clock = job.header.capabilities.owns_clock
         self._orders = RateOrderCheck(job)
-        self._scaling = None if owns_clock else TimeScalingCheck(job, motion.duration)
+        self._scaling = None if owns_clock else TimeScalingCheck(job, duration)
         self._time = 0.0  # of the last setpoint
-        self.flaw = start_flaw(job, motion)
+        self.flaw = start_flaw(job, job.motion) if job.motion else None
         self.not_judged: list[str] = []
+        if not job.motion:
+            self.not_judged.append(f"whether the setpoints of job {job.record.id} lie on its plan, {_ONLY_A_DIGEST}")
         if owns_clock:
             self.not_judged.append("the speed along the plan, since the controller owns the clock")
         if job.took_over and not job.predecessor:
             self.not_judged.append(f"the splice onto job {job.took_over.job}, which is not in these logs")
+        elif job.predecessor and job.predecessor.only_outlined:
+            self.not_judged.append(f"the splice onto the plan of job {job.predecessor.id}, {_ONLY_A_DIGEST}")
 
     def take(self, ticks: Ticks, setpoints: Ticks) -> None:
         """`setpoints` are those of the ticks that have one."""
@@ -51,7 +57,7 @@ class Soundness:
             return
         if finding := self._orders.finish():
             self.flaw = str(finding)
-        elif self._job.ran_to_its_end and self._time != self._motion.duration:
+        elif self._job.ran_to_its_end and self._time != self._duration:
             self.flaw = f"it is logged as done, but its setpoints end after tick {last_tick}, not at the plan's end"
         elif (end := self._job.outcome) and (splice := self._job.blended_into) and end.handed_over != splice:
             self.flaw = f"job {splice.job} blends on from it, but its outcome logs no such hand-over"
@@ -65,12 +71,12 @@ class Soundness:
         if np.isnan(setpoints.s).any():
             yield Finding(setpoints.number[np.isnan(setpoints.s)][0], "the setpoint has no trajectory time")
             return
-        yield self._off_plan(setpoints)
+        yield self._off_plan(self._job.motion, setpoints) if self._job.motion else None
         yield self._scaling.take(setpoints) if self._scaling else None
         yield self._wrong_error(setpoints)
 
-    def _off_plan(self, setpoints: Ticks) -> Finding | None:
-        gaps = self._motion.sample(setpoints.s)[0] - setpoints.cmd
+    def _off_plan(self, motion: SplicedTrajectory, setpoints: Ticks) -> Finding | None:
+        gaps = motion.sample(setpoints.s)[0] - setpoints.cmd
         if not (gaps.any() and (excess := first_excess(self._robot, gaps, self._tolerance + self._rounding))):
             return None
         text = f"joint {excess.joint} is {excess.amount} off the logged plan at {setpoints.s[excess.row]:.6g} s"

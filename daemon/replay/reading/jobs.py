@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from motiond.daemon.cell.loading import Cell
+from motiond.daemon.replay.reading.outline import Outline
 from motiond.daemon.replay.reading.ticks import Ticks
 from motiond.daemon.runlog.header import logged_cell
-from motiond.daemon.runlog.plans import stored_motion
+from motiond.daemon.runlog.plans import sha256_of, stored_motion
 from motiond.daemon.runlog.reader import LogReader
 from motiond.daemon.runlog.records import (
     CellRecord,
@@ -22,6 +23,7 @@ from motiond.daemon.runlog.records import (
     EventRecord,
     JobRecord,
     OutcomeRecord,
+    PlanDigest,
     PlanPart,
     SpliceRecord,
     TickRecord,
@@ -59,6 +61,7 @@ class Predecessor(NamedTuple):
     motion: SplicedTrajectory | None
     setpoints: Ticks | None  # its last ones, which the robot may still trail
     orders: list[RateOrder]  # its last ones
+    only_outlined: bool = False  # `motion` is None, since the log has only a digest of it
 
 
 @dataclass(eq=False)
@@ -68,6 +71,7 @@ class LoggedJob:
     Attributes:
         move_ends: the number of each move, and when the setpoints came to its end.
         orders: those given while it ran, oldest first.
+        outline: in place of a plan that was too large to log.
         predecessor: for a job that took over in motion, the job that ran before it, if the logs have that one.
         lead_in: the predecessor's last setpoints, with `s` in this job's trajectory time.
         blended_into: as the next job logs it. This one's outcome comes later, among that job's ticks.
@@ -81,6 +85,7 @@ class LoggedJob:
     move_ends: list[tuple[str, float]] = field(default_factory=list)
     orders: deque[RateOrder] = field(default_factory=lambda: deque(maxlen=KEPT_ORDERS))
     parts: list[PlanPart] = field(default_factory=list)
+    outline: Outline | None = None
     predecessor: Predecessor | None = None
     lead_in: Ticks | None = None
     blended_into: SpliceRecord | None = None
@@ -89,10 +94,21 @@ class LoggedJob:
     def motion(self) -> SplicedTrajectory | None:
         """What the setpoints lie on: the logged plan and, before time 0, the approach to its splice.
 
-        None if the job never ran, or the log has lost its plan.
+        None if the job never ran or the log has lost its plan, and for an outline until it is filled in.
         """
-        parts, self.parts = self.parts, []
-        return stored_motion(self.record.plan, parts) if self.record.plan else None
+        plan, parts, self.parts = self.record.plan, self.parts, []
+        return stored_motion(plan, parts) if plan and not plan.by_digest else None
+
+    def fill_in(self, trajectory: Trajectory) -> None:
+        """Take it for the logged plan, if it is to the last bit the one that the outline stands for."""
+        if self.outline and sha256_of(trajectory) == self.outline.sha256:
+            self.motion = SplicedTrajectory(trajectory, self.outline.approach)
+
+    @property
+    def duration(self) -> float | None:
+        """Of the logged plan. None if the job never ran, or the log has lost its plan."""
+        known = self.motion or self.outline
+        return known.duration if known else None
 
     @property
     def trajectory(self) -> Trajectory | None:
@@ -186,6 +202,8 @@ class JobReader:
                     self._running.move_ends.append((record.message, record.time))
                 case PlanPart() if self._running:
                     self._running.parts.append(record)
+                case PlanDigest() if self._running and self._running.record.plan:
+                    self._running.outline = Outline.of(self._running.record.plan, record)
                 case JobRecord():
                     if self._running and record.plan:
                         yield from self._hand_over(self._running, record)
@@ -250,7 +268,8 @@ class JobReader:
             count = LEAST_LEAD_IN + int(job.header.capabilities.max_lag / TICK)
             setpoints = reduce(Ticks.then, self._recent).commanded.rows(slice(-count, None))
         kept = setpoints if setpoints and len(setpoints.s) else None
-        return Predecessor(job.record.id, job.handed_over, job.motion, kept, list(job.orders)[-CROSSING_ORDERS:])
+        orders, only_outlined = list(job.orders)[-CROSSING_ORDERS:], bool(job.outline and not job.motion)
+        return Predecessor(job.record.id, job.handed_over, job.motion, kept, orders, only_outlined)
 
     def _batch(self) -> Ticks:
         try:

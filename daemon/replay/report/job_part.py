@@ -106,13 +106,15 @@ def _motion(detail: Detail) -> Iterator[str]:
 
 def _plan(detail: Detail) -> Iterator[str]:
     result, trajectory = detail.result, detail.job.trajectory
-    if trajectory is None:
+    if result.duration is None:
         return
-    yield heading("h3", "Plan", f"{trajectory.duration:.2f} s")
+    yield heading("h3", "Plan", f"{result.duration:.2f} s")
     if notes := result.notes or (detail.plan.notes if detail.plan else []):
         yield notice(f"Note: {note}" for note in notes)
     yield from (tag("p", text) for text in (*_course(result), *demand_lines(result.demand, "as commanded")))
-    if not (trajectory.duration and detail.job.record.job):
+    if trajectory is None:
+        yield tag("p", "The plan was too large to log, and today's planner gives another, so it is not drawn.")
+    if not (trajectory and trajectory.duration and detail.job.record.job):
         return
     left = effort(detail.job.cell.robot, trajectory)
     margins = f"velocity {left.velocity_margin:z.1f} %, acceleration {left.acceleration_margin:z.1f} %"

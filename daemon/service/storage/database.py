@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import NoReturn
@@ -29,10 +30,11 @@ class Database:
 
     Args:
         schema: the script that makes a new file.
-        file_format: its number. A file with another is refused.
+        file_format: its number.
+        migrations: for each earlier format that is still read, the script that takes a file to the next one.
     """
 
-    def __init__(self, path: Path, schema: str, file_format: int) -> None:
+    def __init__(self, path: Path, schema: str, file_format: int, migrations: Mapping[int, str]) -> None:
         self.path = path
         self._wal, self._index = Path(f"{path}-wal"), Path(f"{path}-shm")
         self._rescued: bytes | None = None  # the content, while it is not back on the disk
@@ -50,8 +52,11 @@ class Database:
             raise MotionError(ErrorCode.STORAGE_FAILED, message)
         if flaw := _flaw(self.connection) or self._cut_page():
             raise damaged(self.path, flaw)
-        if found < file_format:
-            raise damaged(path, f"it has format {found}, and this motiond reads only format {file_format}")
+        if found < min(migrations):
+            raise damaged(path, f"it has format {found}, and this motiond reads {min(migrations)} to {file_format}")
+        for old in range(found, file_format):
+            self.connection.executescript(f"BEGIN; {migrations[old]} PRAGMA user_version = {old + 1}; COMMIT;")
+            log.info("the job store was migrated", path=str(path), format=old + 1)
         self._known_stamps = self._stamps()
 
     def repair(self) -> None:

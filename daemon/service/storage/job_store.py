@@ -15,7 +15,10 @@ from motiond.daemon.status.outcomes import Outcome, Problem
 from motiond.daemon.status.views import PLC_HISTORY, JobView
 from motiond.models.errors import ErrorCode, MotionError
 
-STORE_FORMAT = 2
+STORE_FORMAT = 3
+# By the format that each starts from. Every row of format 2 keeps its meaning. Format 3 also has rows for dry runs and
+# further error codes, which a reader of format 2 would take for jobs or fail on.
+_MIGRATIONS = {2: ""}
 KEPT_RECORDS = 10_000  # of older jobs, only the ids that clients chose are kept, with their outcomes
 
 _Result = TypeVar("_Result")
@@ -137,7 +140,7 @@ class JobStore:
         self._thread.submit(self._request, self._database.checkpoint)
 
     def _open(self) -> None:
-        self._database = Database(self._path, _SCHEMA, STORE_FORMAT)
+        self._database = Database(self._path, _SCHEMA, STORE_FORMAT, _MIGRATIONS)
         db = self._db
         if not (row := db.execute("SELECT problem FROM fault").fetchone()):
             raise damaged(self._path, "it has lost its record of the fault")

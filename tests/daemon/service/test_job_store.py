@@ -46,7 +46,7 @@ def test_old_records_go_but_not_a_chosen_id_an_open_job_or_the_last_plc_jobs(tmp
     asyncio.run(scenario())
 
 
-@pytest.mark.parametrize(("found", "advice"), [(1, "reads only format 2; restore it"), (3, "upgrade it")])
+@pytest.mark.parametrize(("found", "advice"), [(1, "reads 2 to 3; restore it"), (4, "upgrade it")])
 def test_a_store_of_another_format_is_refused_by_its_number(tmp_path, found, advice):
     JobStore(tmp_path).close()
     with closing(sqlite3.connect(tmp_path / "jobs.sqlite")) as database:

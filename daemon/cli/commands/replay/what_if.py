@@ -50,7 +50,8 @@ def run_what_if(logs: Logs, as_json: bool, config: Path | None, prefer: Prefer |
 
 def _row(side: str, trial: Trial, job_id: str) -> str:
     if not (effort := trial.effort):
-        return line([side, f"{job_id} did not run: {trial.refusal.message if trial.refusal else 'no reason'}"], (7, 0))
+        why = f"did not run: {trial.refusal.message}" if trial.refusal else "has no plan in the log"
+        return line([side, f"{job_id} {why}"], (7, 0))
     cells = [
         *(number(value, 3) for value in (effort.duration, effort.jerk, effort.energy)),
         *(number(value, 1) for value in (effort.velocity_margin, effort.acceleration_margin, effort.jerk_margin)),
