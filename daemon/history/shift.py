@@ -92,7 +92,8 @@ class ShiftCounter:
             self._pass_to(now)
         if not self._span:
             return None
-        self._standing.pop("daemon", None)  # the logs of a stopped daemon always end so
+        if last_stop := self._standing.pop("daemon", None):  # the logs of a stopped daemon always end so
+            self._losses[last_stop.name].count -= 1
         for obstacle in self._standing.values():
             self._losses[obstacle.name].standing = obstacle.rank < 6 or bool(self._open)
         losses = sorted(filter(_is_worth_telling, self._losses.values()), key=lambda loss: -loss.seconds)
@@ -126,7 +127,7 @@ class ShiftCounter:
         if event.kind in (Kind.JOB_QUEUED, Kind.JOB_START):
             self._open.add(event.job)
         elif event.kind == Kind.TURNED_AWAY:
-            _cause(self._refusals, "Turned away", "The events say why. The sender must check each answer.").count += 1
+            _cause(self._refusals, "Turned away", "The history says why. Have the sender check each answer.").count += 1
         elif event.outcome:
             self._open.discard(event.job)
             self._jobs["unfinished" if event.outcome is Outcome.UNKNOWN else event.outcome.value] += 1
@@ -163,8 +164,8 @@ class ShiftCounter:
                 hold = _Obstacle(4, name[0].upper() + name[1:], advice)
                 self._set(name, hold if event.kind == Kind.HOLD else None, event)
             case Kind.WAITING:
-                advice = "If this is not part of the cycle, look at the machine that sets the input."
-                self._set("waiting", _Obstacle(5, f"Waiting for {event.name}", advice) if event.on else None)
+                advice = "If this wait is too long, look at what sets the input."
+                self._set("waiting", _Obstacle(5, event.text, advice) if event.on else None)
             case Kind.OVERRIDE:
                 share = 1 - (event.percent or 100) / 100
                 slow = _Obstacle(6, "Override below 100 %", "Raise the override once the cell runs well.", share)
@@ -185,6 +186,8 @@ def _cause(causes: dict[str, Cause], name: str, advice: str) -> Cause:
 
 
 def _is_worth_telling(loss: Cause) -> bool:
+    if not loss.count:
+        return False
     if loss.name == _STARTING.name:
         return loss.seconds > USUAL_START * loss.count
     return loss.standing or loss.seconds >= 0.05 or loss.is_fault

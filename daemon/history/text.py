@@ -3,6 +3,8 @@
 from motiond.daemon.history.shift import Cause, Shift
 from motiond.daemon.status.events import Event, event_text
 
+SHOWN_LOSSES, SHOWN_REFUSALS = 8, 4  # the others are summed up, so that a shift stays a few lines
+
 
 def counted(count: int, thing: str) -> str:
     return f"{count} {thing}{'s' * (count != 1)}"
@@ -48,13 +50,27 @@ def cause_name(cause: Cause) -> str:
     return cause.name + ", still at the end" * cause.standing
 
 
+def main_causes(shift: Shift) -> list[tuple[str, Cause]]:
+    """Each with the time that it cost, which for a refusal is "-"."""
+    losses = _with_the_rest(shift.losses, SHOWN_LOSSES, "other causes")
+    refusals = _with_the_rest(shift.refusals, SHOWN_REFUSALS, "other kinds of refusal")
+    return [*((duration_text(loss.seconds), loss) for loss in losses), *(("-", refusal) for refusal in refusals)]
+
+
+def _with_the_rest(causes: list[Cause], shown: int, name: str) -> list[Cause]:
+    """A fault, or something that still stands, is never left out."""
+    rest = [cause for cause in causes[shown:] if not (cause.is_fault or cause.standing)]
+    if len(rest) < 2:
+        return causes
+    count, seconds = sum(cause.count for cause in rest), sum(cause.seconds for cause in rest)
+    others = Cause(f"{len(rest)} {name}", "motiond replay --json lists them.", count, seconds)
+    return [*(cause for cause in causes if cause not in rest), others]
+
+
 def shift_lines(shift: Shift) -> list[str]:
     def line(time: str, cause: Cause) -> str:
         times = "once" if cause.count == 1 else f"{cause.count} times"
         return f"  {time:>11}  {cause_name(cause)} ({times}). {cause.advice}"
 
-    return [
-        f"{span_sentence(shift)}. {jobs_sentence(shift)} {lost_sentence(shift)}",
-        *(line(duration_text(loss.seconds), loss) for loss in shift.losses),
-        *(line("-", refusal) for refusal in shift.refusals),
-    ]
+    opening = f"{span_sentence(shift)}. {jobs_sentence(shift)} {lost_sentence(shift)}"
+    return [opening, *(line(time, cause) for time, cause in main_causes(shift))]

@@ -17,6 +17,7 @@ from motiond.daemon.cell.loading import Cell
 from motiond.daemon.cell.reloading import with_file
 from motiond.daemon.cell.teaching import Position, Teach
 from motiond.daemon.jobs.listing import point_view
+from motiond.daemon.history.text import counted
 from motiond.daemon.service.machine import Machine
 from motiond.daemon.service.planning_client import PlanningClient
 from motiond.daemon.service.recorder import Recorder
@@ -47,7 +48,7 @@ class CellChanges:
     async def teach(self, order: Teach, position: Position, client: str) -> Taught:
         async with self._one_at_a_time:
             await self._change(await self._planner.taught(order, position))
-        self._recorder.event("taught", f"http {client}: point {order.name}")
+        self._recorder.event("taught", f"Point {order.name} was taught by http {client}", source=f"http {client}")
         cell, library = self._machine.cell, self._planner.library
         point = point_view(cell, cell.file.points[order.name])
         return Taught(order.name, point, library.reasons, library.catalog.refused_frames)
@@ -59,7 +60,8 @@ class CellChanges:
         async with self._one_at_a_time:
             edit, result = await self._planner.calibrated(order)
             await self._change(edit)
-        self._recorder.event("calibrated", f"http {client}: {order.kind} {order.name}, residual {result.residual} mm")
+        text = f"The {order.kind} {order.name} was calibrated by http {client}, with a residual of {result.residual} mm"
+        self._recorder.event("calibrated", text, source=f"http {client}")
         library = self._planner.library
         result.stored, result.refused_programs = True, library.reasons
         result.refused_frames = library.catalog.refused_frames
@@ -81,8 +83,12 @@ class CellChanges:
         self._planner.adopt(library)
         if cell is not machine.cell:
             machine.take_cell(cell)
-        counts = f"{library.catalog.point_count} points, {len(library.catalog.programs)} programs"
-        self._recorder.event("reload", counts if reloaded.plans_alike else f"{counts}; tools or zones have changed")
+        points, programs = (
+            counted(library.catalog.point_count, "point"),
+            counted(len(library.catalog.programs), "program"),
+        )
+        text = f"The cell was reloaded, with {points} and {programs}"
+        self._recorder.event("reload", text if reloaded.plans_alike else f"{text}; tools or zones have changed")
         for warning in reloaded.warnings:
             log.warning("doubtful units", detail=warning)
 

@@ -285,7 +285,8 @@ class Commands:
         self.cell.file.require_known(tool, part)
         if self.has_open_job:
             raise MotionError(ErrorCode.BUSY, "a job is open, and was checked with the parts as they are; let it end")
-        self._recorder.event("declared", f"http {client}: {part or 'nothing'} in {tool or 'the robot'}")
+        text = f"Declared by http {client}: {tool or 'the robot'} holds {part or 'nothing'}"
+        self._recorder.event("declared", text, source=f"http {client}")
         parts.declare(NOTHING if tool is None and part is None else with_carry(parts.now, tool, part or False))
 
     # The cell

@@ -61,7 +61,8 @@ class HoldToRun:
         handle = JobHandle.from_client(self._encoded(order), client, time.monotonic(), heard)
         handle.lease, handle.view.override = lease, lease.override
         what = f"jog {order.jog.axis} along the {order.jog.along}" if order.jog else "job"
-        self._recorder.event("manual", f"http {client}: {what} at {lease.override} %, as {handle.view.id}")
+        text = f"Hold-to-run {what} at {lease.override} %, ordered by http {client} as {handle.view.id}"
+        self._recorder.event("manual", text, source=f"http {client}")
         machine.submit(handle)
         self._watch(handle, lease)
         return handle.view

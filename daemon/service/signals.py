@@ -31,7 +31,7 @@ class CellSignals:
         self._sample: Sample | None = None
         self._dropped: set[str] = set()  # inputs that have ceased to be on since the last sample
         self._job_outputs: int | None = None
-        self.awaited = 0
+        self.awaited = self._awaited_on = 0
         self.take_cell(cell)
 
     def take_cell(self, cell: Cell) -> None:
@@ -79,11 +79,9 @@ class CellSignals:
         if self._sample is None or sample.joints != self._sample.joints:
             self._inside = {}
         self._sample = sample
-        if sample.awaited != self.awaited:
-            self.awaited = sample.awaited
-            names = ", ".join(names_of(sample.awaited, self._cell.file.inputs))
-            text = f"Waiting for {names}" if names else "No longer waiting"
-            self._recorder.event(Kind.WAITING, text, name=names or None, on=bool(names))
+        if (wait := (sample.awaited, sample.awaited & sample.awaited_levels)) != (self.awaited, self._awaited_on):
+            self.awaited, self._awaited_on = wait
+            self._log_wait()
         self._log_inputs()
         dropped, self._dropped = self._dropped, set()
         for zone, name in self._lifted.items():
@@ -107,6 +105,12 @@ class CellSignals:
             checker = self._cell.collisions.carrying(self._parts.now).zone_alone(zone)
             self._inside[key] = not checker.is_clear(np.array(self._sample.joints))
         return self._inside[key]
+
+    def _log_wait(self) -> None:
+        names, on = (names_of(bits, self._cell.file.inputs) for bits in (self.awaited, self._awaited_on))
+        levels = " and ".join(f"{name} to be {'on' if name in on else 'off'}" for name in names)
+        text = f"Waiting for {levels}" if names else "No longer waiting"
+        self._recorder.event(Kind.WAITING, text, name=", ".join(names) or None, on=bool(names))
 
     def _log_inputs(self) -> None:
         states = self.states()

@@ -37,6 +37,7 @@ class Gatekeeper:
         limit: the time of a stop that the robot must not leave.
         ceiling: the highest rate that is allowed.
         awaited: the inputs that the robot brakes or stands for, as bits.
+        awaited_levels: that those inputs must have, as bits.
         announced: the outputs of the watch zones that the robot is in or about to enter, as bits.
         waiting_move: the number of the move before which the setpoints stand, or 0.
     """
@@ -47,7 +48,7 @@ class Gatekeeper:
         self._braking_for: _NearGate | None = None
         self._updated_at = math.inf
         self.closed_at, self.limit, self.ceiling = math.inf, math.inf, 1.0
-        self.awaited = self.announced = self.waiting_move = 0
+        self.awaited = self.awaited_levels = self.announced = self.waiting_move = 0
 
     def refusal(self, now: float, inputs: InputLevels) -> MotionError | None:
         """A jog that waited would move the robot long after its button was let go."""
@@ -144,7 +145,7 @@ class Gatekeeper:
         gate, braking = near.gate, self.ceiling < 1
         stands = time >= self.limit - _INSTANT or (self.ceiling == 0 and clock.stands(0.0))
         if braking or stands:
-            self.awaited = self._lacking(gate, now, inputs)
+            self.awaited, self.awaited_levels = self._lacking(gate, now, inputs), gate.levels
         if not stands:
             return None
         self.waiting_move = gate.move

@@ -129,6 +129,7 @@ class Streamer:
             sample.tick = job.supervise(now, late, command, result)
             sample.reached, sample.time, gates = job.reached, job.time, job.gates
             sample.waiting_move, sample.awaited, sample.announced = gates.waiting_move, gates.awaited, gates.announced
+            sample.awaited_levels = gates.awaited_levels
             sample.standing, sample.stopping, sample.fault = job.at_rest(now), job.stopping, job.fault
             sample.velocity, sample.expected = job.velocity(now), job.expected(now)
         self._channel.send(sample, droppable=True)

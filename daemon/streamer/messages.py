@@ -153,8 +153,9 @@ class Sample(Struct):
     tick: TickRecord | None = None
     reached: float = -math.inf  # the trajectory time that the robot is known to have passed
     time: float = 0.0  # that of the last setpoint
-    waiting_move: int = 0  # these three as in `Gatekeeper`
+    waiting_move: int = 0  # these four as in `Gatekeeper`
     awaited: int = 0
+    awaited_levels: int = 0
     announced: int = 0
     velocity: list[float] | None = None  # these two as in `Execution`
     expected: dict[float, float] | None = None

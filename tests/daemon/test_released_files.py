@@ -3,8 +3,8 @@
 Each log in data/0.1.0 is of the job "pick-1", run on the simulator or an emulator: two moves with outputs and a dwell,
 held once. The simulator then refused "too-far", ran the PLC's job 7 and latched an emergency stop.
 
-"template" is what `motiond init` wrote. In "crashed" the daemon ran "to-start", taught a point, ran "bead" and the PLC's
-job 41, refused "too-far", had an emergency stop reset, and was killed with "cut" running and "waiting" queued.
+"template" is what `motiond init` wrote. In "crashed" the daemon ran "to-start", taught a point, ran "bead" and the
+PLC's job 41, refused "too-far", had an emergency stop reset, and was killed with "cut" running and "waiting" queued.
 """
 
 import json

@@ -28,6 +28,10 @@ from motiond.daemon.replay.result import JobReplay, Replay
 
 SHOWN_GAPS = 10
 SHOWN_REPEATS = 20
+_JOB_FIGURES = (
+    "Lag is how far the robot trails its setpoints. Error is the tool's largest error once that lag is taken out, and "
+    "path its largest distance from the commanded path. A ~ marks an estimate."
+)
 
 
 def render(result: Replay, collector: Collector, logs: Logs) -> Iterator[str]:
@@ -87,11 +91,9 @@ def _shift(shift: Shift | None, logs: Logs) -> Iterator[str]:
         if len(shift.jobs) > 1:
             parts = (tag("span", f"{n} {name}", class_=name, style=f"flex-grow:{n}") for name, n in shift.jobs.items())
             yield tag("div", *parts, class_="bar")
-        causes = [(words.duration_text(loss.seconds), loss) for loss in shift.losses]
-        causes += [("", refusal) for refusal in shift.refusals]
         rows = [
             row([words.cause_name(cause), time, str(cause.count), cause.advice], (0, 3), (1, 2))
-            for time, cause in causes
+            for time, cause in words.main_causes(shift)
         ]
         if rows:
             yield table(("cause", "time\N{NO-BREAK SPACE}lost", "times", "what to do"), rows, (1, 2), "causes")
@@ -103,7 +105,7 @@ def _shift(shift: Shift | None, logs: Logs) -> Iterator[str]:
 def _history(result: Replay) -> Iterator[str]:
     if not result.events:
         return
-    scope = "All that was not routine"
+    scope = "Every event that was not routine"
     if len(result.events) < result.event_count:
         scope = f"The latest {len(result.events)} of {result.event_count} events that were not routine"
     yield remark(f"{scope}. `motiond events` also lists each job, input and output.")
@@ -121,28 +123,36 @@ def _jobs(result: Replay, listed: list[JobReplay], anchors: dict[int, str]) -> I
     scope = "All jobs"
     if len(listed) < result.job_count:
         scope = f"{len(listed)} of {result.job_count} jobs: the latest that went well, and the latest that did not"
-    yield remark(f"{scope}. Errors are the tool's peaks, without lag. Some follow in full, and `--job ID` draws any.")
-    when, outcome, *figures, _, _ = tables.JOB_HEADINGS
-    headings = (when, "job", outcome, *figures, *tables.DEMAND_HEADINGS, "replay")
-    numbers = range(3, len(headings) - 1)
-    rows = (
-        row(_job_cells(job, anchors.get(id(job)), len(result.cells) > 1), (1,), numbers, "trouble" * _is_trouble(job))
-        for job in listed
+    yield remark(
+        f"{scope}. Those with a link follow in full, and `motiond replay --job ID --report FILE` draws any other."
     )
-    yield table(headings, rows, numbers)
+    _, outcome, *figures, _, _ = tables.JOB_HEADINGS
+    has_margins = any(job.demand and job.demand.least_margin is not None for job in listed)
+    demands = ("joules", "torque margin %")[: 1 + has_margins]
+    headings = ("received UTC", "job", outcome, *figures, *demands, "replay")
+    numbers = range(3, len(headings) - 1)
+
+    def job_row(job: JobReplay) -> str:
+        cells = _job_cells(job, anchors.get(id(job)), len(result.cells) > 1, len(demands))
+        return row(cells, (1,), numbers, "trouble" * _is_trouble(job))
+
+    days = groupby(listed, lambda job: job.received.date())
+    rows = (each for day, jobs in days for each in (divider(str(day), len(headings)), *map(job_row, jobs)))
+    yield table(headings, rows, numbers, "jobs")
+    yield remark(_JOB_FIGURES)
 
 
 def _is_trouble(job: JobReplay) -> bool:
     return job.outcome in (None, "refused", "faulted") or not job.sound
 
 
-def _job_cells(job: JobReplay, anchor: str | None, with_cell: bool) -> list[str]:
-    when, outcome, *figures, _, _ = tables.job_row(job)
+def _job_cells(job: JobReplay, anchor: str | None, with_cell: bool, demands: int) -> list[str]:
+    _, outcome, *figures, _, _ = tables.job_row(job)
     error = f"{job.error.code} {job.error.name}" if job.error else ""
     about = "; ".join(filter(None, [f"{job.robot} on {job.driver}" * with_cell, tables.order_text(job), error]))
     name = tag("div", tag("a", job.id, href=f"#{anchor}") if anchor else job.id, " ", tag("small", about))
     answer = "not sound" if job.flaw else {True: "same plan", False: "other plan", None: "-"}[job.same_plan]
-    return [when, name, outcome, *figures, *tables.demand_cells(job.demand), answer]
+    return [f"{job.received:%H:%M:%S}", name, outcome, *figures, *tables.demand_cells(job.demand)[:demands], answer]
 
 
 def _repeats(collector: Collector) -> Iterator[str]:

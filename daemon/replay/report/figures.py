@@ -12,8 +12,9 @@ from motiond.daemon.graphics.scene import draw_robot, draw_scene
 from motiond.daemon.replay.analysis.repeats import Repeat
 from motiond.daemon.replay.analysis.tracking import THINNED_STEP
 from motiond.daemon.replay.report.collector import Detail
+from motiond.daemon.replay.report.stories import MAX_MARKS
 from motiond.daemon.replay.report.traces import Curves
-from motiond.daemon.status.events import Kind
+from motiond.daemon.status.events import Event, Kind
 from motiond.models.arrays import Floats
 from motiond.models.robot.model import Robot
 from motiond.models.shapes import NOTHING
@@ -110,24 +111,22 @@ class JobFigures:
         """No line is drawn across missing feedback."""
         return np.insert(rows, times.searchsorted(list(self._trace.gaps)), np.nan, axis=0)
 
-    def _moments(self, *kinds: str) -> list[tuple[float, str, bool | None, str | None]]:
-        """Of the job's events of these kinds: the time, within the axis, the kind, `on` and the name."""
-        began = self._detail.job.wall_time(self._trace.began)
-        return [
-            (min(max((event.time - began).total_seconds(), 0.0), self._time.high), event.kind, event.on, event.name)
-            for event in self._detail.story.own.after()
-            if event.kind in kinds
-        ]
+    def _time_of(self, event: Event) -> float:
+        """Within the axis."""
+        since_start = (event.time - self._detail.job.wall_time(self._trace.began)).total_seconds()
+        return min(max(since_start, 0.0), self._time.high)
 
     def _holds(self) -> Iterator[Mark]:
+        """A hold may have stood since before the job. A wait that ends without a beginning was another job's."""
         since: dict[tuple[str, str | None], float] = {}
-        for time, kind, on, name in self._moments(Kind.HOLD, Kind.RESUME, Kind.WAITING):
-            key = ("waiting", None) if kind == Kind.WAITING else ("held", name)
-            if kind == Kind.HOLD or on:
-                since.setdefault(key, time)
-            else:
-                yield self._stretch(since.pop(key, 0.0), time, key[0])
-        yield from (self._stretch(time, self._time.high, label) for (label, _), time in since.items())
+        for event in (marks := self._detail.story.marks):
+            key = ("waiting", None) if event.kind == Kind.WAITING else ("held", event.name)
+            if event.kind == Kind.HOLD or event.on:
+                since.setdefault(key, self._time_of(event))
+            elif key in since or event.kind == Kind.RESUME:
+                yield self._stretch(since.pop(key, 0.0), self._time_of(event), key[0])
+        if len(marks) < MAX_MARKS:  # or their ends are not known
+            yield from (self._stretch(time, self._time.high, label) for (label, _), time in since.items())
 
     def _stretch(self, begin: float, end: float, label: str) -> Mark:
         return Mark(begin, label * (end - begin > LABEL_ROOM * self._time.high), "held", end)
@@ -144,7 +143,8 @@ class JobFigures:
             yield Mark(ends[-1][1], "", "move")
 
     def _stops(self) -> list[Mark]:
-        return [Mark(time, kind, "stop") for time, kind, _, _ in self._moments(Kind.FAULT, Kind.ABORT)[:1]]
+        stops = [event for event in self._detail.story.own.after() if event.kind in (Kind.FAULT, Kind.ABORT)]
+        return [Mark(self._time_of(event), event.kind, "stop") for event in stops[:1]]
 
 
 def _by_unit(robot: Robot) -> dict[str, list[int]]:

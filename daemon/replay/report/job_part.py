@@ -39,7 +39,7 @@ def job_article(detail: Detail, anchor: str) -> Markup:
         *_events(detail),
         *(_motion(detail) if drawn else ()),
         *_plan(detail),
-        *_as_received(detail),
+        *_as_ordered(detail),
         id=anchor,
         class_="drawn" * drawn,
     )
@@ -141,11 +141,11 @@ def _splice_point(splice: SpliceRecord, job: str) -> str:
     return f"at {splice.at:.3f} s of {job}'s plan" if splice.at > 0 else f"before {job} got to its own plan"
 
 
-def _as_received(detail: Detail) -> Iterator[str]:
+def _as_ordered(detail: Detail) -> Iterator[str]:
     record = detail.job.record
     if given := {key: value for key, value in (("job", record.job), ("registers", record.registers)) if value}:
         text = msgspec.json.encode(given).decode()
-        yield heading("h3", "As received", "with points, frames and programs as numbers")
+        yield heading("h3", "The job", "with its points, frames and program turned into numbers")
         yield tag("code", text[:SHOWN_JOB_CHARACTERS])
         if left_out := len(text[SHOWN_JOB_CHARACTERS:]):
             yield tag("p", f"The log has {left_out} more characters.", class_="note")

@@ -40,8 +40,8 @@ def table(headings: Sequence[str], rows: Iterable[str], numbers: Container[int] 
     return tag("div", tag("table", tag("thead", head), tag("tbody", *rows), class_=kind), class_="scroll")
 
 
-def divider(text: str) -> Markup:
-    return tag("tr", tag("td", text, colspan=len(EVENT_HEADINGS)), class_="divider")
+def divider(text: str, columns: int = len(EVENT_HEADINGS)) -> Markup:
+    return tag("tr", tag("td", text, colspan=columns), class_="divider")
 
 
 def event_rows(events: Iterable[Event], own_job: str | None = None) -> Iterator[str]:

@@ -9,6 +9,8 @@ from motiond.daemon.status.outcomes import Outcome
 
 OWN_EVENTS = 60  # routine ones, and as many others
 NEIGHBOURS = 5
+MARKED_KINDS = (Kind.HOLD, Kind.RESUME, Kind.WAITING)
+MAX_MARKS = 2000
 ENDED_JOBS = 100  # a job's last event comes before its replay ends, but not long before
 
 
@@ -17,6 +19,12 @@ class Story:
     before: list[Event] = field(default_factory=list)
     own: LatestEvents = field(default_factory=lambda: LatestEvents(OWN_EVENTS))
     after: list[Event] = field(default_factory=list)  # until the next job starts
+    marks: list[Event] = field(default_factory=list)  # the first of its holds and waits, which its charts show
+
+    def add(self, event: Event) -> None:
+        self.own.add(event)
+        if event.kind in MARKED_KINDS and len(self.marks) < MAX_MARKS:
+            self.marks.append(event)
 
 
 class Stories:
@@ -36,7 +44,7 @@ class Stories:
         else:
             if event.job not in self._open:
                 self._open[event.job] = Story(list(self._recent))
-            (story := self._open[event.job]).own.add(event)
+            (story := self._open[event.job]).add(event)
             if event.kind in (Kind.JOB_START, Kind.JOB_END):
                 self._latest = story
             if event.kind == Kind.JOB_END:

@@ -61,7 +61,7 @@ class _DearestJobs(Observer):
             del self._jobs[SHOWN_JOBS:]
 
     def lines(self) -> list[str]:
-        lines = ["The jobs that took the most:"] if self._jobs else []
+        lines = ["The jobs that took the most energy:"] if self._jobs else []
         for name, demand in self._jobs:
             margin = "" if demand.least_margin is None else f", least torque margin {demand.least_margin:z.1f} %"
             lines.append(f"  job {name}: {demand.joules:.1f} J{margin}")
@@ -88,7 +88,7 @@ def run_replay(logs: Logs, as_json: bool, csv: Path | None, report: Path | None)
         if as_json:
             jobs.print_within({key: value for key, value in asdict(result).items() if key != "jobs"}, "jobs")
         else:
-            lines = [*result.answers(), *job_lines.lines(), *result.demand_lines(), *dearest.lines(), *result.notes]
-            lines += result.history_lines()
+            lines = [*result.answers(), *job_lines.lines(), *result.notes, *result.history_lines()]
+            lines += [*result.demand_lines(), *dearest.lines()]
             print("\n".join(map(printable, lines)))
     return result
