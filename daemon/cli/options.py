@@ -39,6 +39,19 @@ def chosen_logs(args: argparse.Namespace) -> list[Path]:
     return list(args.logs) or [state_directory(read_cell_file(args.config), args.config)]
 
 
+def add_period(parser: argparse._ActionsContainer) -> None:
+    """`chosen_period` reads the choice."""
+    since = "only from then on: 2027-03-01T22:00+01:00, UTC unless stated, or an age such as 8h"
+    parser.add_argument("--since", type=instant, metavar="TIME", help=since)
+    parser.add_argument("--until", type=instant, metavar="TIME", help="only before then")
+
+
+def chosen_period(args: argparse.Namespace) -> tuple[datetime | None, datetime | None]:
+    if args.since and args.until and args.since > args.until:
+        raise MotionError(ErrorCode.INVALID_REQUEST, "--since is later than --until; swap them")
+    return args.since, args.until
+
+
 def instant(text: str) -> datetime:
     """A date, with or without a time, or an age."""
     if age := re.fullmatch(r"([0-9]{1,5}) ?(s|m|min|h|d)", text):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,11 +10,12 @@ from motiond.daemon.history.narrator import Narrator, wall_time
 from motiond.daemon.history.shift import CUT_SHORT
 from motiond.daemon.runlog.reader import LogReader, log_files
 from motiond.daemon.runlog.records import CellRecord
-from motiond.daemon.runlog.writer import number_of
+from motiond.daemon.runlog.writer import began_at, number_of
 from motiond.daemon.status.events import Event, Kind
 from motiond.models.errors import MotionError
 
 _NEVER = wall_time(0.0)  # stands in for a time that is not known yet
+_NAME_STEP = timedelta(seconds=1)
 _Item = TypeVar("_Item")
 
 
@@ -24,6 +25,7 @@ class LogSeries:
     Attributes:
         listeners: are told each event, in the order of the logs.
         followed_by: a log that comes after `files`, and is not to be read.
+        period: the first and the last time of interest, either of which may be None.
         header: that of the latest file.
         cells: the robot and the driver of each file so far, each pair once.
         skips_files: a log is missing between two that were named.
@@ -36,8 +38,8 @@ class LogSeries:
     def __init__(self, paths: Sequence[Path], since: datetime | None = None) -> None:
         """What is older than `since` may be skipped."""
         self.files = log_files(paths)
-        self.size = sum(file.stat().st_size for file in self.files)
         self.since = since
+        self.period: tuple[datetime | None, datetime | None] = (None, None)
         self.followed_by: Path | None = None
         self.listeners: list[Callable[[Event], object]] = []
         self.on_bytes: Callable[[int], object] | None = None
@@ -50,9 +52,25 @@ class LogSeries:
         self.closed, self.in_use = True, False
         self._named = {path for path in paths if not path.is_dir()}
         self._previous: Path | None = None
-        self._follows_on = False
+        self._follows_on = self._starts_late = False
         self._time: datetime | None = None  # of the last thing that is known
         self._missing: list[Event] = []  # since then
+
+    @property
+    def size(self) -> int:
+        return sum(file.stat().st_size for file in self.files)
+
+    def keep_to(self, since: datetime | None, until: datetime | None) -> None:
+        """Set the period, and leave out the files whose names put them outside it.
+
+        The first one after it stays, since it tells what became of a job or a log that was cut off.
+        """
+        self.period, files = (since, until), self.files
+        while since and files[1:] and (next_began := began_at(files[1])) and next_began + _NAME_STEP <= since:
+            del files[0]
+            self._starts_late = True
+        while until and files[1:] and (began := began_at(files[-2])) and began >= until:
+            files.pop()
 
     def read_events(self) -> None:
         """Tell the listeners everything, sparing the work of reading ticks."""
@@ -89,7 +107,7 @@ class LogSeries:
         before = number_of(previous) if previous and previous.parent == path.parent else None
         if number is None or before is None:
             self._follows_on = False
-            if number and number > 1 and path not in self._named:
+            if number and number > 1 and path not in self._named and not self._starts_late:
                 text = f"The logs before {path.name} are gone; the oldest are deleted to keep storage.log_budget"
                 self._missing.append(Event(_NEVER, Kind.MISSING, "notice", text))
         elif number > before + 1:
@@ -102,7 +120,9 @@ class LogSeries:
 
     def miss(self, problem: str, is_flaw: bool = True, name: str | None = None) -> None:
         """Tell that part of the history is missing here."""
-        (self.flaws if is_flaw else self.gaps).append(problem)
+        _, until = self.period
+        if not (until and self._time and self._time >= until):
+            (self.flaws if is_flaw else self.gaps).append(problem)
         self._follows_on = False
         self._missing.append(
             Event(self._time or _NEVER, Kind.MISSING, "trouble", f"Missing from the history: {problem}")

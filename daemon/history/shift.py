@@ -64,7 +64,11 @@ _HOLD_ADVICE = {
 class ShiftCounter:
     """Takes the events in order. Its memory does not grow with their number."""
 
-    def __init__(self) -> None:
+    def __init__(self, since: datetime | None = None, until: datetime | None = None) -> None:
+        """Only the time between these counts, and the jobs that began in it. Earlier events say what stood by then."""
+        self._since, self._until = since, until
+        self._has_begun, self._is_over = since is None, False
+        self._uncounted: set[str | None] = set()  # the jobs that were open when it began
         self._span: list[datetime] = []  # the earliest and the latest time
         self._now: datetime | None = None
         self._jobs: Counter[str] = Counter()
@@ -76,28 +80,32 @@ class ShiftCounter:
         self._unknown = 0.0
 
     def take(self, event: Event) -> None:
-        if event.kind == Kind.MISSING:
+        if not self._is_over:
+            if self._gap and event.kind != Kind.MISSING:
+                self._cross_gap(event)
             self._pass_to(event.time)
+        if self._is_over:
+            if event.job in self._open:
+                self._take_job(event)
+        elif event.kind == Kind.MISSING:
             self._gap = [*self._gap[-1:], event]
-            return
-        if self._gap:
-            self._cross_gap(event)
-        self._pass_to(event.time)
-        self._take_job(event)
-        self._take_obstacle(event)
+        else:
+            self._take_job(event)
+            self._take_obstacle(event)
 
     def result(self, now: datetime | None = None) -> Shift | None:
         """None if there was no event. Give `now` if the daemon is still running."""
         if now and self._now:
             self._pass_to(now)
-        if not self._span:
+        if not (self._span and self._has_begun):
             return None
-        if last_stop := self._standing.pop("daemon", None):  # the logs of a stopped daemon always end so
+        # The logs of a stopped daemon always end so.
+        if not self._is_over and (last_stop := self._standing.pop("daemon", None)):
             self._losses[last_stop.name].count -= 1
         for obstacle in self._standing.values():
             self._losses[obstacle.name].standing = obstacle.rank < 6 or bool(self._open)
         losses = sorted(filter(_is_worth_telling, self._losses.values()), key=lambda loss: -loss.seconds)
-        jobs = self._jobs + Counter(unfinished=len(self._open))
+        jobs = self._jobs + Counter(unfinished=len(self._open - self._uncounted))
         return Shift(
             min(self._span),
             max(self._span),
@@ -108,7 +116,23 @@ class ShiftCounter:
             sorted(self._refusals.values(), key=lambda refusal: -refusal.count),
         )
 
+    def _within(self, time: datetime) -> datetime:
+        time = max(time, self._since or time)
+        return min(time, self._until or time)
+
+    def _begin(self) -> None:
+        """Forget what was counted before."""
+        standing = {obstacle.name for obstacle in self._standing.values()}
+        self._losses = {name: Cause(name, loss.advice, 1) for name, loss in self._losses.items() if name in standing}
+        self._jobs, self._refusals, self._uncounted, self._has_begun = Counter(), {}, set(self._open), True
+
     def _pass_to(self, time: datetime) -> None:
+        if not self._has_begun and self._since and time >= self._since:
+            self._begin()
+        self._is_over |= bool(self._until and time >= self._until)
+        if self._is_over and not self._now:
+            return
+        time = self._within(time)
         obstacle = min(self._standing.values(), default=None)
         if obstacle and self._now and time > self._now and (obstacle.share == 1 or self._open):
             self._losses[obstacle.name].seconds += (time - self._now).total_seconds() * obstacle.share
@@ -121,13 +145,15 @@ class ShiftCounter:
         if [each.name for each in gap] == [CUT_SHORT] and event.kind in (Kind.DAEMON_START, Kind.OLD_LOG):
             self._set("daemon", _DIED)
         elif self._now:
-            self._unknown += max((event.time - self._now).total_seconds(), 0.0)
+            self._unknown += max((self._within(event.time) - self._now).total_seconds(), 0.0)
 
     def _take_job(self, event: Event) -> None:
         if event.kind in (Kind.JOB_QUEUED, Kind.JOB_START):
             self._open.add(event.job)
         elif event.kind == Kind.TURNED_AWAY:
             _cause(self._refusals, "Turned away", "The history says why. Have the sender check each answer.").count += 1
+        elif event.outcome and event.job in self._uncounted:
+            self._open.discard(event.job)
         elif event.outcome:
             self._open.discard(event.job)
             self._jobs["unfinished" if event.outcome is Outcome.UNKNOWN else event.outcome.value] += 1

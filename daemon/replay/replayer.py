@@ -45,9 +45,13 @@ class Observer:
 def replay(source: Path | Sequence[Path] | Logs, observers: Sequence[Observer] | None = None) -> Replay:
     """With observers, the jobs go to them and not into the result, so that memory does not grow with the logs."""
     logs, result = source if isinstance(source, Logs) else Logs(source), Replay()
-    shift, notable = ShiftCounter(), LatestEvents(KEPT_EVENTS)
-    logs.listeners += [shift.take, lambda event: None if event.severity == "routine" else notable.add(event)]
-    logs.listeners += [observer.hear for observer in observers or ()]
+    shift, notable = ShiftCounter(*logs.period), LatestEvents(KEPT_EVENTS)
+
+    def note(event: Event) -> None:
+        if event.severity != "routine" and event.is_within(*logs.period):
+            notable.add(event)
+
+    logs.listeners += [shift.take, note, *(observer.hear for observer in observers or ())]
     cell: Cell | None = None
     cells: dict[tuple[str, str], None] = {}  # the robot and the driver of the jobs
     begun: dict[LoggedJob, tuple[JobCheck, TrackingAnalysis, DemandAnalysis]] = {}

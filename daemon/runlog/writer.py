@@ -30,6 +30,8 @@ FLUSH_PERIOD = 0.5  # s
 MAX_FILE_BYTES = 64_000_000
 MAX_FILE_AGE = 3600.0  # s
 
+_NAME_TIME = "%Y%m%dT%H%M%SZ"
+
 log = structlog.get_logger()
 
 
@@ -37,6 +39,13 @@ def number_of(path: Path) -> int | None:
     """Of a log that still has the name that the daemon gave it."""
     found = re.fullmatch(r"([0-9]{8})-.*\.mcap", path.name)
     return int(found[1]) if found else None
+
+
+def began_at(path: Path) -> datetime | None:
+    """Likewise. It is rounded down to the second."""
+    with suppress(ValueError):
+        return datetime.strptime(path.name[9:], f"{_NAME_TIME}.mcap").replace(tzinfo=UTC)
+    return None
 
 
 class _Order(NamedTuple):
@@ -177,7 +186,7 @@ class RunLog:
     def begin_file(self) -> Path:
         """Name the next file. It is made with its first record."""
         self._number += 1
-        self.path = self.folder / f"{self._number:08d}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.mcap"
+        self.path = self.folder / f"{self._number:08d}-{datetime.now(UTC):{_NAME_TIME}}.mcap"
         self._opened_at = time.monotonic()
         self.header = replace(self.header, clock_offset=time.time() - self._opened_at)
         return self.path

@@ -16,8 +16,8 @@ from motiond.daemon.cell.editing import edit_cell_file
 from motiond.daemon.cell.loading import Cell
 from motiond.daemon.cell.reloading import with_file
 from motiond.daemon.cell.teaching import Position, Teach
-from motiond.daemon.jobs.listing import point_view
 from motiond.daemon.history.text import counted
+from motiond.daemon.jobs.listing import point_view
 from motiond.daemon.service.machine import Machine
 from motiond.daemon.service.planning_client import PlanningClient
 from motiond.daemon.service.recorder import Recorder

@@ -2,15 +2,13 @@
 
 import argparse
 
-from motiond.daemon.cli.options import add_logs, chosen_logs, instant
+from motiond.daemon.cli.options import add_logs, add_period, chosen_logs, chosen_period
 from motiond.daemon.system.quick_start import quick_start
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_logs(parser)
-    since = "only from then on: 2027-03-01T22:00+01:00, UTC unless stated, or an age such as 8h"
-    parser.add_argument("--since", type=instant, metavar="TIME", help=since)
-    parser.add_argument("--until", type=instant, metavar="TIME", help="only before then")
+    add_period(parser)
     parser.add_argument("--brief", action="store_true", help="leave out jobs that went well, inputs and outputs")
     parser.add_argument("--json", action="store_true", help="print the events as JSON")
     parser.epilog = "Exits 1 if a log cannot be read, or is missing from a folder."
@@ -27,12 +25,13 @@ def run(args: argparse.Namespace) -> int:
         from motiond.daemon.status.events import Event
 
     logs, count = LogSeries(chosen_logs(args), args.since), 0
+    logs.keep_to(*chosen_period(args))
     with tempfile.TemporaryFile() as spool:
         events = JsonList(spool)
 
         def tell(event: Event) -> None:
             nonlocal count
-            if event.is_within(args.since, args.until) and not (args.brief and event.severity == "routine"):
+            if event.is_within(*logs.period) and not (args.brief and event.severity == "routine"):
                 count += 1
                 events.append(event) if args.json else show(printable(event_line(event)))
 

@@ -63,7 +63,9 @@ class Logs(LogSeries):
 
     def _selected(self, found: Iterable[tuple[LoggedJob, Ticks | None]]) -> Iterator[tuple[LoggedJob, Ticks | None]]:
         for job, ticks in found:
-            if (not self.ids or job.record.id in self.ids) and self._wanted(job):
+            since, until = self.period
+            in_period = (since is None or job.received >= since) and (until is None or job.received < until)
+            if in_period and (not self.ids or job.record.id in self.ids) and self._wanted(job):
                 if ticks is None:
                     self._unended.discard(job.record.id)
                 yield job, ticks

@@ -123,9 +123,7 @@ def _jobs(result: Replay, listed: list[JobReplay], anchors: dict[int, str]) -> I
     scope = "All jobs"
     if len(listed) < result.job_count:
         scope = f"{len(listed)} of {result.job_count} jobs: the latest that went well, and the latest that did not"
-    yield remark(
-        f"{scope}. Those with a link follow in full, and `motiond replay --job ID --report FILE` draws any other."
-    )
+    yield remark(f"{scope}. The underlined ones follow in full; `motiond replay --job ID --report FILE` draws any.")
     _, outcome, *figures, _, _ = tables.JOB_HEADINGS
     has_margins = any(job.demand and job.demand.least_margin is not None for job in listed)
     demands = ("joules", "torque margin %")[: 1 + has_margins]

@@ -83,7 +83,7 @@ def _events(detail: Detail) -> Iterator[str]:
 def _motion(detail: Detail) -> Iterator[str]:
     figures, trace, tracking = JobFigures(detail), detail.trace, detail.result.tracking
     thinned = f"; {trace.count} ticks, thinned so that every peak stays" if trace.timing.halvings else ""
-    yield heading("h3", "Motion", f"commanded dashed, measured solid{thinned}")
+    yield heading("h3", "Motion", f"commanded dashed, measured solid; holds and waits are shaded{thinned}")
     yield tag("p", _HOW_TO_ZOOM, class_="note screen")
     yield from figures.joints()
     yield tag("div", *figures.timing(), class_="short")

@@ -73,7 +73,7 @@ def pareto(detail: Detail) -> tuple[str, list[Markup]]:
     except MotionError as error:
         return f"none: {error}", []
     chosen = objectives_with(loaded, _part(trajectory, begin, begin + duration))
-    return f"of move {number + 1}, found anew", list(_front_charts(front, chosen, loaded))
+    return f"what else the planner could choose for move {number + 1}", list(_front_charts(front, chosen, loaded))
 
 
 def _front_charts(front: Front, chosen: Floats, loaded: LoadedRobot | None) -> Iterator[Markup]:

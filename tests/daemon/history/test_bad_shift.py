@@ -216,3 +216,16 @@ def test_jobs_are_known_to_be_cut_off_even_without_the_log_that_they_were_in(shi
     listed = json.loads(motiond("runs", tmp_path, "--json", "--outcome", "unfinished").stdout)
     assert [job["id"] for job in listed["jobs"]] == ["cut", "waiting"]
     assert "The logs before 00000002-" in listed["events"][0]["text"]
+
+
+def test_replay_and_the_report_keep_to_a_period(shift, tmp_path):
+    since, until_then = find(shift, "fault")[0]["time"], find(shift, "job_end", job="jam")[0]["time"]
+    period = "--since", since, "--until", until_then
+    result = json.loads(motiond("replay", shift.state, *period, "--json", "--report", tmp_path / "a.html").stdout)
+    assert [job["id"] for job in result["jobs"]] == ["jam"] and result["shift"]["jobs"] == {"faulted": 1}
+    assert (result["shift"]["began"], result["shift"]["ended"]) == (since, until_then)
+    assert [event["kind"] for event in result["events"]] == ["fault", "reset", "fault"]
+    opening = (tmp_path / "a.html").read_text().partition("<body>")[2].partition("</section>")[0]
+    assert "2 faults" in opening and "HTTP hold" not in opening and "cut short" not in opening
+    swapped = motiond("replay", shift.state, "--since", until_then, "--until", since)
+    assert swapped.returncode and "swap them" in swapped.stderr

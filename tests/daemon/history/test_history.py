@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 from motiond.daemon.cell.loading import simulated_cell
 from motiond.daemon.history.series import LogSeries
 from motiond.daemon.history.shift import ShiftCounter
+from motiond.daemon.history.text import shift_lines
 from motiond.daemon.history.wording import hold_event, output_event
 from motiond.daemon.replay.replayer import replay
 from motiond.daemon.runlog import writer
@@ -35,8 +37,8 @@ def history(*paths, since=None):
     return events
 
 
-def shift_of(*entries):
-    counter = ShiftCounter()
+def shift_of(*entries, period=()):
+    counter = ShiftCounter(*(NOON + timedelta(seconds=seconds) for seconds in period))
     for seconds, kind, fields in entries:
         counter.take(Event(NOON + timedelta(seconds=seconds), kind, "notice", "", **fields))
     return counter.result()
@@ -86,6 +88,61 @@ def test_each_moment_is_lost_to_one_cause_only():
     ]
     assert (shift.lost, shift.jobs) == (98, {"refused": 1, "faulted": 1})
     assert [(refusal.count, refusal.advice) for refusal in shift.refusals] == [(1, E_STOP.remedy)]
+
+
+@pytest.mark.parametrize(
+    ("period", "span", "jobs", "losses"),
+    [
+        ((15, 45), 30, {"done": 1}, {"PLC hold": (1, 5)}),
+        ((45, 65), 20, {}, {"Fault 501 EMERGENCY_STOP": (1, 15)}),
+        ((72, 74), 2, {}, {"Daemon stopped": (1, 2), "Fault 501 EMERGENCY_STOP": (1, 0)}),
+        ((-9, 12), 12, {"done": 1}, {"PLC hold": (1, 2)}),
+    ],
+)
+def test_a_period_counts_what_stood_in_it_and_the_jobs_that_began_in_it(period, span, jobs, losses):
+    events = [
+        (0, Kind.JOB_START, {"job": "a"}),
+        (10, Kind.HOLD, {"name": "PLC hold"}),
+        (20, Kind.RESUME, {"name": "PLC hold"}),
+        (30, Kind.JOB_END, {"job": "a", "outcome": Outcome.DONE}),
+        (40, Kind.JOB_START, {"job": "b"}),
+        (48, Kind.JOB_END, {"job": "b", "outcome": Outcome.DONE}),
+        (50, Kind.FAULT, {"error": E_STOP}),
+        (70, Kind.DAEMON_STOP, {}),
+        (80, Kind.DAEMON_START, {}),
+    ]
+    shift = shift_of(*events, period=period)
+    assert ((shift.ended - shift.began).total_seconds(), shift.jobs) == (span, jobs)
+    assert {loss.name: (loss.count, loss.seconds) for loss in shift.losses} == losses
+    assert shift_of(*events, period=(90, 99)) is None and shift_of(*events, period=(-9, -5)) is None
+
+
+def test_a_period_leaves_out_the_logs_around_it_and_misses_only_its_own(four_logs, tmp_path):
+    for hour, log in enumerate(four_logs, 10):
+        shutil.copy(log, tmp_path / f"{hour:08d}-20270301T{hour}0000Z.mcap")
+        log.unlink()
+    (tmp_path / "00000001-20270301T010000Z.mcap").write_bytes(b"")
+    series = LogSeries([tmp_path])
+    series.keep_to(NOON - timedelta(minutes=50), NOON - timedelta(minutes=10))
+    series.read_events()
+    assert [writer.number_of(file) for file in series.files] == [11, 12] and not series.flaws
+
+
+def test_the_stop_that_ends_the_logs_is_no_cause():
+    runs = [(0, Kind.DAEMON_START, {}), (10, Kind.DAEMON_STOP, {}), (15, Kind.DAEMON_START, {})]
+    (loss,) = shift_of(*runs, (16, Kind.READY, {}), (20, Kind.DAEMON_STOP, {})).losses
+    assert (loss.name, loss.count, loss.seconds) == ("Daemon stopped", 1, 5)
+
+
+def test_many_causes_stay_a_few_lines_that_add_up_and_keep_every_fault():
+    holds = [
+        (10 * number + 5 * (kind == Kind.RESUME), kind, {"name": f"hold {number}"})
+        for number in range(30)
+        for kind in (Kind.HOLD, Kind.RESUME)
+    ]
+    lines = shift_lines(shift_of(*holds, (300, Kind.FAULT, {"error": E_STOP}), (301, Kind.RESET, {})))
+    assert len(lines) == 11 and "Time lost: 2 min 31 s" in lines[0]
+    assert "1.0 s  Fault 501" in lines[-2] and "1 min 50 s  22 other causes (22 times)" in lines[-1]
 
 
 def test_time_in_a_missing_log_is_unknown_and_not_lost():

@@ -169,10 +169,12 @@ def test_a_log_cut_anywhere_is_read_up_to_the_cut(log, tmp_path):
     for size in np.linspace(chunks[1].chunk_start_offset, chunks[-1].chunk_start_offset + 100, 9):
         (cut := tmp_path / "cut.mcap").write_bytes(content[: int(size)] + bytes(int(size) % 2 * 4096))
         result = replay(cut)
-        assert result.identical and not result.closed and not result.complete
-        assert f"ends in the middle of job {result.jobs[-1].id}, after tick" in result.summary()
-        counts.append(result.setpoints)
-    assert counts == sorted(counts) and counts[-1] > counts[0] > 0
+        assert result.identical and not result.closed
+        if result.jobs[-1].outcome is None:  # or the cut fell between two jobs
+            assert f"ends in the middle of job {result.jobs[-1].id}, after tick" in result.summary()
+            assert not result.complete
+            counts.append(result.setpoints)
+    assert len(counts) > 6 and counts == sorted(counts) and counts[-1] > counts[0] > 0
 
 
 def test_damage_anywhere_gives_a_refusal_or_what_was_logged(log, tmp_path):

@@ -123,6 +123,20 @@ def test_a_hold_stays_among_a_jobs_events_however_many_follow_and_others_stand_a
     )
 
 
+def test_every_wait_is_shaded_where_it_was_however_many_events_follow(folder, tmp_path):
+    def with_waits(records):
+        place = next(place for place, each in enumerate(records) if getattr(each, "id", None) == "short")
+        began = records[place + 1].time
+        ends = [EventRecord(began + 0.001 * n, "waiting", "W", job="short", on=n % 2 == 0) for n in range(9, 110)]
+        return [*records[: place + 1], *ends, *records[place + 1 :]]
+
+    text = report(rewrite(folder / "1.mcap", tmp_path / "a.mcap", with_waits), tmp_path / "a.html", "short")
+    joints = text.partition("<b>Joints, deg</b>")[2].partition("</figure>")[0]
+    scale = float(re.search(r'data-x="\S+ (.*?)"', text)[1]) / charts.WIDTH
+    shaded = np.array(re.findall(r'<rect x="(\d+)" width="(\d+)"', joints), float) * scale
+    assert shaded == pytest.approx(np.array([[0.001 * n, 0.001] for n in range(10, 110, 2)]), abs=1e-4)
+
+
 def test_each_robot_is_named_and_good_jobs_crowd_out_no_refusal(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(collector, "LISTED_ORDINARY_JOBS", 1)
     text = report(folder, tmp_path / "a.html")
@@ -175,8 +189,9 @@ def test_in_chromium_it_zooms_keeps_text_as_text_and_prints_whole_on_a4(folder, 
 
         page.emulate_media(media="print")
         assert page.evaluate(CLIPPED) == []
+        assert page.evaluate("document.querySelector('#shift').getBoundingClientRect().bottom + scrollY") < 400
         assert page.locator("article:visible").count() == 5 and page.locator(".view .measured:visible").count() >= 12
         height = page.evaluate("document.documentElement.scrollHeight")
         sheets = re.findall(rb"/MediaBox \[0 0 ([\d.]+) ([\d.]+)\]", page.pdf(prefer_css_page_size=True))
     assert np.array(sheets, float) == pytest.approx(np.tile([595, 842], (len(sheets), 1)), abs=1)  # A4, in points
-    assert height / 1024 <= len(sheets) <= height / 1024 + 6 and not trouble  # 1024 px fit on a sheet
+    assert height / 1024 <= len(sheets) <= height / 1024 + 3 and not trouble  # 1024 px fit on a sheet

@@ -74,7 +74,7 @@ def test_a_changed_planner_leaves_the_log_sound_in_every_output(log, monkeypatch
     assert code == 1 and "not identical" in out and "The log is sound." in out and "plan for 0 of 1 jobs" in out
     assert f"job slowed: sound; planned differently today: {change}" in out
     report = (tmp_path / "a.html").read_text()
-    assert '"badge good">sound<' in report and change in report
+    assert '"badge good">log sound<' in report and change in report
     code, out, _ = motiond("replay", log, "--json", "--require", "sound")
     answers = json.loads(out)
     for answer in (answers, answers["jobs"][0]):

@@ -53,6 +53,7 @@ def test_a_plc_leads_the_robot_through_a_wait_and_a_door_and_the_run_replays(dae
     events = [(event.kind, event.name) for event in records if event.on and event.job == job]
     expected = [("waiting", "ready"), ("input", "ready"), ("input", "door_open"), ("output", "inside")]
     assert [event for event in events if event in expected] == expected
+    assert "Waiting for ready to be on" in [event.message for event in records]
     assert daemon.metric("motiond_late_compilations_total") == 0
 
 

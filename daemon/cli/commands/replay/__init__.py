@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from motiond.daemon.cli.options import add_period, chosen_period
 from motiond.daemon.system.quick_start import quick_start
 from motiond.models.errors import ErrorCode, MotionError
 
@@ -10,6 +11,7 @@ from motiond.models.errors import ErrorCode, MotionError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("logs", type=Path, nargs="+", metavar="RUN.mcap", help="run logs, or folders of them")
     parser.add_argument("--job", action="append", metavar="ID", help="only this job; may be repeated")
+    add_period(parser)
     parser.add_argument("--json", action="store_true", help="print the result as JSON, with each job's tracking error")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="write commanded and measured joints, tick by tick")
     parser.add_argument("--report", type=Path, metavar="FILE.html", help="write a self-contained report")
@@ -35,6 +37,7 @@ def run(args: argparse.Namespace) -> int:
 
     logs = Logs(args.logs, ids=args.job)
     check_outputs(logs.files, args.csv, args.report)
+    logs.keep_to(*chosen_period(args))
     with compile_progress():
         if not (args.config or args.prefer):
             result = run_replay(logs, args.json, args.csv, args.report)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from motiond.daemon.cli.options import add_logs, chosen_logs, instant
+from motiond.daemon.cli.options import add_logs, add_period, chosen_logs, chosen_period
 from motiond.daemon.system.quick_start import quick_start
 
 
@@ -22,8 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     only.add_argument("--error", metavar="CODE", help="an error's number or name")
     only.add_argument("--source", metavar="TEXT", help="modbus, http or part of an address")
     only.add_argument("--group", help="the repeats of one job")
-    only.add_argument("--since", type=instant, metavar="TIME", help="received at or after; UTC unless stated")
-    only.add_argument("--until", type=instant, metavar="TIME", help="received before")
+    add_period(only)
     only.add_argument("--last", type=_count, metavar="N", help="only the last N that match")
     parser.add_argument("--repeats", action="store_true", help="show mean and spread of repeated jobs, day by day")
     parser.add_argument("--json", action="store_true", help="print jobs, events and repeats as JSON")
@@ -40,5 +39,6 @@ def run(args: argparse.Namespace) -> int:
     only = Filter(args.id, args.source, args.since, args.until, args.outcome, args.error, args.group, args.last)
     logs = Logs(chosen_logs(args), only.admits)
     check_outputs([*logs.files, args.config], args.csv)
+    logs.keep_to(*chosen_period(args))
     with compile_progress():
         return list_jobs(logs, only, args.repeats, args.json, args.csv)

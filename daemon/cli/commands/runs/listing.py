@@ -46,13 +46,11 @@ class Filter(NamedTuple):
     last: int | None
 
     def admits(self, job: LoggedJob) -> bool:
-        """By what is known when the job begins, which spares the others their analysis."""
+        """By what is known when the job begins, which spares the others their analysis. `Logs` keeps the period."""
         record = job.record
         return (
             (self.id is None or record.id == self.id or fnmatchcase(record.id, self.id))
             and (self.source is None or self.source.lower() in record.source)
-            and (self.since is None or job.received >= self.since)
-            and (self.until is None or job.received < self.until)
             and (self.group is None or group_of(job) == self.group)
         )
 
