@@ -21,6 +21,7 @@ from motiond.daemon.replay.reading.ticks import Ticks
 from motiond.daemon.replay.result import JobReplay, Replay
 from motiond.daemon.status.demand import added
 from motiond.daemon.status.events import Event
+from motiond.models.errors import ErrorCode, MotionError
 
 MAX_NOTES = 20
 KEPT_EVENTS = 500
@@ -86,6 +87,9 @@ def replay(source: Path | Sequence[Path] | Logs, observers: Sequence[Observer] |
     if not logs.ids:
         result.shift = shift.result(datetime.now(UTC) if logs.in_use else None)
         result.events, result.event_count = notable.after(), notable.count
+        if any(logs.period) and not (result.shift or result.job_count):
+            advice = "times are UTC unless they state a zone, and `motiond events` shows what the logs cover"
+            raise MotionError(ErrorCode.INVALID_REQUEST, f"the logs hold nothing of that time; {advice}")
     _name_cells(result, cells if logs.ids else logs.cells)
     return _conclude(result, logs)
 

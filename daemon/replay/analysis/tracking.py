@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from motiond.daemon.replay.analysis.curves import MAX_LAG, Polyline, arc_lengths, best_shift, norms
 from motiond.daemon.replay.reading.jobs import LoggedJob
 from motiond.daemon.replay.reading.ticks import Ticks
+from motiond.daemon.status.outcomes import Outcome
 from motiond.drivers.interface import Capabilities
 from motiond.models.arrays import Floats
 from motiond.models.geometry.polyline import nearest
@@ -60,7 +61,7 @@ class TrackingAnalysis:
     """Takes a job's ticks batch by batch. Each batch is fitted with a lag of its own."""
 
     def __init__(self, job: LoggedJob) -> None:
-        self._robot, self._capabilities = job.robot, job.header.capabilities
+        self._job, self._robot, self._capabilities = job, job.robot, job.header.capabilities
         self._setpoints = job.lead_in  # earlier ones, which the next samples may still trail
         self._began = False
         self._peaks, self._squares = np.zeros((2, 3, self._robot.dof + 1))
@@ -127,8 +128,8 @@ class TrackingAnalysis:
     def _measure(self, setpoints: Ticks, measured: Ticks) -> Floats:
         times, act, cmd = measured.act_time, measured.act, setpoints.cmd
         curve, lengths, lag = Polyline(setpoints.time, cmd), arc_lengths(cmd), self._capabilities.lag
-        if lengths[-1] > LEAST_TRAVEL:
-            lag, weight = best_shift(curve, times, act, lag)
+        if lengths[-1] > LEAST_TRAVEL and (following := self._following(measured)):
+            lag, weight = best_shift(curve, times[:following], act[:following], lag)
             self._weight += weight
             self._weighted_lag += weight * lag
         latest = np.maximum(setpoints.time.searchsorted(measured.time, "right") - 1, 0)
@@ -147,6 +148,15 @@ class TrackingAnalysis:
         self._samples += len(times)
         self._time_marks(setpoints, lengths, times, np.maximum.accumulate(along))
         return errors
+
+    def _following(self, measured: Ticks) -> int:
+        """How many of the samples tell the lag. The robot may have stopped following well before a fault was found."""
+        if not (self._job.outcome and self._job.outcome.outcome is Outcome.FAULTED):
+            return len(measured.time)
+        stopped_at = measured.time[measured.rate > 0].max(initial=-np.inf)
+        travel = arc_lengths(measured.act)
+        still_from = travel.searchsorted(travel[-1] - LEAST_TRAVEL)
+        return int(min(measured.time.searchsorted(stopped_at - self._capabilities.max_lag), still_from))
 
     def _time_marks(self, setpoints: Ticks, lengths: Floats, times: Floats, along: Floats) -> None:
         lead_in = lengths[setpoints.time.searchsorted(self._first_time)]  # of the job before, after a splice

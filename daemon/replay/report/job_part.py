@@ -65,6 +65,7 @@ def _answers(result: JobReplay) -> Iterator[str]:
     if result.in_order:
         yield tag("p", f"Replay: {'; '.join(lines)}.", class_="note")
     else:
+        lines[0] = f"its log is {lines[0]}"
         yield notice([text[0].upper() + text[1:] for text in lines], "bad" if result.flaw else "")
 
 

@@ -229,3 +229,5 @@ def test_replay_and_the_report_keep_to_a_period(shift, tmp_path):
     assert "2 faults" in opening and "HTTP hold" not in opening and "cut short" not in opening
     swapped = motiond("replay", shift.state, "--since", until_then, "--until", since)
     assert swapped.returncode and "swap them" in swapped.stderr
+    empty = motiond("replay", shift.state, "--since", "2999-01-01")
+    assert empty.returncode and "nothing of that time" in empty.stderr

@@ -53,6 +53,15 @@ def test_a_jam_does_not_pass_for_lag(tmp_path):
     assert tracking.without_lag.peak[0] > 2 and tracking.duration_error is None
 
 
+@pytest.mark.parametrize(("jammed_from", "keys"), [(45, {"prefer": "time"}), (100, {"duration": 15})])
+def test_a_jam_early_in_a_fast_or_a_slow_move_does_not_pass_for_lag(tmp_path, jammed_from, keys):
+    with Recorder(tmp_path / "a.mcap") as cell:
+        cell.run(SWING, each_tick=lambda tick: cell.plant.jammed.fill(tick > jammed_from), **keys)
+    tracking = analysed(tmp_path / "a.mcap")
+    assert tracking.lag == pytest.approx(0.03, rel=0.05)
+    assert tracking.without_lag.peak[0] == pytest.approx(tracking.total.peak[0], rel=0.01)
+
+
 def test_30_ms_at_50_degrees_a_second_is_one_and_a_half_degrees_or_none_with_the_lag_stated(tmp_path):
     with Recorder(tmp_path / "a.mcap", limits=AT_50) as cell:
         cell.run(SWING, prefer="time")
