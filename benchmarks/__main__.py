@@ -74,7 +74,7 @@ SECTIONS = {
     "shapes": Section("shapes", 1.5),
     "replay": Section("replay", 1.5),
     "replay-outputs": Section("replay --outputs", 1),
-    "log-size": Section("log_size", 1),
+    "log-size": Section("log_size", 0.7),
     "page": Section("page", 1.5),
     "nx100-job": Section("yaskawa job", 5, busy=False),
     "nx100-ring": Section("yaskawa ring", 6, busy=False),
