@@ -1,4 +1,4 @@
-"""Run the benchmarks and print the tables of docs/performance.md: `python -m benchmarks [SECTION ...] [--write]`."""
+"""Run the benchmarks and print the tables of performance.md: `python -m benchmarks [SECTION ...] [--write]`."""
 
 import argparse
 import fcntl
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from benchmarks.results import print_table
 
 ROOT = Path(__file__).parents[1]
-PAGE = ROOT / "docs/performance.md"
+PAGE = ROOT / "docs/methods/performance.md"
 
 
 class Section(NamedTuple):
@@ -135,7 +135,7 @@ def main():
     parser.add_argument(
         "sections", nargs="*", metavar="SECTION", help="default: all. Options go in its quotes: 'soak --minutes 5'"
     )
-    parser.add_argument("--write", action="store_true", help="put the tables into docs/performance.md")
+    parser.add_argument("--write", action="store_true", help="put the tables into docs/methods/performance.md")
     parser.add_argument("--list", action="store_true", help="name the sections, and run nothing")
     args = parser.parse_args()
     if args.list:

@@ -1,6 +1,6 @@
 """The experiments of the IMGJO paper and of the genetic spline paper, published figure beside ours.
 
-docs/performance.md lists the inputs that the papers omit and that we chose.
+docs/methods/performance.md lists the inputs that the papers omit and that we chose.
 """
 
 import argparse

@@ -1,4 +1,6 @@
-"""The IK method "bee-colony": the multi-strategy greedy bee colony of Ren and Jia. docs/ik.md says what is ours.
+"""The IK method "bee-colony": the multi-strategy greedy bee colony of Ren and Jia.
+
+docs/methods/ik-methods.md says what is ours.
 
 Each iteration ranks the bees by their cost f, and the fittest lead. Every bee follows a leader, builds three candidates
 and keeps the best of them and itself. A bee that has failed too often becomes a scout, and starts afresh.

@@ -1,5 +1,5 @@
 """The differential evolution of RL-DE: a start on the good point set, then mutation, crossover, selection and
-supervision in each generation. `i` counts individuals, as in the paper; docs/rl-de.md says what is ours.
+supervision in each generation. `i` counts individuals, as in the paper; docs/methods/rl-de.md says what is ours.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The IK method "rl-de": when the evolution, the policy and the refinement each run. docs/rl-de.md has the table."""
+"""The IK method "rl-de": when the evolution, the policy and the refinement run. See docs/methods/rl-de.md."""
 
 import functools
 import math

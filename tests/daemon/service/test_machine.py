@@ -173,7 +173,8 @@ class Bench:
 
 
 def test_the_manual_shows_the_table():
-    assert f"<!-- state diagram -->\n{mermaid_diagram()}\n<!-- end" in (ROOT / "docs/architecture.md").read_text()
+    page = (ROOT / "docs/methods/architecture.md").read_text()
+    assert f"<!-- state diagram -->\n{mermaid_diagram()}\n<!-- end" in page
 
 
 def test_every_state_can_stop_only_a_start_moves_and_only_a_reset_leaves_a_fault():
