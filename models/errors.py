@@ -53,6 +53,8 @@ class ErrorCode(IntEnum):
     OFF_PATH = 213, "Jog the robot back to where it stopped, or take it out by jogs or another job."
     NO_SAFE_MOVE = 214, "Resume, or jog the robot out. Mark an earlier move of the job as safe."
     OVERLOAD = 215, "Lighten the load, or keep it nearer to the base. Check the masses and the torque limits."
+    IN_HANDOVER = 216, "Resume. Or open the gripper, say that it is empty, and back out then."
+    WAIT_NOT_MET = 217, "Bring about the input that the message names and resume, or start another job."
 
     NOT_READY = 300, "Wait for state idle."
     NOT_ENABLED = 301, "Set the enable bit in register 1."

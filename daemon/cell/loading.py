@@ -17,7 +17,7 @@ from motiond.drivers.registry import driver_settings
 from motiond.models.arrays import Floats
 from motiond.models.dh_table import describe_dh
 from motiond.models.errors import ErrorCode, MotionError, prefixed
-from motiond.models.robot.loading import BUILT_IN, load_robot, model_path
+from motiond.models.robot.loading import BUILT_IN, model_path
 from motiond.models.robot.model import Robot
 from motiond.models.robot.places import link_bodies
 from motiond.models.robot.urdf import UrdfFile
@@ -39,6 +39,7 @@ class Cell:
     policy: bytes | None = None  # a user's own ONNX file
     path: Path | None = None  # of the cell file; a run log's cell has none, and its jobs need no programs
     unchecked: tuple[str, ...] = ()  # a sentence for each part of the robot that has no collision check
+    controllers_base: str | None = None  # the maker's frame for poses, if the default base is not the same
     _tools: dict[str | None, Tool] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
@@ -83,7 +84,7 @@ def load_cell(path: Path, validate: bool = True) -> Cell:
 
 
 def cell_from(file: CellFile, path: Path, validate: bool = True) -> Cell:
-    model = _load_robot(file, path)
+    model, controllers_base = _load_robot(file, path)
     robot = _with_limits(model, file.limits, str(path))
     driver = driver_settings(file.driver, str(path), robot)
     if driver.kind != "sim" and None in (file.limits.acceleration, file.limits.jerk):
@@ -102,7 +103,7 @@ def cell_from(file: CellFile, path: Path, validate: bool = True) -> Cell:
     if validate and driver.kind != "sim":
         require_self_collision_check(robot, file, path)
     policy = read_policy(path.parent / file.planning.policy) if file.planning.policy else None
-    cell = Cell(file, robot, driver, policy, path, unchecked)
+    cell = Cell(file, robot, driver, policy, path, unchecked, controllers_base)
     check_cell(cell)
     return cell
 
@@ -129,9 +130,11 @@ def simulated_cell(
 ) -> Cell:
     """The cell of an offline command that was given only a robot. Without `shapes`, no mesh is looked for."""
     file = CellFile(RobotTable(model, base, tip), {"kind": "sim"})
-    robot = load_robot(model, base, tip, arguments=arguments)
+    urdf = UrdfFile(model_path(model), arguments)
+    robot = Robot(urdf.describe(base, tip))
+    controllers_base = None if base else _controllers_base(urdf, robot)
     robot, unchecked = with_shapes(robot, file, simulated=True) if shapes else (robot, ())
-    return Cell(file, robot, driver_settings(file.driver, model), unchecked=unchecked)
+    return Cell(file, robot, driver_settings(file.driver, model), None, None, unchecked, controllers_base)
 
 
 def per_joint(robot: Robot, values: float | list[float], name: str) -> Floats:
@@ -156,8 +159,9 @@ def _check_frames_and_points(cell: Cell) -> None:
                 raise MotionError(ErrorCode.INVALID_CELL, problem)
 
 
-def _load_robot(file: CellFile, path: Path) -> Robot:
-    table = file.robot
+def _load_robot(file: CellFile, path: Path) -> tuple[Robot, str | None]:
+    """With the cell's `controllers_base`."""
+    table, urdf = file.robot, None
     if table.dh:
         description = describe_dh(table.dh, path.stem)
     else:
@@ -170,7 +174,15 @@ def _load_robot(file: CellFile, path: Path) -> Robot:
         raise MotionError(
             ErrorCode.INVALID_CELL, f"{path}: [base] describes tracks, but {description.name} has no mobile base"
         )
-    return Robot(replace(description, tracks=file.base or description.tracks))
+    robot = Robot(replace(description, tracks=file.base or description.tracks))
+    return robot, _controllers_base(urdf, robot) if urdf and not table.base else None
+
+
+def _controllers_base(urdf: UrdfFile, robot: Robot) -> str | None:
+    base, tip = urdf.makers_ends(tip=robot.description.tip)
+    if base == robot.description.base:
+        return None
+    return None if np.allclose(Robot(urdf.describe(base, tip)).chain.frames[0], robot.chain.frames[0]) else base
 
 
 def _with_limits(robot: Robot, table: LimitsTable, source: str) -> Robot:

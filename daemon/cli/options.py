@@ -101,9 +101,9 @@ def chosen_cell(args: argparse.Namespace, *, shapes: bool = True) -> Cell:
 
 
 def print_warnings(cell: Cell) -> None:
-    from motiond.daemon.cell.unit_warnings import unit_warnings
+    from motiond.daemon.cell.doubts import doubts
 
-    for warning in (*unit_warnings(cell), *cell.unchecked):
+    for warning in (*doubts(cell), *cell.unchecked):
         print(f"motiond: warning: {as_text(warning)}", file=sys.stderr)
 
 

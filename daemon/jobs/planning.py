@@ -316,7 +316,7 @@ class JobPlanner:
         cell, carried = self._cell, lowered.moves[0].carried
 
         def prepare(trajectory: Trajectory) -> tuple[PreparedMotion, RampLimits]:
-            prepared = prepare_motion(job, cell, trajectory, tracking, lowered.caution.thinning_share, carried)
+            prepared = prepare_motion(job, cell, lowered, trajectory, tracking)
             return prepared, self._sequencer.ramp_limits(
                 prepared.trajectory, tracking, loads_as_prepared(loads, planned, prepared)
             )

@@ -11,9 +11,9 @@ from motiond.drivers.interface import PreparedMotion
 from motiond.drivers.registry import backend
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot.dynamics.loaded import Demand, Loads
-from motiond.models.shapes import Carried
 from motiond.models.trajectory import TICK, Trajectory
 from motiond.planners.cartesian.feed_rate import KEPT_SPEED_SHARE
+from motiond.planners.sequence.sequencer import LoweredJob
 from motiond.planners.sequence.slowing.interface import PredictedTracking
 from motiond.planners.verifier.collision import CollisionChecker
 from motiond.planners.verifier.collision.holds import Hold, verify_holds, verify_holds_along
@@ -22,19 +22,20 @@ from motiond.planners.verifier.torques import verify_torques
 
 
 def prepare_motion(
-    job: Job, cell: Cell, trajectory: Trajectory, tracking: PredictedTracking, thinning_share: float, carried: Carried
+    job: Job, cell: Cell, lowered: LoweredJob, trajectory: Trajectory, tracking: PredictedTracking
 ) -> PreparedMotion:
     """What the driver makes of the plan, with what the streamer needs to keep the real robot on it."""
     tools = [cell.file.tools[name].pose[:3] for name in sorted({move.tool for move in job.moves if move.tool})]
-    settings = cell.driver.for_tools(tools).with_thinning_error(thinning_share)
+    settings = cell.driver.for_tools(tools).with_thinning_error(lowered.caution.thinning_share)
     prepared = backend(settings, cell.robot).prepare(trajectory)
     if job.duration and (duration := prepared.trajectory.duration) > job.duration + TICK:
         problem = f"the controller needs {duration:.2f} s to keep the path, not {job.duration:g} s"
         raise MotionError(ErrorCode.DURATION_TOO_SHORT, problem, value=job.duration, bound=duration)
-    if prepared.start_tolerance is not None and tracking.zone_margin:
+    if prepared.start_tolerance is not None:
         # The robot may be taken to the start from that far off only if nothing is in the way.
         start, strays = prepared.trajectory.start, prepared.start_tolerance
-        checkers = [checker := tracking.zone_margin.checker, *map(checker.part_alone, carried)]
+        checker = tracking.zone_margin.checker if tracking.zone_margin else lowered.checker
+        checkers = [checker, *map(checker.part_alone, lowered.moves[0].carried)]
         if not all(each.is_clear_along(np.array([start, start]), np.array([strays, strays])) for each in checkers):
             prepared = replace(prepared, start_tolerance=None)
     if tracking.tool_deviation or tracking.correction:

@@ -84,7 +84,7 @@ class CellChanges:
         counts = f"{library.catalog.point_count} points, {len(library.catalog.programs)} programs"
         self._recorder.event("reload", counts if reloaded.plans_alike else f"{counts}; tools or zones have changed")
         for warning in reloaded.warnings:
-            log.warning("doubtful units", detail=warning)
+            log.warning("doubtful setting", detail=warning)
 
     def _require_room_for(self, cell: Cell) -> None:
         if self._machine.queue:

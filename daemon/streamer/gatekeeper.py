@@ -50,8 +50,12 @@ class Gatekeeper:
         self.awaited = self.announced = self.waiting_move = 0
 
     def refusal(self, now: float, inputs: InputLevels) -> MotionError | None:
-        """A jog that waited would move the robot long after its button was let go."""
+        """A jog that waited would move the robot long after its button was let go. A resume might wait for good."""
         for gate in self._ahead:
+            if gate.required and (lacking := inputs.lacking(now, gate.inputs, gate.levels)):
+                problem = f"{self._states(lacking, now, inputs)}, and a resume repeats no output that would change that"
+                advice = "first set the output with a job that has no target, or start another job from here"
+                return MotionError(ErrorCode.WAIT_NOT_MET, f"move {gate.move} would wait: {problem}; {advice}")
             if gate.timeout == 0 and (lacking := inputs.lacking(now, gate.inputs, gate.levels)):
                 problem = f"the jog would go into zone {gate.zone!r}, and {self._states(lacking, now, inputs)}"
                 return MotionError(ErrorCode.COLLISION, f"move {gate.move}: {problem}; jog away from it")

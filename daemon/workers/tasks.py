@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from motiond.daemon.cell.calibration import Calibrate, Calibration, with_calibration
 from motiond.daemon.cell.cell_file import parse_cell_file, read_cell_text
+from motiond.daemon.cell.doubts import doubts
 from motiond.daemon.cell.loading import Cell
 from motiond.daemon.cell.reloading import plan_alike, reloaded_cell, with_file
 from motiond.daemon.cell.teaching import Position, Teach, with_point
-from motiond.daemon.cell.unit_warnings import unit_warnings
 from motiond.daemon.graphics.cell_drawing import draw_cell
 from motiond.daemon.jobs.catalog import Catalog
 from motiond.daemon.jobs.held_jog import HeldJog, farthest
@@ -194,7 +194,7 @@ class Tasks:
         self._latest = self._made(number, cell, library := load_library(cell))
         if not (alike := plan_alike(old, cell)):
             warm_up(cell, self._latest.planner)  # no job is to wait for a kernel that only a new zone or tool needs
-        warnings = sorted(set(unit_warnings(cell)) - set(unit_warnings(old)))[:MAX_NOTES]
+        warnings = sorted(set(doubts(cell)) - set(doubts(old)))[:MAX_NOTES]
         file = None if cell.file == old.file and alike else _pickled(cell.file)
         return Reloaded(PickledLibrary(number, _pickled(library)), Catalog.of(library), file, alike, warnings)
 

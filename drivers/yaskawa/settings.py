@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from motiond.models.robot.model import Robot
 
 ARRIVED_PULSES = 31  # MotoROS counts 30 as arrived, and a target lies between two pulses
+MAX_SAG = 0.5  # degrees or mm; four times what a real arm has been seen to sag
 _MAIN_AXIS, _WRIST_AXIS = 0.04, 0.1  # degrees that hold those pulses, from 775 and from 310 pulses a degree up
 
 Finite = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]

@@ -9,7 +9,7 @@ from motiond.models.arguments import check_type
 from motiond.models.arrays import Floats, as_floats
 from motiond.models.robot.model import Robot
 from motiond.planners.ik.configuration import configuration_masks
-from motiond.planners.ik.result import IkResult
+from motiond.planners.ik.result import IkResult, rejected
 from motiond.planners.ik.solver import IkSolver
 from motiond.planners.verifier.collision import CollisionChecker
 
@@ -22,10 +22,18 @@ def solve_clear(solver: IkSolver, pose: ArrayLike, q_now: ArrayLike | None, chec
     """Solve as `solver.solve` does, and if that solution collides, look for one that does not.
 
     Of the clear solutions, it takes the nearest to `q_now` that a straight joint move reaches, or else the nearest.
-    If none is clear, it returns the first solution, which still collides. So check the result with the checker.
+    If none is clear, `success` is false. `q` is then the first solution, and `checker.contact(q)` says what it hits.
     """
     check_type("solver", solver, IkSolver, "an IkSolver")
     check_type("checker", checker, CollisionChecker, "a CollisionChecker")
+    found = solve_preferring_clear(solver, pose, q_now, checker)
+    return rejected(found) if found.success and not checker.on(solver.robot).is_clear(found.q) else found
+
+
+def solve_preferring_clear(
+    solver: IkSolver, pose: ArrayLike, q_now: ArrayLike | None, checker: CollisionChecker
+) -> IkResult:
+    """If no solution is clear, the first counts as a success, for a caller that goes on to verify the motion."""
     first, robot = solver.solve(pose, q_now), solver.robot
     checker = checker.on(robot)
     if not first.success or checker.is_clear(first.q):

@@ -139,3 +139,11 @@ class IkResult:
     def __repr__(self) -> str:
         fields = ("success", "q", "position_error", "orientation_error", "evaluations", "generations", "policy_calls")
         return f"IkResult({', '.join(f'{name}={getattr(self, name)!r}' for name in fields)})"
+
+
+def rejected(result: IkResult) -> IkResult:
+    """The same joints as a failure, for a solution that a later check has turned down."""
+    rows = result._rows.copy()
+    fields = fields_of(rows)
+    fields["success"], fields["reaching"] = False, 0
+    return IkResult(rows)

@@ -11,7 +11,7 @@ from motiond.models.robot.freedom import freedom_of, nearest_turns
 from motiond.models.robot.model import Robot
 from motiond.models.units import joint_scale, joint_unit
 from motiond.models.wrong_units import range_like_radians
-from motiond.planners.ik.collision_free import solve_clear
+from motiond.planners.ik.collision_free import solve_preferring_clear
 from motiond.planners.ik.configuration import configuration_masks
 from motiond.planners.ik.missing_axes import why_missed
 from motiond.planners.ik.result import IkResult
@@ -132,7 +132,7 @@ class Targets:
     ) -> IkResult:
         """Solve from `start`, for joints at which nothing collides if there are any."""
         solver = self._solvers.solver(target, move.tool, self._seed, variant, (*locked, *move.locked))
-        found = solve_clear(solver, target.pose, start, self._checker_for(move))
+        found = solve_preferring_clear(solver, target.pose, start, self._checker_for(move))
         self.efforts.append(
             IkEffort(
                 solver.method,

@@ -7,7 +7,7 @@ import numpy as np
 from tests.conformance.geometry import along_polyline
 from tests.conformance.judge import Violation, judge, passed_targets
 from tests.conformance.scripts import GLUE, Leg
-from tests.conformance.signal_rules import explains_fault
+from tests.conformance.signal_rules import REACTION, explains_fault, not_on
 
 MAX_ORDERS = 4  # for one job
 STRAY = 0.02  # m off its path, by default, from which a robot is taken back there
@@ -42,7 +42,7 @@ class StoppedJob:
         self.next, self._switched = 1 + passed_targets(self.legs[1:], seen, standard), set()
         glue = [move["outputs"]["glue"] for move in self.moves if "glue" in move.get("outputs", ())]
         self._glue_at_end = glue[-1] if glue else bool(seen.word_before >> GLUE & 1)
-        self._travel = 0.0
+        self._travel, self._has_backed_out = 0.0, False
         self._note(seen)
         self.on_path &= not (cut and self.legs[-1].blend)  # it may be in the blend into the next job
 
@@ -68,6 +68,7 @@ class StoppedJob:
             number = int(seen.notes[0].rpartition(" ")[2]) + self._span.start
             safe = next(index for index, leg in enumerate(self.legs) if leg.number == number)
             found += self._choice_of(safe, promised)
+            self._has_backed_out = True
             legs = self._backwards(here, safe, exactly=not any("in the blend" in note for note in seen.notes))
             self.next = min(self.next, len(self.legs) - 1) if safe < len(self.legs) - 1 else self.next
             self.next = max(self.next - passed_targets(legs[1:], seen, standard), min(self.next, safe + 1))
@@ -103,10 +104,23 @@ class StoppedJob:
         ):
             yield Violation("recovery wrong", f"it backs out to leg {safe}, and the status said {promised}")
 
+    def _holds_in_handover(self, seen):
+        """Whether it holds the part, at a target where the job takes it or lets go."""
+        place = self._tip.fk(seen.joints[0])[:3, 3]
+        stops = [leg.pose[:3, 3] for leg in self.legs if leg.carries is not None]
+        return seen.carried_before and any(np.linalg.norm(stop - place) < STRAY for stop in stops)
+
     def _refusal(self, way, seen):
         name = seen.error["name"]
         if name == "NO_SAFE_MOVE":
             is_due = way == "back" and not any(map(self._is_surely_passed, self._safe_legs()))
+        elif name == "IN_HANDOVER":
+            is_due = way == "back" and self._holds_in_handover(seen)
+        elif name == "WAIT_NOT_MET":
+            awaited = {leg.waits_for for leg in self.legs[self.next - 1 :] if leg.waits_for}
+            spans = [span for name in awaited for span in not_on(seen.reports[name], name, np.inf)]
+            was_off = any(begin <= seen.ended + REACTION and seen.posted - REACTION <= end for begin, end in spans)
+            is_due = way == "resume" and self._has_backed_out and bool(self._switched) and was_off
         else:
             is_due = not self.on_path and name in ("OFF_PATH", "COLLISION")
         is_due |= explains_fault(seen)  # the door shut on the robot before the order came

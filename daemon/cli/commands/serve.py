@@ -29,8 +29,8 @@ def run(args: argparse.Namespace) -> int:
             import structlog
 
             import motiond.daemon.replay.report.of_job  # noqa: F401  # before the fork, so that a report starts at once
+            from motiond.daemon.cell.doubts import doubts
             from motiond.daemon.cell.loading import load_cell
-            from motiond.daemon.cell.unit_warnings import unit_warnings
             from motiond.daemon.graphics.motion_drawing import draw_posture
             from motiond.daemon.jobs.library import load_library
             from motiond.daemon.status.demand import dynamics_line
@@ -47,8 +47,8 @@ def run(args: argparse.Namespace) -> int:
         with closing(ForkServer(partial(Tasks, cell, library))) as fork_server:
             dynamics = cell.robot.dynamics
             structlog.get_logger().info("dynamics", source=dynamics.source, detail=dynamics_line(dynamics))
-            for warning in unit_warnings(cell):
-                structlog.get_logger().warning("doubtful units", detail=warning)
+            for warning in doubts(cell):
+                structlog.get_logger().warning("doubtful setting", detail=warning)
             for warning in cell.unchecked:
                 structlog.get_logger().warning("not checked for collisions", detail=warning)
             with quick_start(), without_root_certificates():  # while the fork server loads the other kernels

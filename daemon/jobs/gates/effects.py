@@ -35,6 +35,8 @@ def gate_notes(moves: Sequence[Move], gates: Sequence[Gate], cell: Cell) -> list
         if gate.kind == "zone":
             name = cell.file.zones[gate.zone].unless
             notes.append(f"move {gate.move} is in zone {gate.zone!r}, so it runs only while {name!r} is on")
+        elif gate.required:
+            notes.append(f"move {gate.move} waits after outputs that are not repeated, so its wait must hold already")
     if any(gate.kind != "watch" for gate in gates) and cell.driver.capabilities().stops_at_gates:
         notes.append("the controller stops before each wait and each zone that an input lifts, whatever the inputs are")
     return list(dict.fromkeys(notes))

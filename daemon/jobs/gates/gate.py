@@ -27,6 +27,7 @@ class Gate(NamedTuple):
     output: int = 0  # of a watch zone, as a bit
     lead: float = 0.0
     announce: float = math.inf  # from this time on, that output is on
+    required: bool = False  # a wait that must hold for the job to start, since no output of the job will prompt it
 
     def spliced(self, at: float) -> "Gate":
         """In the time of a job that takes over at `at`, and answers for its own way from there."""

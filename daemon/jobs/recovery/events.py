@@ -1,5 +1,6 @@
 """What happens along a recovery: its stops, the moves that it is in, and on resuming the job's waits and switches."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -57,6 +58,28 @@ def resuming(original: Plan, stopped: Stopped, file: CellFile, on_path: Course, 
         stops.append(float(on_path.times[0]))
     numbers, ends = list(range(first, len(original.move_ends) + 1)), on_path.own_times(original.move_ends[first - 1 :])
     return Schedule(_in_order(events, stops, numbers, ends), numbers, ends)
+
+
+def unprompted_waits(original: Plan, stopped: Stopped, here: float) -> set[int]:
+    """After a back-out to `here`, the numbers of the moves whose waits nothing in the job will prompt.
+
+    A wait is taken for the answer to the outputs that switch since the wait before. It goes unprompted if they have
+    all switched already, and the robot was backed out past one of them, or past a later switch of the same output.
+    """
+    if stopped.farthest <= here + INSTANT:
+        return set()
+    switches = EventTable.of(original.prepared.trajectory.events).only(*SWITCHES)
+    done, left = switches[: len(switches) - stopped.switches_left], switches[len(switches) - stopped.switches_left :]
+    done, left = done.only("on", "off"), left.only("on", "off")
+    skipped = done.values[done.times > here + INSTANT]
+    numbers, since = set(), -math.inf
+    for gate in (gate for gate in original.gates if gate.kind == "wait"):
+        until = gate.time + INSTANT
+        prompts = done.values[(since < done.times) & (done.times <= until)]
+        if np.isin(prompts, skipped).any() and not (left.times <= until).any():
+            numbers.add(gate.move)
+        since = until
+    return numbers
 
 
 def switches_left(original: Plan, stopped: Stopped) -> list[Event]:

@@ -1,15 +1,17 @@
-"""A recovery may lead a part through the place where it was taken, and the part may touch there again."""
+"""The places where parts change hands. A recovery may lead a part through one again, but pulls none out of one."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from motiond.daemon.jobs.carrying import described
+from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.shapes import NOTHING, Carried, Held, in_order
 from motiond.planners.sequence.legs import MoveTimes
-from motiond.planners.sequence.moves import Arc, Dwell, Line
+from motiond.planners.sequence.moves import AnyMove, Arc, Dwell, Line
 from motiond.planners.sequence.retracing.course import Course
-from motiond.planners.sequence.retracing.source import INSTANT
+from motiond.planners.sequence.retracing.source import INSTANT, Source
 from motiond.planners.verifier.collision.holds import Hold
 
 
@@ -20,6 +22,25 @@ class Revisit(NamedTuple):
     number: int
     sets_off: float
     arrives: float
+
+
+def handovers_at(source: Source, original: Sequence[MoveTimes], time: float) -> list[AnyMove]:
+    """The moves that take or let go of a part where the robot stands at that time, before it or after."""
+    changes = (each for each in original if each.move.changes_load and each.corner is None)
+    return [each.move for each in changes if source.stands_between(each.end, time)]
+
+
+def require_free(handovers: Iterable[AnyMove], carried: Carried) -> None:
+    """Until the job has left the place of a handover, a chuck or a fixture may hold the part as well."""
+    for move in handovers:
+        if held := (move.carried ^ move.carried_after) & carried:
+            action = "lets go of" if held <= move.carried else "takes"
+            raise MotionError(
+                ErrorCode.IN_HANDOVER,
+                f"it stands where it {action} {described(held)}, and backing out would pull at a part that a fixture "
+                "may hold too; resume, or else open the gripper and say so, with `motiond carry --nothing` or with a "
+                'job whose move has "carry": false and no target',
+            )
 
 
 def revisits(original: Sequence[MoveTimes], to_come: Collection[int], *, backwards: bool) -> list[Revisit]:

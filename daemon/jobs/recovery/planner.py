@@ -18,9 +18,17 @@ from motiond.daemon.jobs.job import Job, Move
 from motiond.daemon.jobs.joining import Handover, own_notes, with_lead
 from motiond.daemon.jobs.lowering import jog_speeds, lower
 from motiond.daemon.jobs.planning import JobPlanner, Plan
-from motiond.daemon.jobs.recovery.events import backing_out, resuming, switches_left
+from motiond.daemon.jobs.recovery.events import backing_out, resuming, switches_left, unprompted_waits
 from motiond.daemon.jobs.recovery.off_path import require_in_line, require_near
-from motiond.daemon.jobs.recovery.parts import held_at, parted, putting_down, revisits, seating
+from motiond.daemon.jobs.recovery.parts import (
+    handovers_at,
+    held_at,
+    parted,
+    putting_down,
+    require_free,
+    revisits,
+    seating,
+)
 from motiond.daemon.jobs.recovery.stopped import Stopped, nothing_to_recover
 from motiond.daemon.jobs.turns import turned
 from motiond.models.arrays import Floats
@@ -75,16 +83,22 @@ class _Recovery:
         self._lowered = lower(_carrying_only(self._job, to_come if switches else set()), cell, carried)
         self._base, slowdown = robot_base_of(cell.robot, cell.policy), 1 / self._original.speed_share
         times = [each.at([slowdown * instant for instant in each.instants]) for each in self._original.times]
-        self._revisits = revisits(times, to_come, backwards=not switches)
         self._loaded = [
             each._replace(move=_loaded_as(each.move, move))
             for each, move in zip(times, self._lowered.moves, strict=True)
         ]
-        self._source = source = Source(self._original.prepared.trajectory, putting_down(self._loaded, self._revisits))
+        self._source = source = Source(self._original.prepared.trajectory, self._loaded)
         self._tip = move_at(source, stopped.setpoint).tool.tip
         self._here = self._located(cell)
         self._move = msgspec.structs.replace(stopped, setpoint=self._here).move
-        self._held_here = held_at(times, self._here)
+        self._held_here, self._carried = held_at(times, self._here), carried
+        # A robot that was backed out to a handover had left it before, with the part free.
+        is_first_pass = stopped.farthest < self._here or source.stands_between(self._here, stopped.farthest)
+        self._handovers = handovers_at(source, times, self._here) if is_first_pass else []
+        if not switches:  # a part that somebody has let go here lies in its place, as if the job had done it
+            to_come -= {move.number for move in self._handovers if move.carried - move.carried_after - carried}
+        self._revisits = revisits(times, to_come, backwards=not switches)
+        source.times = putting_down(self._loaded, self._revisits)
 
     def back(self) -> Plan:
         origin = self._stopped.origin
@@ -94,6 +108,8 @@ class _Recovery:
             raise MotionError(ErrorCode.NO_SAFE_MOVE, problem)
         notes = [f"it backs out of job {origin.id}, to move {safe}"]
         number = safe + len(origin.lead)
+        if not self._source.stands_between(self._source.times[number - 1].end, self._here):
+            require_free(self._handovers, self._carried)
         if self._source.times[number - 1].corner is not None:
             with suppress(MotionError):
                 return self._back_to(number, self._target_of(number), notes)
@@ -183,10 +199,12 @@ class _Recovery:
         plan = self._prepared(planned, holds, loads_of(slowed.legs), slowed.tracking, at_rest)
         slowdown, lead = 1 / plan.speed_share, self._stopped.origin.lead
         numbers = [max(number - len(lead), 1) for number in schedule.move_numbers]
+        unprompted = unprompted_waits(self._original, self._stopped, here)
+        gates = [gate._replace(required=gate.kind == "wait" and gate.move in unprompted) for gate in plan.gates]
         return replace(
             plan,
-            notes=notes + own_notes(slowed.notes + gate_notes([], plan.gates, cell), lead),
-            gates=tuple(gate._replace(move=max(gate.move - len(lead), 1)) for gate in plan.gates),
+            notes=notes + own_notes(slowed.notes + gate_notes([], gates, cell), lead),
+            gates=tuple(gate._replace(move=max(gate.move - len(lead), 1)) for gate in gates),
             move_ends=slowdown * schedule.move_ends,
             move_tools=self._original.move_tools[len(lead) :],
             is_recoverable=True,

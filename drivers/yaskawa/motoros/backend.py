@@ -11,16 +11,15 @@ from motiond.drivers.yaskawa.motoros.check import probe, try_init_ros
 from motiond.drivers.yaskawa.motoros.driver import MotoRosDriver
 from motiond.drivers.yaskawa.motoros.protocol import MotionPort
 from motiond.drivers.yaskawa.motoros.settings import Settings
+from motiond.drivers.yaskawa.settings import MAX_SAG
 from motiond.models.errors import MotionError
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import joints_from_user
 
-_MAX_SAG = 0.5  # degrees or mm; four times what a real arm has been seen to sag
-
 
 class Backend(DriverBackend[Settings]):
     def prepare(self, trajectory: Trajectory) -> PreparedMotion:
-        settled, sag = (joints_from_user(self.robot, value) for value in (self.settings.settle_tolerance, _MAX_SAG))
+        settled, sag = (joints_from_user(self.robot, value) for value in (self.settings.settle_tolerance, MAX_SAG))
         return PreparedMotion(trajectory, start_tolerance=settled + sag)
 
     def open(self, directory: Path) -> Driver:

@@ -1,6 +1,7 @@
 """Preparing motion for the NX100, opening its driver, and checking it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from motiond.drivers.backend import DriverBackend
@@ -12,14 +13,19 @@ from motiond.drivers.yaskawa.nx100.driver import Nx100Driver
 from motiond.drivers.yaskawa.nx100.host import stop_once
 from motiond.drivers.yaskawa.nx100.settings import Settings
 from motiond.drivers.yaskawa.nx100.thinning import thin
+from motiond.drivers.yaskawa.settings import MAX_SAG
 from motiond.models.trajectory import Trajectory
+from motiond.models.units import joints_from_user
 
 
 class Backend(DriverBackend[Settings]):
     records_poses = True
 
     def prepare(self, trajectory: Trajectory) -> PreparedMotion:
-        return thin(self.settings, self.robot, trajectory)
+        prepared = thin(self.settings, self.robot, trajectory)
+        if not self.settings.power_servos:
+            return prepared
+        return replace(prepared, start_tolerance=joints_from_user(self.robot, MAX_SAG))
 
     def open(self, directory: Path) -> Driver:
         return Nx100Driver(self.settings, self.robot)

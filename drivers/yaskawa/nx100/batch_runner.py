@@ -76,7 +76,9 @@ class BatchRunner:
         origin = poller.pulses if job.started else job.path.pulses[0].astype(int).tolist()
         first = min(self._batch.releasable(self._path_clock.path_time), len(self._batch.moves))  # but not the job's end
         route.load(self._batch, first, self._keep_polling)
+        route.has_leftovers = True
         make_ready(job, self._settings, poller, origin, powers, self._raise_if_superseded)
+        route.arm(self._deadline)
         self._allow_released()
         self._raise_if_superseded()
         poller.may_move = True
@@ -128,6 +130,7 @@ class BatchRunner:
                 if not self._seen_running or self._moves_done < len(batch.moves):  # a hold came and went, or the like
                     raise self._not_arrived("has ended")
                 poller.may_move = False
+                self._route.has_leftovers &= self._route.released <= len(batch.moves)
         # A line number from before the status showed the job running would be that of another job.
         wanted = uncertain or (awaited and not ending)
         if wanted and poller.may_move and self._seen_running and self._moves_done < batch.rests[0].after:
@@ -160,7 +163,7 @@ class BatchRunner:
         return bool((off <= np.maximum(self._tolerance - pulse / 2, 0)).all())
 
     def _releasable(self) -> int:
-        """No more until the job is seen to run: it first sets the counter, and an old status could pass for its end."""
+        """No more until the job is seen to run, since an old status could pass for its end."""
         return self._batch.releasable(self._path_clock.path_time) if self._seen_running else self._route.released
 
     def _allow_released(self) -> None:

@@ -26,6 +26,7 @@ from motiond.drivers.yaskawa.threads import RECONNECT_PAUSE, Mailbox, as_problem
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot.model import Robot
 
+_BUSY = State.RUNNING | State.ALARM | State.ERROR  # the controller may then refuse to select a line
 _IDLE_PERIOD = 0.2  # s between polls
 _OVERRIDE_DEBOUNCE = 0.3  # s for which an override must stand before a new batch is loaded for it
 
@@ -47,7 +48,8 @@ class Nx100Driver(Driver):
 
     def start(self, prepared: PreparedMotion, rate: float) -> None:
         path_clock = PathClock(prepared.driver_data, PathProjector(prepared, self._axes))
-        self._job = JobState(prepared.driver_data, path_clock, rate, ticked_at=time.monotonic())
+        tolerance = 0.0 if prepared.start_tolerance is None else math.degrees(prepared.start_tolerance.min())
+        self._job = JobState(prepared.driver_data, path_clock, rate, time.monotonic(), tolerance)
         self._wake.set()
 
     @property
@@ -102,6 +104,8 @@ class Nx100Driver(Driver):
                     self._closing.wait(RECONNECT_PAUSE * (4 if isinstance(error, Refusal) else 1))
             with contextlib.suppress(MotionError):
                 self._stop()
+                if self._route.has_leftovers:
+                    self._route.discard_leftovers()
 
     def _run_or_poll(self) -> None:
         self._stop()
@@ -115,6 +119,8 @@ class Nx100Driver(Driver):
             poller.read_position()
             if poller.state & (State.RUNNING | State.COMMAND_HOLD) and self._host.has_our_job():
                 poller.may_move = True  # left behind by a process that died
+            elif self._route.has_leftovers and State.PLAY in poller.state and not poller.state & _BUSY:
+                self._route.discard_leftovers()
         if State.RUNNING in poller.state:
             problem = problem or MotionError(ErrorCode.CONTROLLER_BUSY, "the controller is running a job", 2010)
         self._problem = problem

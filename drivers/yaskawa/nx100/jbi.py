@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from motiond.drivers.yaskawa.nx100.pulse_path import Step
 from motiond.models.errors import ErrorCode, MotionError
@@ -18,14 +18,14 @@ def require_fit(steps: int) -> None:
         )
 
 
-def gates(counts: Iterable[int], released: int) -> dict[int, list[str]]:
-    """Lines that keep a job waiting after each count of moves, until the host has released more.
+def gates(counts: Sequence[int]) -> dict[int, list[str]]:
+    """Lines that keep a job waiting after each count of moves, from none to all, until the host has released more.
 
-    The job begins by releasing the first moves itself.
+    The job ends by clearing the counter, so that a START at the pendant does not run it again.
     """
     counter = f"I{RELEASED:03d}"
     waits = {count: [f"*G{count}", f"JUMP *G{count} IF {counter}<={count}"] for count in counts}
-    return waits | {0: [f"SET {counter} {released}", *waits.get(0, ())]}
+    return waits | {counts[-1]: [*waits[counts[-1]], f"SET {counter} 0"]}
 
 
 def job_text(

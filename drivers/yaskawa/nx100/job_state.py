@@ -18,6 +18,7 @@ class JobState:
     path_clock: PathClock
     rate: float  # the wanted share of planned speed
     ticked_at: float
+    start_tolerance: float  # degrees from which the arm may be taken to the start, as the servos come on
     steady_at: float = 0.0  # when `rate` will have stood long enough to load a batch for it
     powers_servos: bool = False
     started: bool = False

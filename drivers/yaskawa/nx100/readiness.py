@@ -1,5 +1,6 @@
 """The last checks before START: the controller is free, its servos are on, and the arm is where it should be."""
 
+import math
 import time
 from collections.abc import Callable
 
@@ -12,7 +13,7 @@ from motiond.drivers.yaskawa.nx100.status import State
 from motiond.models.errors import ErrorCode, MotionError
 
 _ON_POINT = 0.05  # degrees
-_SAG = 0.5  # degrees by which the servos may pull the arm as they come on
+_STILL = 10  # pulses between two readings
 
 
 def make_ready(
@@ -31,7 +32,7 @@ def make_ready(
         raise MotionError(ErrorCode.CONTROLLER_BUSY, "the controller is running another job", 2010)
     if State.ONE_CYCLE not in poller.state:  # in auto it would run the job over and over
         poller.host.do("CYCLE", 2)
-    tolerance = max(_ON_POINT, 2 * float(np.max(settings.settle_tolerance)), _SAG * powers)
+    tolerance = max(_ON_POINT, 2 * float(np.max(settings.settle_tolerance)), job.start_tolerance * powers)
     path_clock.allow(path_clock.path_time)
     _require_near(job, poller, origin, tolerance)
     if State.SERVO_ON not in poller.state:
@@ -41,9 +42,17 @@ def make_ready(
         while State.SERVO_ON not in poller.state and time.monotonic() < deadline:  # the status may be old
             poller.read_position()
             poller.require_movable(job.started)
+        _await_standstill(poller, settings.settle_timeout)
         _require_near(job, poller, origin, tolerance)
     elif job.started and path_clock.lost:
         raise MotionError(ErrorCode.START_MOVED, f"the arm stands {path_clock.off_path:.2f} deg off its path")
+
+
+def _await_standstill(poller: Poller, seconds: float) -> None:
+    """Servos that have just come on may still be pulling a sagged arm back."""
+    deadline, before = time.monotonic() + seconds, poller.read_position()
+    while math.dist(before, before := poller.read_position()) > _STILL and time.monotonic() < deadline:
+        pass
 
 
 def _require_near(job: JobState, poller: Poller, origin: list[int], degrees: float) -> None:

@@ -75,6 +75,9 @@ class Source:
             elif not span.stands:
                 yield Span(last, first, stands=False)
 
+    def stands_between(self, time: float, other: float) -> bool:
+        return all(span.stands for span in self.between(min(time, other), max(time, other)))
+
     def _knots_at(self, times: Floats) -> NDArray[np.intp]:
         knots = self.motion.knot_times
         return np.asarray(knots.searchsorted(times - 1e-9).clip(0, len(knots) - 1))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from motiond.daemon.cell.doubts import doubts
 from motiond.daemon.cell.loading import load_cell, simulated_cell
 from motiond.daemon.cell.unit_warnings import unit_warnings
 from motiond.daemon.client.process import write_cell
@@ -40,7 +41,7 @@ def test_a_urdf_in_mm_and_degrees_is_doubted(tmp_path):
 def test_the_examples_raise_no_warning():
     for path in ROOT.glob("deploy/**/*.toml"):
         if "[robot]" in path.read_text():
-            assert not list(unit_warnings(load_cell(path, validate=False))), path
+            assert not list(doubts(load_cell(path, validate=False))), path
 
 
 @needs_shared

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from motiond.daemon.jobs.job import Job, parse_job
+from motiond.models import MotionError
 from tests.daemon.cell_work import Bench
 
 MOVES = [{"pose": [900, 0, 900, 180, 0, 0]}]
@@ -36,7 +37,17 @@ def test_a_requests_key_applies_only_where_the_program_states_none(tmp_path, key
         return job.moves, getattr(job, key)
 
     assert resolved(program=1, **{key: requested}) == resolved(moves=MOVES, **{key: stated})
-    assert resolved(program=2, **{key: requested}) == resolved(moves=MOVES, **{key: requested})
+    if key not in ("tool", "frame"):
+        assert resolved(program=2, **{key: requested}) == resolved(moves=MOVES, **{key: requested})
+
+
+@pytest.mark.parametrize("keys", [{"tool": "long"}, {"frame": [50, 0, 0, 0, 0, 0]}, {"turns": [90]}])
+def test_a_request_displaces_a_program_only_by_its_offset(tmp_path, keys):
+    program = {"moves": [MOVES[0] | {"with_offset": True}], "max_offset": [10, 10, 0, 0, 0, 0]}
+    (tmp_path / "silent.json").write_text(json.dumps(program))
+    library = Bench(tmp_path, **TABLES).planner.library
+    with pytest.raises(MotionError, match=f"a request's {next(iter(keys))} would displace the targets of program 2"):
+        library.resolve(parse_job({"program": 2} | keys))
 
 
 def test_no_key_has_a_default_that_would_hide_a_programs_value():

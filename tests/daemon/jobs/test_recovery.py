@@ -207,10 +207,47 @@ def test_a_part_may_return_to_its_path_where_the_job_had_it_in_contact(rig, driv
     rig.run(rig.plan(moves=[*moves, line(*above, tool="left")]).move_ends[1])
     rig.plan(moves=[{"jog": {"z": 0.1}, "along": "frame"}])  # too little to count as on its way up
     rig.run()
-    for way in ("back", "resume"):
-        assert rig.plan(recover=way).carried == {Held("blank", "left")}
+    assert rig.plan(recover="resume").carried == {Held("blank", "left")}
     rig.carried = frozenset({Held("finished", "left")})
     assert "part 'finished'" in refusal(rig, recover="back").message
+
+
+def test_backing_out_pulls_no_part_from_where_it_changes_hands(rig):
+    rig, left, waits = rig(**CARRYING), {"tool": "left"}, {"wait": {"ready": True}}
+    moves = [{"pose": down(1100, -300, 780), "safe": True, **left}, line(1100, -300, 680, carry="blank", **left)]
+    moves += [line(1100, -300, 780, **waits, **left), line(1100, -200, 780, **left), {"carry": False, **waits}]
+    taking, letting_go = (gate.time for gate in rig.plan(moves=moves).gates)
+    rig.run(taking)
+    error = refusal(rig, recover="back")
+    assert error.code is ErrorCode.IN_HANDOVER and "where it takes blank in left" in error.message
+    rig.plan(recover="resume")
+    rig.run(letting_go - taking, braking=1e-3)
+    assert "where it lets go of blank in left" in refusal(rig, recover="back").message
+
+    rig.plan(moves=[{"carry": False, "outputs": {"grip": False}}])
+    rig.run()
+    rig.plan(recover="back")
+    assert np.allclose(tool_poses(rig.run(), tool=CARRYING["tools"]["left"]["pose"])[-1, :3, 3], [1100, -300, 780])
+
+
+def test_a_back_out_that_was_stopped_where_the_part_was_taken_can_go_on(rig):
+    rig, left = rig(**CARRYING), {"tool": "left"}
+    moves = [{"pose": down(1100, -300, 780), "safe": True, **left}, line(1100, -300, 680, carry="blank", **left)]
+    rig.run(rig.plan(moves=[*moves, line(1100, -300, 780, **left)]).move_ends[2] - 0.1)
+    rig.run(events(rig.plan(recover="back"), "stop")[0].time)
+    assert rig.plan(recover="back").carried == {Held("blank", "left")}
+
+
+@pytest.mark.parametrize(("safe", "closes", "required"), [(0, False, True), (1, False, False), (1, True, True)])
+def test_a_repeated_wait_must_hold_already_if_its_output_is_not_repeated(rig, safe, closes, required):
+    rig, ready = rig([0] * 6), {"wait": {"ready": True}}
+    moves = [to(2), to(4, outputs={"grip": True}), to(6, **ready), to(8, outputs={"grip": False} if closes else {})]
+    moves[safe] |= {"safe": True}
+    moves += [to(10), to(12, outputs={"glue": True}), to(14, **ready)]
+    rig.run(rig.plan(moves=moves).move_ends[3] + 0.1)
+    rig.plan(recover="back")
+    rig.run()
+    assert [(gate.move, gate.required) for gate in rig.plan(recover="resume").gates] == [(3, required), (7, False)]
 
 
 def test_a_job_that_would_be_planned_otherwise_today_is_not_recovered(rig):

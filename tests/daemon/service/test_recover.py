@@ -59,6 +59,8 @@ def test_a_fault_is_recovered_from_only_after_a_reset_and_over_a_restart_but_not
     daemon.post("/reset")
     daemon.run({"outputs": {"grip": False}})
     assert motiond("recover", "back", "--config", str(daemon.config)).returncode == 0 and is_at(daemon, 3, 0)
+    error = recover(daemon, "resume")["error"]  # nothing would close the gripper again
+    assert error["code"] == ErrorCode.WAIT_NOT_MET and "input 'ready' is" in error["message"] and is_at(daemon, 3, 0)
 
     daemon.post("/inputs", {"ready": True})
     plc = daemon.plc()

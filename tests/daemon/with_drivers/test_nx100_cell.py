@@ -13,6 +13,7 @@ from motiond.daemon.jobs.job import parse_job
 from motiond.daemon.jobs.planning import JobPlanner
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import JointState
+from tests.daemon.cell_work import Bench
 from tests.daemon.harness import alive, until
 from tests.drivers.yaskawa.bench import ROBOT, emulated, path_error, play, together
 
@@ -156,3 +157,14 @@ def test_an_arm_at_a_zone_may_leave_it_but_not_come_back_so_near(tmp_path, gap):
         away = jobs.plan(parse_job({"moves": [to_s(degrees)]}), JointState.at_rest(ROBOT.home)).trajectory.end
     with pytest.raises(MotionError, match="wall"):
         jobs.plan(parse_job({"moves": [to_s(0)]}), JointState.at_rest(away))
+
+
+@pytest.mark.parametrize(("gap", "may_return"), [(3, False), (50, True)])
+def test_a_sagged_arm_is_taken_to_the_start_only_where_every_way_there_is_clear(tmp_path, compiled, gap, may_return):
+    driver = {"kind": "nx100", "host": "192.0.2.1", "power_servos": True}
+    driver |= {"pulses_per_degree": [1000] * 6, "top_speeds": [600] * 6}
+    tools = {"pin": {"pose": [0, 0, 300, 0, 0, 0]}}  # it ends at 945, 0, 1000, where 0.5° are 8 mm
+    table = {"shape": "box", "center": [945, 0, 950 - gap], "size": [100, 100, 100]}
+    bench = Bench(tmp_path, [0] * 6, driver=driver, tools=tools, zones={"table": table}, **TABLES)
+    plan = bench.planner.plan(parse_job({"moves": [{"joints": [0, 0, 5, 0, 0, 0]}]}), JointState.at_rest(bench.joints))
+    assert (plan.prepared.start_tolerance is not None) == may_return

@@ -1,6 +1,7 @@
 """Helpers for the Yaskawa drivers' tests and benchmarks."""
 
 import contextlib
+import dataclasses
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -120,8 +121,11 @@ class Rig:
     def problem(self):
         return self.until(lambda report: report.problem).problem
 
-    def start(self, trajectory, rate=1.0):
-        self.rate, self.prepared = rate, backend(self.settings, ROBOT).prepare(trajectory)
+    def start(self, trajectory, rate=1.0, **changes):
+        self.rate, self.prepared = (
+            rate,
+            dataclasses.replace(backend(self.settings, ROBOT).prepare(trajectory), **changes),
+        )
         times = trajectory.tick_times()
         states = zip(*trajectory.sample(times)[:2], times == times[-1], strict=True)
         self._setpoints = (Command(position, velocity, rate, bool(last)) for position, velocity, last in states)

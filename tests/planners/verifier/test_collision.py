@@ -270,3 +270,4 @@ def test_ik_changes_configuration_to_get_clear_only_if_it_may(keep):
     found = solve_clear(solver, HP20D.fk(goal), start, checker)
     names = configuration_names(HP20D, np.array([start, found.q]))
     assert (checker.is_clear(found.q), names[0] == names[1]) == (not keep, keep)
+    assert bool(found) is found.success is not keep

@@ -13,6 +13,7 @@ from motiond.drivers.yaskawa.nx100.host import SCRATCH_JOB, Host
 from motiond.drivers.yaskawa.nx100.jbi import RELEASED, gates, job_text, motion_lines, step_lines
 from motiond.drivers.yaskawa.nx100.routes.base import INTEGER, Route
 from motiond.drivers.yaskawa.nx100.settings import Settings
+from motiond.drivers.yaskawa.nx100.status import Refusal
 from motiond.drivers.yaskawa.threads import Mailbox
 from motiond.models.errors import ErrorCode, MotionError
 
@@ -29,7 +30,7 @@ class JobRoute(Route):
 
     def load(self, batch: Batch, count: int, keep_polling: Callable[[], None]) -> None:
         self.released = count
-        upload = self._ftp.submit(self._upload, batch, count)
+        upload = self._ftp.submit(self._upload, batch)
         try:
             while not wait([upload], 0.02).done:
                 keep_polling()
@@ -37,6 +38,19 @@ class JobRoute(Route):
             upload.cancel()
         self.job, self._lines = upload.result()
         self._mailbox.add(sent=len(batch.moves), job=self.job)
+
+    def arm(self, deadline: float) -> None:
+        self._host.do("LOADV", INTEGER, RELEASED, self.released, deadline=deadline)
+
+    def discard_leftovers(self) -> None:
+        """The counter goes too, since an earlier job may be selected, or somebody may move the cursor."""
+        with contextlib.suppress(Refusal):
+            self._host.do("LOADV", INTEGER, RELEASED, 0)
+        super().discard_leftovers()
+
+    @property
+    def _closing_line(self) -> int:
+        return self._lines[-1] - 1
 
     def feed(self, count: int, path_time: float, deadline: float) -> bool:
         if more := count > self.released:
@@ -51,16 +65,14 @@ class JobRoute(Route):
     def close(self) -> None:
         self._ftp.shutdown(wait=False, cancel_futures=True)
 
-    def _upload(self, batch: Batch, released: int) -> tuple[str, list[int]]:
+    def _upload(self, batch: Batch) -> tuple[str, list[int]]:
         """Return the job's name, and the line numbers of its moves and its end."""
         with ftp_session(self._settings) as ftp:
             taken = scratch_job_names(ftp)
             name = next(name for number in range(1, 10**6) if (name := f"MD{number:06d}") not in taken)
             for old in taken - self._foreign:
                 self._delete_if_ours(ftp, old)
-            text = job_text(
-                name, batch.moves, self._settings.tool, _scratch_comment(name), gates(batch.gates, released)
-            )
+            text = job_text(name, batch.moves, self._settings.tool, _scratch_comment(name), gates(batch.gates))
             ftp.storbinary(f"STOR {name}.JBI", io.BytesIO(text))
             if motion_lines(_download(ftp, name)) != motion_lines(text):
                 raise MotionError(

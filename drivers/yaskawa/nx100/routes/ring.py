@@ -41,6 +41,10 @@ class RingRoute(Route):
             self._write()
         self._release(count)
 
+    @property
+    def _closing_line(self) -> int:
+        return _DONE_LINE
+
     def feed(self, count: int, path_time: float, deadline: float) -> bool:
         batch = self._batch
         waiting = min(count, self._written) - self.released

@@ -7,7 +7,7 @@ import pytest
 from motiond.drivers.registry import backend
 from motiond.drivers.yaskawa.nx100.emulator import Options
 from motiond.drivers.yaskawa.nx100.host import Host
-from motiond.drivers.yaskawa.nx100.jbi import job_text
+from motiond.drivers.yaskawa.nx100.jbi import RELEASED, job_text
 from motiond.drivers.yaskawa.nx100.pulse_path import Step
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Event, Trajectory
@@ -149,7 +149,9 @@ def test_when_a_pulled_cable_comes_back_the_job_is_stopped(tmp_path):
             cell.ready()
             assert not cell.emulator.active
             assert np.degrees(cell.emulator.joints[0]) < 29
-            assert (cell.emulator.requests["START"], cell.emulator.requests["LOADV"]) == (1, loaded)
+            cell.until(lambda _: not cell.emulator.variables.get(("I", RELEASED)))  # the one write that may follow
+            writes = loaded + (route == "job")
+            assert (cell.emulator.requests["START"], cell.emulator.requests["LOADV"]) == (1, writes)
 
     together(scenario, ROUTES)
 

@@ -146,3 +146,35 @@ def test_the_arm_stands_within_2_s_of_the_last_tick_however_slow_or_fast_it_move
 
     plans = [(move([179], duration=4), 1.0), (move([90], duration=4), 0.05), (shuttle(8, 0.5, 0.31), 1.0)]
     together(scenario, [(route, *plan) for route in ("job", "ring") for plan in plans])
+
+
+def test_a_sagged_arm_is_not_moved_where_the_start_has_no_room(tmp_path):
+    options = {"sag": [0, 400, 0, 0, 0, 0], "sag_recovers": True}
+    with nx100(tmp_path, "job", options, power_servos=True, settle_tolerance=0.03) as cell:
+        cell.emulator.set(servo=False)
+        cell.wait(0.6)
+        start = cell.emulator.joints
+        cell.start(plan_move(ROBOT, [start, start + np.radians([2, 0, 0, 0, 0, 0])]), start_tolerance=None)
+        assert cell.finish().code == ErrorCode.START_MOVED and not cell.emulator.runs
+
+
+def test_start_at_the_pendant_moves_nothing_after_a_job_that_is_done_or_stopped(tmp_path):
+    def scenario(route, degrees):
+        with nx100(tmp_path, route) as cell:
+            start = cell.emulator.joints
+            cell.start(plan_move(ROBOT, [start, start + np.radians([degrees, 0, 0, 0, 0, 0])], prefer="time"))
+            if degrees > 1:
+                cell.until_moved(0.1)
+                cell.rate = 0.0
+                cell.until(lambda report: not report.busy)
+                cell.wait(0.8)
+            else:
+                assert cell.finish() is None
+            cell.driver.close()
+            stood = cell.emulator.joints
+            for _ in range(2):  # from its cursor, and then from the top
+                cell.emulator.start()
+                time.sleep(0.3)
+            assert cell.emulator.joints == pytest.approx(stood, abs=1e-4)
+
+    together(scenario, [(route, degrees) for route in ("job", "ring") for degrees in (1, 30)])
