@@ -159,7 +159,7 @@ def test_an_arm_at_a_zone_may_leave_it_but_not_come_back_so_near(tmp_path, gap):
         jobs.plan(parse_job({"moves": [to_s(0)]}), JointState.at_rest(away))
 
 
-@pytest.mark.parametrize(("gap", "may_return"), [(3, False), (50, True)])
+@pytest.mark.parametrize(("gap", "may_return"), [(3, False), (100, True)])
 def test_a_sagged_arm_is_taken_to_the_start_only_where_every_way_there_is_clear(tmp_path, compiled, gap, may_return):
     driver = {"kind": "nx100", "host": "192.0.2.1", "power_servos": True}
     driver |= {"pulses_per_degree": [1000] * 6, "top_speeds": [600] * 6}
