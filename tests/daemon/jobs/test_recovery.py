@@ -98,6 +98,7 @@ def test_resuming_after_backing_out_waits_again_and_glues_only_from_where_it_sto
 def test_a_dwell_that_was_cut_short_is_repeated_and_one_that_is_over_is_not(rig):
     rig, durations = rig(), []
     for early in (0.1, 0.0):
+        rig.joints = np.radians(A)
         rig.run(rig.plan(moves=BEAD).move_ends[1] - early)
         durations.append((plan := rig.plan(recover="resume")).trajectory.duration)
         assert [gate.move for gate in plan.gates] == [3]
