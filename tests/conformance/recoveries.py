@@ -117,10 +117,10 @@ class StoppedJob:
         elif name == "IN_HANDOVER":
             is_due = way == "back" and self._holds_in_handover(seen)
         elif name == "WAIT_NOT_MET":
-            awaited = {leg.waits_for for leg in self.legs[self.next - 1 :] if leg.waits_for}
+            awaited = {leg.waits_for for leg in self.legs if leg.waits_for}
             spans = [span for name in awaited for span in not_on(seen.reports[name], name, np.inf)]
             was_off = any(begin <= seen.ended + REACTION and seen.posted - REACTION <= end for begin, end in spans)
-            is_due = way == "resume" and self._has_backed_out and bool(self._switched) and was_off
+            is_due = way == "resume" and self._has_backed_out and was_off
         else:
             is_due = not self.on_path and name in ("OFF_PATH", "COLLISION")
         is_due |= explains_fault(seen)  # the door shut on the robot before the order came
