@@ -171,7 +171,7 @@ def test_start_at_the_pendant_moves_nothing_after_a_job_that_is_done_or_stopped(
             else:
                 assert cell.finish() is None
             cell.driver.close()
-            stood = cell.emulator.joints
+            cell.emulator.jog(stood := cell.emulator.joints + np.radians([0, 2, 0, 0, 0, 0]))
             for _ in range(2):  # from its cursor, and then from the top
                 cell.emulator.start()
                 time.sleep(0.3)
