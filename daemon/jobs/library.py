@@ -16,7 +16,6 @@ from motiond.daemon.status.text import shortened
 from motiond.models.errors import ErrorCode, MotionError, prefixed
 
 MAX_PROGRAM_BYTES = 32 << 20  # of all programs together, as JSON without spaces
-_DISPLACING = ("tool", "frame", "turns")  # these keys move targets, and `max_offset` does not bound them
 
 
 @dataclass(frozen=True)
@@ -43,13 +42,9 @@ class Library:
         if not job.moves:  # what the program states, the request cannot change
             program = self.program(job.program or 0)
             stated = {key: getattr(program, key) for key in msgspec.to_builtins(program)}
-            for key in _DISPLACING:
-                if getattr(job, key) is not None and key not in stated:
-                    raise MotionError(
-                        ErrorCode.INVALID_REQUEST,
-                        f"a request's {key} would displace the targets of program {job.program}; "
-                        f"leave it out, and state {key} in the program",
-                    )
+            if job.turns is not None and "turns" not in stated:  # `max_offset` does not bound them
+                problem = f"a request cannot turn the targets of program {job.program}; state turns in the program"
+                raise MotionError(ErrorCode.INVALID_REQUEST, problem)
             if program.locked and job.locked:  # but it can lock more
                 stated["locked"] = program.locked + job.locked
             job = replace(job, **stated)

@@ -195,6 +195,7 @@ class _Recovery:
             holds = holds_of([each.at(on_path.own_times(each.instants).tolist()) for each in self._loaded])
         else:
             schedule = backing_out(self._original, on_path, safe, stops)
+            course = course.ending_at(min(source.times[safe - 1].end, here))
             holds = [Hold(held, 0.0, planned.duration) for held in in_order(source.times[0].move.carried) if motions]
         planned.events = tuple(schedule.events)
 

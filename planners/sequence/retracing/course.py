@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from motiond.models.arrays import Floats
 from motiond.models.trajectory import TICK, Trajectory
-from motiond.planners.sequence.retracing.source import Span
+from motiond.planners.sequence.retracing.source import INSTANT, Span
 
 _MAX_SAMPLES = 200_000  # of one leg
 _REFINEMENTS = 3
@@ -33,8 +33,14 @@ class Course(NamedTuple):
             delay += motion.duration
         return cls(np.concatenate(times), np.concatenate(sources))
 
+    def ending_at(self, source_time: float) -> "Course":
+        """At an earlier time of the same place. The dwells and waits there then lie ahead of the robot again."""
+        return Course(np.append(self.times, self.times[-1]), np.append(self.sources, source_time))
+
     def source_time(self, time: float) -> float:
-        return float(np.interp(time, self.times, self.sources))
+        return float(
+            self.sources[-1] if time >= self.times[-1] - INSTANT else np.interp(time, self.times, self.sources)
+        )
 
     def own_times(self, source_times: ArrayLike) -> Floats:
         """When it passes these. The course must have been cut to the legs that run along the source."""

@@ -37,17 +37,15 @@ def test_a_requests_key_applies_only_where_the_program_states_none(tmp_path, key
         return job.moves, getattr(job, key)
 
     assert resolved(program=1, **{key: requested}) == resolved(moves=MOVES, **{key: stated})
-    if key not in ("tool", "frame"):
-        assert resolved(program=2, **{key: requested}) == resolved(moves=MOVES, **{key: requested})
+    assert resolved(program=2, **{key: requested}) == resolved(moves=MOVES, **{key: requested})
 
 
-@pytest.mark.parametrize("keys", [{"tool": "long"}, {"frame": [50, 0, 0, 0, 0, 0]}, {"turns": [90]}])
-def test_a_request_displaces_a_program_only_by_its_offset(tmp_path, keys):
+def test_a_request_cannot_turn_a_programs_targets_past_its_max_offset(tmp_path):
     program = {"moves": [MOVES[0] | {"with_offset": True}], "max_offset": [10, 10, 0, 0, 0, 0]}
     (tmp_path / "silent.json").write_text(json.dumps(program))
     library = Bench(tmp_path, **TABLES).planner.library
-    with pytest.raises(MotionError, match=f"a request's {next(iter(keys))} would displace the targets of program 2"):
-        library.resolve(parse_job({"program": 2} | keys))
+    with pytest.raises(MotionError, match="cannot turn the targets of program 2"):
+        library.resolve(parse_job({"program": 2, "turns": [90]}))
 
 
 def test_no_key_has_a_default_that_would_hide_a_programs_value():

@@ -95,6 +95,23 @@ def test_resuming_after_backing_out_waits_again_and_glues_only_from_where_it_sto
     assert [(gate.kind, gate.move) for gate in plan.gates] == [("wait", 3)]
 
 
+@pytest.mark.parametrize(
+    "moves",
+    [
+        [line(*CORNERS[1], wait={"ready": True})],
+        [line(*CORNERS[1], wait={"ready": True}, switch=[{"at": 50, "outputs": {"glue": True}}])],
+        [{"wait": {"ready": True}, "dwell": 0.1}, line(*CORNERS[1])],
+        [{"wait": {"ready": True}}, {"dwell": 0.1}, line(*CORNERS[1])],
+    ],
+)
+def test_resuming_repeats_a_wait_at_the_place_that_the_robot_was_backed_out_to(rig, moves):
+    rig = rig()
+    rig.run(rig.plan(moves=[{"pose": down(*CORNERS[0]), "safe": True}, *moves]).trajectory.duration - 0.3)
+    rig.plan(recover="back")
+    rig.run()
+    assert [gate.move for gate in rig.plan(recover="resume").gates] == [2]
+
+
 def test_a_dwell_that_was_cut_short_is_repeated_and_one_that_is_over_is_not(rig):
     rig, durations = rig(), []
     start = rig.joints
