@@ -45,7 +45,7 @@ class FilterFit:
         Args:
             noise: (n,) how finely each joint is read [rad or m].
         """
-        self._noise, self._samples = noise, 0.0
+        self._noise, self._lag, self._samples = noise, lag, 0.0
         self._clearly_outside, self._explained_for = False, 0
         self._beyond_servos = 1.5 * (1 + smoothing.servo_error / smoothing.resolution)  # in units of the noise
         times = np.append(np.arange(0.001, 0.1, 0.001), 0.1 * _STEP ** np.arange(math.log(12) / math.log(_STEP)))
@@ -73,7 +73,7 @@ class FilterFit:
         if not moving:
             return
         if time - self._moved_at > _REST:  # the controller's queue may have been filled anew
-            self._state[:, _VARIANCE] = _DELAY_SIGMA**2
+            self._state[:, [_DELAY, _VARIANCE]] = self._lag, _DELAY_SIGMA**2
         self._moved_at, now = time, self._tick * TICK + time - self._sent_at
         self._samples = _FORGETTING * self._samples + 1
         moved = (joints - self._reading) / self._noise
@@ -109,7 +109,7 @@ class FilterFit:
         by_path = peak > max(_TO_THE_PULSE, _BY_PATH * best[_PEAK])
         by_timing = cost > best[_COST] + _BY_TIMING and best[_PEAK] <= _TO_THE_PULSE
         explained = worse and (by_path or by_timing) and best[_OFF_PATH] < _EXPLAINED * self._samples
-        self._clearly_outside = bool(worse and peak > self._beyond_servos)
+        self._clearly_outside = bool(worse and by_path and peak > self._beyond_servos)
         self._explained_for = self._explained_for + 1 if explained else 0
 
     def _cost_beyond(self, factor: float) -> float:

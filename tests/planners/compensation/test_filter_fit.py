@@ -1,6 +1,7 @@
 """The fit of a controller's filter, on a computed arm whose servos may creep and whose readings may come late."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -71,3 +72,16 @@ def test_creeping_servos_and_late_readings_are_not_taken_for_another_filter(seed
 @pytest.mark.parametrize("seed", range(3))
 def test_a_curve_shows_another_filter(seed, filter_time):
     assert other_filter_found(seed, filter_time, is_curved=True) == pytest.approx(filter_time, rel=0.05)
+
+
+def test_creeping_after_a_small_step_does_not_spoil_the_delay_that_the_next_move_is_judged_by():
+    fit = FilterFit(ASSUMED, 0.4, np.zeros(6), np.zeros(6), NOISE)
+    for line in Path(__file__).with_name("creeping_step.txt").read_text().splitlines()[1:]:
+        sent, read = np.split(np.array(line.split(), float), [7])
+        fit.send(sent[0] / 1e6, sent[1:] / 1e6)
+        if len(read) and read[0] / 1e6 < LEAD + TICK:
+            fit.read_at_rest(read[1:] / 1e6)
+        elif len(read):
+            fit.read(read[0] / 1e6, read[1:] / 1e6)
+            assert not fit.outside
+    assert fit.best == pytest.approx(0.228, rel=0.1)
