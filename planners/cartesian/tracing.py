@@ -34,6 +34,7 @@ _DECAY_LENGTH = 0.03  # m of path over which an error of integration dies away
 _MAX_DRIFT_LENGTH = 5 * _DECAY_LENGTH  # m; a longer deviation is no such error
 _MAX_CREEPING_ROUNDS = 16  # in which a solver gets less than _CREEP farther, as it may beside a singularity
 _CREEP = 1e-3  # m
+_END_WEIGHT, _END_SPACING = 10.0, 1e-3  # of the error at a guided curve's end, and the closest m of stations to mend it
 _ROUNDS_TO_HALVE = 4  # the worst error must halve in this many rounds of dividing
 
 
@@ -64,9 +65,10 @@ class Guidance(NamedTuple):
     free_spin: bool
 
     def errors(self, tip: Robot, curve: ToolCurve, path: Trajectory, stations: Floats) -> Floats:
-        """As `ToolErrors`. The last one covers the curve's end too, as the next curve cannot mend its start."""
+        """As `ToolErrors`. The curve's end must be met more exactly: it is a target, or the next curve's start."""
         errors = errors_along(tip, curve, path, np.append(stations, curve.length), self.free_spin)
-        return np.append(errors[:-2], errors[-2:].max())
+        can_mend = (stations > curve.length - _DECAY_LENGTH) & (np.diff(path.knot_times) > _END_SPACING)
+        return np.maximum(errors[:-1], _END_WEIGHT * errors[-1] * can_mend)
 
 
 class Tracer(Protocol):

@@ -60,7 +60,8 @@ def test_a_tracked_base_drives_through_a_blend_without_stopping(tmp_path):
     assert bench.joints[0] > 0.3
     assert off_polyline(places, corners)[np.linalg.norm(places - corners[1], axis=1) > 50].max() < 0.01
     assert speeds(places)[70:-70] == pytest.approx(70, rel=0.02)
-    assert refusal(bench, {"pose": [x, y, z, *turn], "path": "line", "base": "parked"}).code == ErrorCode.BASE_MUST_MOVE
+    back = {"pose": [0, y, z, *turn], "path": "line", "base": "parked"}
+    assert refusal(bench, back).code == ErrorCode.BASE_MUST_MOVE
 
 
 @pytest.mark.parametrize("seed", range(10))

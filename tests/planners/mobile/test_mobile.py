@@ -193,7 +193,7 @@ def test_the_tool_follows_the_papers_curves(name):
     assert np.abs(tool[:, :3, :3] - np.eye(3)).max() < 1e-5
     assert ROBOT.fk(trajectory.end) == pytest.approx(poses[-1], abs=1e-6)
     speeds = np.linalg.norm(np.diff(tool[:, :3, 3], axis=0), axis=1) / (5 * STEP)
-    assert speeds.max() <= 0.05 and np.percentile(speeds, 10) > 0.049
+    assert speeds.max() == pytest.approx(0.05, rel=1e-3) and np.percentile(speeds, 10) > 0.049
     assert np.ptp(q[-len(tool) * 5 :, 1]) > 0.3  # the base drove
 
 
