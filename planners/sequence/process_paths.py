@@ -10,7 +10,7 @@ from motiond.models.errors import ErrorCode, MotionError, prefixed
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import MM_PER_M
 from motiond.planners.cartesian.chords import verify_curve
-from motiond.planners.cartesian.curve import ToolCurve, position_text
+from motiond.planners.cartesian.curve import ToolCurve
 from motiond.planners.cartesian.feed_rate import KEPT_SPEED_SHARE, NOWHERE, passing_times
 from motiond.planners.cartesian.sections import BlendedPath, Section
 from motiond.planners.cartesian.strokes import Stroke, points_of
@@ -22,7 +22,7 @@ from motiond.planners.sequence.fitted_poses import PoseFitter
 from motiond.planners.sequence.legs import Leg, Marks
 from motiond.planners.sequence.moves import Polyline, Process, Spline
 from motiond.planners.sequence.parts import UnblendablePart
-from motiond.planners.sequence.process_places import place_on, with_remedy
+from motiond.planners.sequence.process_places import place_on, place_text, with_remedy
 from motiond.planners.sequence.timed_paths import section_of, time_with_notes
 
 _SAME_SPEED = 0.005  # speeds that differ by a smaller share are one section
@@ -126,22 +126,27 @@ def _speed_notes(
 ) -> list[str]:
     """Say if the tool is still gaining speed, or already losing it, where the process is on."""
     path, notes = process.path, []
-    if not (path.lead_in or path.lead_out or any(change.on for change in path.changes)):
+    switches = any(change.on for change in path.changes)
+    if not (path.lead_in or path.lead_out or switches):
         return []
     ramps = [
-        ramp
-        for stroke, (leg, motion) in zip(strokes, timed, strict=True)
-        for ramp in _ramps(move, stroke, motion, bool(leg.notes))
+        (end, length, index, station)
+        for index, (stroke, (leg, motion)) in enumerate(zip(strokes, timed, strict=True))
+        for end, length, station in _ramps(move, stroke, motion, bool(leg.notes))
     ]
+    if not switches:  # it has leads only at its two ends, so none would help at a corner
+        own = [index for index, stroke in enumerate(strokes) if stroke.process]
+        ramps = [ramp for ramp in ramps if ramp[2] == own[-ramp[0]]]
     for end, (key, lead, what) in enumerate(
         [("lead_in", path.lead_in, "is still gaining speed"), ("lead_out", path.lead_out, "is already slowing down")]
     ):
-        if short := [(needed, pose) for side, needed, pose in ramps if side == end]:
-            needed = math.ceil(_LEAD_MARGIN * max(needed for needed, _ in short) * MM_PER_M)
-            others = f" and {len(short) - 1} more places" * (len(short) > 1)
+        if short := [ramp[1:] for ramp in ramps if ramp[0] == end]:
+            needed = math.ceil(_LEAD_MARGIN * max(short)[0] * MM_PER_M)
+            _, index, station = short[0]
+            others = f" and {len(short) - 1} more place{'s' * (len(short) > 2)}" * (len(short) > 1)
             problem = (
-                f"{move.name}: at {position_text(short[0][1])}{others} the tool {what} while the process is on; "
-                f"give {key} = {max(needed, math.ceil(lead * MM_PER_M) + 1)} or more"
+                f"{move.name}: at {place_text(strokes, index, station, process.row_name)}{others} the tool {what} "
+                f"while the process is on; give {key} = {max(needed, math.ceil(lead * MM_PER_M) + 1)} or more"
             )
             if move.constant_speed and lead:
                 raise MotionError(ErrorCode.PATH_TOLERANCE, problem)
@@ -151,8 +156,8 @@ def _speed_notes(
 
 def _ramps(
     move: Spline | Polyline, stroke: Stroke, motion: Trajectory, slows_down: bool
-) -> list[tuple[int, float, Floats]]:
-    """For its start (0) and its end (1), if the ramp there reaches into the process: the ramp's length, and a pose."""
+) -> list[tuple[int, float, float]]:
+    """For its start (0) and its end (1), if the ramp there reaches into the process: its length, and the station."""
     if stroke.process is None or not np.isfinite(stroke.speeds).all():
         return []
     tip = move.tool.tip
@@ -170,5 +175,5 @@ def _ramps(
         outside = stations[at_speed] - place if end else place - stations[at_speed]
         if outside < 0 and np.interp(place, stations, speeds) < KEPT_SPEED_SHARE * speed:
             length = travel[-1] - travel[at_speed] if end else travel[at_speed]
-            found.append((end, float(length), stroke.curve.poses(np.array([place]))[0]))
+            found.append((end, float(length), float(place)))
     return found

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from motiond.models.units import MM_PER_M
+from motiond.planners.cartesian.curve import position_text
 from motiond.planners.cartesian.strokes import Stroke
 
 AT_ROW = 0.001  # m
@@ -32,13 +33,19 @@ def place_on(strokes: Sequence[Stroke], index: int, station: float, row_name: Ca
     if station > last + AT_ROW / 5:
         name = f"in the lead-out after {row_name(int(stroke.rows[-1]))}"
         return Place(name, f"give a lead_out under {_rounded(station - last)} mm", True)
-    rows, stations = np.append(before, stroke.rows), np.append(first, stroke.stations)
+    rows, stations = np.append(before, stroke.rows), np.append(first, stroke.stations[: len(stroke.rows)])
     nearest = int(np.abs(stations - station).argmin())
     is_at_row = bool(abs(station - stations[nearest]) < AT_ROW)
     passed = nearest if is_at_row else int(stations.searchsorted(station)) - 1
     name, last_good = row_name(int(rows[passed])), int(rows[passed]) - is_at_row
     split = f", or split the path after {row_name(last_good)}" if last_good > 0 else ""
     return Place(name if is_at_row else f"after {name}", f"move the work{split}")
+
+
+def place_text(strokes: Sequence[Stroke], index: int, station: float, row_name: Callable[[int], str]) -> str:
+    """The tool's position there, and the place's name."""
+    position = position_text(strokes[index].curve.poses(np.array([station]))[0])
+    return f"{position} ({place_on(strokes, index, station, row_name).name})"
 
 
 def with_remedy(refusal: str, remedy: str) -> str:

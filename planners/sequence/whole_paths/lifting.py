@@ -8,7 +8,6 @@ import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.models.trajectory import JointState
-from motiond.planners.cartesian.curve import position_text
 from motiond.planners.cartesian.strokes import Change, Stroke
 from motiond.planners.sequence.context import Context
 from motiond.planners.sequence.free.routing import plan_free_move
@@ -16,7 +15,7 @@ from motiond.planners.sequence.legs import Leg
 from motiond.planners.sequence.moves import CartesianMove, FreeMove, Polyline, PoseTarget, Spline
 from motiond.planners.sequence.parts import JointPart, UnblendablePart
 from motiond.planners.sequence.process_paths import process_part
-from motiond.planners.sequence.process_places import place_on
+from motiond.planners.sequence.process_places import place_text
 from motiond.planners.whole_path.passes import Break, Pass, Piece
 
 _RAMP_TIME = 0.6  # s at its speed, by which two passes overlap unless the leads are longer
@@ -48,9 +47,8 @@ def lifted_part(
 
 def _note(move: CartesianMove, strokes: Sequence[Stroke], lift: Break) -> str:
     assert move.process
-    position = position_text(strokes[lift.curve].curve.poses(np.array([lift.station]))[0])
-    place = place_on(strokes, lift.curve, lift.station, move.process.row_name)
-    return f"{move.name} lifts off at {position} ({place.name}), as one pass cannot go on at its speed"
+    place = place_text(strokes, lift.curve, lift.station, move.process.row_name)
+    return f"{move.name} lifts off at {place}, as one pass cannot go on at its speed"
 
 
 def free_way(move: Spline | Polyline, start: Floats, goal: Floats, context: Context) -> Leg:
@@ -98,6 +96,7 @@ def _share_of(stroke: Stroke, piece: Piece, whole: Pass, on: dict[int, None]) ->
         rows=stroke.rows[low:high],
         stations=(stroke.stations[steps] - piece.begin).clip(0.0, piece.curve.length),
         speeds=stroke.speeds[steps],
+        span=(stroke.span[0] - piece.begin, stroke.span[1] - piece.begin),
         changes=[change._replace(at=change.at - piece.begin) for change in changes],
         process=process if process and process[0] < process[1] else None,
     )

@@ -78,12 +78,22 @@ def test_without_leads_the_tool_stops_at_a_corner_and_is_told_what_would_do(benc
     corners = RASTER[:3]
     bench.follow(corners, all_on(corners), speed=200)
     assert bench.switches() == [("on", 900, -200), ("off", 1000, 200)]
-    assert "(line 2 of path.csv) and 1 more places the tool is still gaining speed" in bench.plan.notes[0]
+    assert "(line 2 of path.csv) and 1 more place the tool is still gaining speed" in bench.plan.notes[0]
     lead_in, lead_out = (int(note.split(" = ")[1].split()[0]) for note in bench.plan.notes)
     bench.follow(corners, all_on(corners), speed=200, lead_in=lead_in, lead_out=lead_out, constant_speed=True)
     assert bench.while_on()[1].min() > 196 and bench.plan.notes == []
     with pytest.raises(MotionError, match=r"give lead_in = \d\d or more"):
         bench.follow(corners, all_on(corners), speed=200, lead_in=2, lead_out=lead_out, constant_speed=True)
+
+
+def test_a_path_that_switches_nothing_needs_leads_only_at_its_ends(bench):
+    assert bench.follow(RASTER[:3], speed=200, lead_in=40, lead_out=40, constant_speed=True).plan.notes == []
+
+
+def test_the_end_of_a_closed_bead_is_not_taken_for_its_start(bench):
+    square = [[900, 0, 600], [1000, 0, 600], [1000, 100, 600], [900, 100, 600], [900, 0, 600]]
+    (note,) = bench.follow(square, speed=100, lead_in=20, lead_out=1).plan.notes
+    assert "(line 6 of path.csv) the tool is already slowing down" in note
 
 
 @pytest.mark.parametrize("path", ["joint", "line"])
