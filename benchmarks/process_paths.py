@@ -62,7 +62,7 @@ def wall_raster(length, rows, height=500):
 
 def solved(results, cases, first_seed):
     planned(JobPlanner(cell_with()), [wall_raster(2000, 2)])  # loads the kernels
-    possible, others, refusal_times, slowed = [], [], [], 0
+    possible, others, refusal_times, slowed = [], [], [], {"rasters": [], "curves": []}
     for seed in itertools.count(first_seed):
         case = random_case(seed)
         cell = cell_with(case.zones)
@@ -73,14 +73,17 @@ def solved(results, cases, first_seed):
             others.append(not refused)
             continue
         possible.append((seed, refused, seconds))
-        slowed += not refused and any("slows down" in note for note in outcome.notes)
+        if not refused:
+            slows_down = any("slows down" in note for note in outcome.notes)
+            slowed["curves" if case.kind.endswith("curve") else "rasters"].append(slows_down)
         if len(possible) == cases:
             break
     missed, times = [seed for seed, refused, _ in possible if refused], [seconds for *_, seconds in possible]
     figure = f"{cases - len(missed)}" + f"; not seeds {missed}" * bool(missed)
     results.add(f"Planned, of {cases} shown to be possible", figure, "≥ 99 %", len(missed) <= cases / 100)
     results.add("Their time: median, worst", f"{np.median(times):.2f} s, {max(times):.2f} s")
-    results.add("Those of them that slow down somewhere", slowed)
+    for shape, flags in slowed.items():
+        results.add(f"Of their {len(flags)} {shape}, those that slow down somewhere", sum(flags))
     results.add(f"Planned, of the {len(others)} for which the exhaustive search found no way", sum(others))
     results.at_most(f"The slowest of {len(refusal_times)} refusals", max(refusal_times, default=0.0), 2, "s", 2)
 
