@@ -21,6 +21,7 @@ from motiond.daemon.replay.reading.ticks import Ticks
 from motiond.daemon.replay.result import JobReplay, Replay
 from motiond.daemon.status.demand import added
 from motiond.daemon.status.events import Event
+from motiond.models.errors import ErrorCode, MotionError
 
 MAX_NOTES = 20
 KEPT_EVENTS = 500
@@ -45,9 +46,13 @@ class Observer:
 def replay(source: Path | Sequence[Path] | Logs, observers: Sequence[Observer] | None = None) -> Replay:
     """With observers, the jobs go to them and not into the result, so that memory does not grow with the logs."""
     logs, result = source if isinstance(source, Logs) else Logs(source), Replay()
-    shift, notable = ShiftCounter(), LatestEvents(KEPT_EVENTS)
-    logs.listeners += [shift.take, lambda event: None if event.severity == "routine" else notable.add(event)]
-    logs.listeners += [observer.hear for observer in observers or ()]
+    shift, notable = ShiftCounter(*logs.period), LatestEvents(KEPT_EVENTS)
+
+    def note(event: Event) -> None:
+        if event.severity != "routine" and event.is_within(*logs.period):
+            notable.add(event)
+
+    logs.listeners += [shift.take, note, *(observer.hear for observer in observers or ())]
     cell: Cell | None = None
     cells: dict[tuple[str, str], None] = {}  # the robot and the driver of the jobs
     begun: dict[LoggedJob, tuple[JobCheck, TrackingAnalysis, DemandAnalysis]] = {}
@@ -82,6 +87,9 @@ def replay(source: Path | Sequence[Path] | Logs, observers: Sequence[Observer] |
     if not logs.ids:
         result.shift = shift.result(datetime.now(UTC) if logs.in_use else None)
         result.events, result.event_count = notable.after(), notable.count
+        if any(logs.period) and not (result.shift or result.job_count):
+            advice = "times are UTC unless they state a zone, and `motiond events` shows what the logs cover"
+            raise MotionError(ErrorCode.INVALID_REQUEST, f"the logs hold nothing of that time; {advice}")
     _name_cells(result, cells if logs.ids else logs.cells)
     return _conclude(result, logs)
 

@@ -39,7 +39,7 @@ def job_article(detail: Detail, anchor: str) -> Markup:
         *_events(detail),
         *(_motion(detail) if drawn else ()),
         *_plan(detail),
-        *_as_received(detail),
+        *_as_ordered(detail),
         id=anchor,
         class_="drawn" * drawn,
     )
@@ -65,6 +65,7 @@ def _answers(result: JobReplay) -> Iterator[str]:
     if result.in_order:
         yield tag("p", f"Replay: {'; '.join(lines)}.", class_="note")
     else:
+        lines[0] = f"its log is {lines[0]}"
         yield notice([text[0].upper() + text[1:] for text in lines], "bad" if result.flaw else "")
 
 
@@ -83,7 +84,7 @@ def _events(detail: Detail) -> Iterator[str]:
 def _motion(detail: Detail) -> Iterator[str]:
     figures, trace, tracking = JobFigures(detail), detail.trace, detail.result.tracking
     thinned = f"; {trace.count} ticks, thinned so that every peak stays" if trace.timing.halvings else ""
-    yield heading("h3", "Motion", f"commanded dashed, measured solid{thinned}")
+    yield heading("h3", "Motion", f"commanded dashed, measured solid; holds and waits are shaded{thinned}")
     yield tag("p", _HOW_TO_ZOOM, class_="note screen")
     yield from figures.joints()
     yield tag("div", *figures.timing(), class_="short")
@@ -106,13 +107,15 @@ def _motion(detail: Detail) -> Iterator[str]:
 
 def _plan(detail: Detail) -> Iterator[str]:
     result, trajectory = detail.result, detail.job.trajectory
-    if trajectory is None:
+    if result.duration is None:
         return
-    yield heading("h3", "Plan", f"{trajectory.duration:.2f} s")
+    yield heading("h3", "Plan", f"{result.duration:.2f} s")
     if notes := result.notes or (detail.plan.notes if detail.plan else []):
         yield notice(f"Note: {note}" for note in notes)
     yield from (tag("p", text) for text in (*_course(result), *demand_lines(result.demand, "as commanded")))
-    if not (trajectory.duration and detail.job.record.job):
+    if trajectory is None:
+        yield tag("p", "The plan was too large to log, and today's planner gives another, so it is not drawn.")
+    if not (trajectory and trajectory.duration and detail.job.record.job):
         return
     left = effort(detail.job.cell.robot, trajectory)
     margins = f"velocity {left.velocity_margin:z.1f} %, acceleration {left.acceleration_margin:z.1f} %"
@@ -139,11 +142,11 @@ def _splice_point(splice: SpliceRecord, job: str) -> str:
     return f"at {splice.at:.3f} s of {job}'s plan" if splice.at > 0 else f"before {job} got to its own plan"
 
 
-def _as_received(detail: Detail) -> Iterator[str]:
+def _as_ordered(detail: Detail) -> Iterator[str]:
     record = detail.job.record
     if given := {key: value for key, value in (("job", record.job), ("registers", record.registers)) if value}:
         text = msgspec.json.encode(given).decode()
-        yield heading("h3", "As received", "with points, frames and programs as numbers")
+        yield heading("h3", "The job", "with its points, frames and program turned into numbers")
         yield tag("code", text[:SHOWN_JOB_CHARACTERS])
         if left_out := len(text[SHOWN_JOB_CHARACTERS:]):
             yield tag("p", f"The log has {left_out} more characters.", class_="note")
