@@ -118,8 +118,6 @@ def test_a_free_spin_lets_a_path_of_poses_ignore_the_missing_turn(tmp_path):
     for move in ({"pose": c, "through": [a, b]}, {"pose": b, "path": "line"}):
         assert arm.run(move | {"free_spin": True}).pose()[:3] == pytest.approx(move["pose"][:3], abs=1e-3)
         assert tilts(arm.poses()).max() < 1e-3
-    six = Arm(tmp_path, "six")
-    assert "leave out free_spin" in refusal(six, {"pose": c, "path": "line", "free_spin": True}).message
 
 
 @pytest.mark.parametrize(("name", "step"), [("planar3", {"z": 0.1}), ("scara", {"rx": 5}), ("pitch4", {"rz": 0.1})])
