@@ -68,7 +68,7 @@ class Guidance(NamedTuple):
         """As `ToolErrors`. The curve's end must be met more exactly: it is a target, or the next curve's start."""
         errors = errors_along(tip, curve, path, np.append(stations, curve.length), self.free_spin)
         can_mend = (stations > curve.length - _DECAY_LENGTH) & (np.diff(path.knot_times) > _END_SPACING)
-        return np.maximum(errors[:-1], _END_WEIGHT * errors[-1] * can_mend)
+        return np.asarray(np.maximum(errors[:-1], _END_WEIGHT * errors[-1] * can_mend))
 
 
 class Tracer(Protocol):

@@ -61,7 +61,8 @@ class Smoothing:
         yield self._too_fast(
             steps / self._problem.tip.limits[0], self._differences / self._problem.tip.limits[0, :, None]
         )
-        pull: Floats = _STAYING * (np.arange(joints.shape[1]) > YAW if self._problem.drives else self._free[0])
+        of_arm = np.arange(joints.shape[1]) > YAW if self._problem.drives else self._free[0]
+        pull: Floats = np.where(of_arm, _STAYING, 0.0)
         yield Term(pull * (joints[:1] - self._problem.start), lambda: np.diag(pull)[None])
         yield self._off_path(joints, stiffness)
         yield self._near_limits(joints, stiffness)
