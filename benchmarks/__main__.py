@@ -85,7 +85,7 @@ SECTIONS = {
     "tracked-planning": Section("tracked planning", 0.3),
     "tracked-tick": Section("tracked tick", 0.5, busy=False),
     "tracked-arrival": Section("tracked arrival", 2, busy=False),
-    "tracked-curves": Section("tracked curves", 1.5, busy=False),
+    "tracked-curves": Section("tracked curves punctual_curves", 1.5, busy=False),
     "wall-coat": Section("process_paths coat", 2, busy=False),
     "whole-paths": Section("process_paths solved", 3),
     "whole-path-times": Section("process_paths speed", 0.2),

@@ -1,6 +1,7 @@
 """Planning a run: its curves, the joints along all of them at once, the way to its start, and its parts."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import accumulate, chain
 
@@ -20,7 +21,7 @@ from motiond.planners.sequence.joint_moves import plan_joint_move
 from motiond.planners.sequence.legs import Leg
 from motiond.planners.sequence.moves import FreeMove, JointMove, Polyline, PoseTarget, Spline
 from motiond.planners.sequence.parts import JointPart, Part, UnblendablePart
-from motiond.planners.sequence.singularity_guard import check_path
+from motiond.planners.sequence.singularity_guard import check_path, small_step_to
 from motiond.planners.sequence.whole_paths.drafts import Draft, drafts_of
 from motiond.planners.sequence.whole_paths.lifting import free_way, lifted_part, overlaps_of
 from motiond.planners.sequence.whole_paths.runs import Run
@@ -84,9 +85,13 @@ class RunPlanner:
             with prefixed((self._run.opening or first).name):
                 start = context.base.search_start(entry, self._run.opening or first, start, context.targets)
         problem = context.base.path_problem(first, curves, speeds, start, context.tolerance, self._checker)
-        if entry and (context.robot.tracks or (entry.near is None and entry.chosen is None)):
-            problem = problem._replace(can_enter=self._can_enter, fixed_first_spin=entry.kind == "pose")
         plan = partial(plan_passes, lift=first.lift_off, overlaps=overlaps_of(first, speeds) if first.process else ())
+        if entry and (context.robot.tracks or (entry.near is None and entry.chosen is None)):
+            if entry.near is None and small_step_to(entry, first.tool.tip.fk(self._start.position)):
+                with suppress(Blocked, MotionError):  # a tool that is at the work had better stay there
+                    nearest = self._way_in(None).end
+                    return context.base.plan_path(problem._replace(start=nearest), [nearest], plan)
+            problem = problem._replace(can_enter=self._can_enter, fixed_first_spin=entry.kind == "pose")
         entries = self._usual_entries()
         try:
             with prefixed(first.name):

@@ -96,6 +96,12 @@ def test_a_floor_curve_with_a_narrow_way_is_planned(seed):
     assert 1000 * cell.tip("gun").fk(plan.trajectory.end)[:3, 3] == pytest.approx(case.poses[-1, :3], abs=0.1)
 
 
+def test_a_spline_that_begins_where_the_tool_is_keeps_the_tool_at_the_work(tmp_path):
+    bench = vehicle(tmp_path).run({"pose": RASTER[0]}, tool="gun")
+    places = bench.run({"through": RASTER[:1], "pose": RASTER[1], "speed": 200}, tool="gun").places(GUN)
+    assert off_polyline(places, np.array(RASTER)[:2, :3]).max() < 0.01
+
+
 def round_a_column(turns):
     angles = np.arange(0, 360 * turns + 1, 15)
     x, y = -100 * np.cos(np.radians(angles)), -100 * np.sin(np.radians(angles))
