@@ -151,7 +151,7 @@ class Machine:
         if run is None or sample is None or not (sample.velocity and sample.joints) or not self._link.responsive:
             return 0.0
         plan, now = run.current
-        tip = self._cell.tip(plan.move_tools[plan.move_at(now - self._capabilities.lag * self.controls.rate) - 1])
+        tip = self.cell.tip(plan.move_tools[plan.move_at(now - self._capabilities.lag * self.controls.rate) - 1])
         here, ahead = tip.fk(np.array(sample.joints) + np.outer([0.0, _SPEED_STEP], sample.velocity))[:, :3, 3]
         return math.dist(here, ahead) / _SPEED_STEP
 
