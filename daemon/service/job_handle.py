@@ -51,7 +51,8 @@ class JobHandle:
 
     @classmethod
     def from_client(cls, job: EncodedJob, address: str, received: float, heard: float = math.inf) -> "JobHandle":
-        view = JobView(job.id or f"job-{secrets.token_hex(8)}", f"http {address}", _now())
+        made_up = f"{'jog' if job.held_jog else 'job'}-{secrets.token_hex(8)}"
+        view = JobView(job.id or made_up, f"http {address}", _now(), program=job.program)
         return cls(job, view, job.digest if job.id else "", received=received, heard=heard)
 
     @classmethod
@@ -60,7 +61,7 @@ class JobHandle:
         view = JobView(f"plc-{order.sequence}-{secrets.token_hex(8)}", f"modbus {order.master}", _now(), order.sequence)
         view.sent_ahead, view.dry_run = order.sent_ahead, order.dry_run
         handle = cls(order.encoded(), view, registers=order.registers, master=order.master, last_beat=time.monotonic())
-        handle.dropped_by, handle.on_end = order.dropped_by, order.on_end
+        handle.dropped_by, handle.on_end, view.program = order.dropped_by, order.on_end, handle.job.program
         return handle
 
     @property

@@ -32,6 +32,7 @@ class CellView(Struct):
     allows_teaching: bool
     lease: float
     jog_axes: dict[str, list[str]]  # by what they lie along
+    jog_speeds: tuple[float, float]  # mm/s and deg/s
     tools: dict[str, Sequence[float]]  # poses from the robot's tip
     frames: dict[str, list[float]]  # poses in the base frame, of those that are not refused
     points: dict[str, PointView]

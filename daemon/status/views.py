@@ -36,6 +36,7 @@ class JobView(Struct):
     sent_ahead: bool = False  # a PLC sent it to be queued, or to replace a job
     dry_run: bool = False  # a PLC's, which is kept only for its number
     demand: DemandView | None = None  # as planned; null if the dynamics are unknown
+    program: int | None = None  # the stored one that it runs
     override: int | None = None  # %, of a hold-to-run job
     peak_following_error: list[float] | None = None  # per joint, beyond what lag explains; `following_error` limits it
 

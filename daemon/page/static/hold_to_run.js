@@ -4,16 +4,23 @@ import { get, post, Refusal, sleep } from "./api.js";
 import { element, put } from "./dom.js";
 import { changed, live, watch } from "./live.js";
 import { isAboutState, tell, tellFailure } from "./notices.js";
+import { openScreen } from "./tabs.js";
 
 const RENEWAL_PERIOD = 100; // ms
 const UNLOCKED_FOR = 120_000; // ms since the last use
+const BRUSH = 150; // ms; a shorter touch, such as the start of a swipe, moves nothing
+
+// In %, and one for each screen: all of the jog speed is a crawl, and all of a program's is not.
+const speeds = { jog: 50, points: 10, programs: 10 };
 
 const unlock = element("unlock");
 let press = null; // a new object for each time that a button goes down
 let lastUsed = 0;
 let released = Promise.resolve();
+const ownJobs = new Set();
+let unansweredStarts = 0; // the status may name such a job before its id is known here
 
-export const override = () => Number(element("override").value);
+export const override = () => speeds[openScreen()];
 
 function letGo() {
   if (!press) return;
@@ -30,12 +37,23 @@ function lock() {
   changed();
 }
 
+async function startJob(order) {
+  unansweredStarts++;
+  try {
+    const job = await post("manual", order);
+    ownJobs.add(job.id);
+    return job;
+  } finally {
+    unansweredStarts--;
+  }
+}
+
 async function run(own, what, order) {
-  await released; // or it could overtake the start, and void it
-  // This gives a fresh stamp, and waits out the braking after the press before.
-  while ((await get("status")).manual && press === own) await sleep(RENEWAL_PERIOD);
+  await Promise.all([sleep(BRUSH), released]); // the release before could overtake the start, and void it
+  // This gives a fresh stamp, and waits out the braking after the press before. It waits for nobody else's job.
+  while (ownJobs.has((await get("status")).job) && press === own) await sleep(RENEWAL_PERIOD);
   if (press !== own) return;
-  let job = await post("manual", { ...order, override: override() });
+  let job = await startJob(order);
   while (press === own && !job.outcome) {
     const pause = sleep(RENEWAL_PERIOD);
     job = await post(`manual/${encodeURIComponent(job.id)}/renew`);
@@ -58,7 +76,7 @@ function begin(button, what, order) {
   const own = (press = { button });
   button.classList.add("down");
   tell(null);
-  run(own, what, order).catch((error) => {
+  run(own, what, { ...order, override: override() }).catch((error) => {
     if (press !== own) return;
     letGo();
     if (error instanceof Refusal) tellFailure(what, error);
@@ -79,6 +97,8 @@ export function holdToRun(button, what, order) {
     if (button.hasPointerCapture(event.pointerId)) button.releasePointerCapture(event.pointerId);
     start();
   };
+  // While another mouse button stays down, the left one's release comes as a move.
+  button.onpointermove = (event) => press?.button === button && event.button === 0 && !(event.buttons & 1) && letGo();
   button.onkeydown = (event) => [" ", "Enter"].includes(event.key) && !event.repeat && start();
   button.onpointerleave = button.onblur = () => press?.button === button && letGo();
   button.oncontextmenu = (event) => event.preventDefault();
@@ -89,9 +109,10 @@ function obstacle() {
   const { link, cell, status } = live;
   if (link !== "online" || !cell) return "There is no link to the daemon.";
   if (!cell.allows_motion) return "The cell file does not allow motion from this page.";
-  if (status.error) return "No job can start.";
+  if (status.error) return status.state === "fault" ? "Reset the fault first." : "No job can start.";
   if (status.held_by.length) return `Held by ${status.held_by.join(", ")}.`;
-  return status.job && !status.manual ? "Another job is running." : null;
+  if (!status.job || ownJobs.has(status.job) || (status.manual && unansweredStarts)) return null;
+  return status.manual ? "Someone else is moving the robot." : "Another job is running.";
 }
 
 for (const name of ["pointerup", "pointercancel", "keyup"]) addEventListener(name, letGo, true);
@@ -104,6 +125,18 @@ unlock.onchange = () => {
   lastUsed = performance.now();
   changed();
 };
+element("override").onchange = ({ target }) => {
+  letGo();
+  speeds[openScreen()] = Number(target.value);
+  changed();
+};
+
+function showSpeed() {
+  element("override").value = override();
+}
+
+addEventListener("hashchange", showSpeed);
+showSpeed();
 
 watch(() => {
   const reason = obstacle(),
@@ -114,6 +147,6 @@ watch(() => {
   }
   unlock.disabled = Boolean(reason);
   document.body.classList.toggle("unlocked", unlock.checked);
-  const hint = unlock.checked ? "It moves while a blue button is held." : "Unlock it, then hold a button to move.";
+  const hint = unlock.checked ? "The robot moves while you hold a blue button." : "Unlock, then hold a button to move.";
   put(element("motion-hint"), reason ?? press?.hint ?? hint);
 });

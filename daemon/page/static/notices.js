@@ -3,7 +3,7 @@
 import { Refusal } from "./api.js";
 import { element, make, show } from "./dom.js";
 import { changed, live, watch } from "./live.js";
-import { codeText, sentence, timeOfDay } from "./wording.js";
+import { capital, codeText, jobName, sentence, timeOfDay } from "./wording.js";
 
 let answer = null; // to the last thing that was asked for on this page
 let closedJob = null,
@@ -68,7 +68,7 @@ function standing() {
       tone: state === "fault" ? "bad" : "warning",
     },
     job && {
-      title: `Job ${job.id} was refused at ${timeOfDay(job.received)}`,
+      title: `${capital(jobName(job.id, live.jobs))} was refused at ${timeOfDay(job.received)}`,
       ...job.error,
       tone: "warning",
       closes: job.id,

@@ -19,6 +19,7 @@ function showScreen() {
   element("motion").hidden = !screen.classList.contains("moves");
   element("screens").scrollTop = 0;
   changed();
+  element(name === "status" ? "view" : "screens").scrollIntoView(); // on a phone, where the view comes first
 }
 
 addEventListener("hashchange", showScreen);

@@ -3,8 +3,8 @@
 import { element, offer } from "./dom.js";
 import { changed, chosen, live, watch } from "./live.js";
 
-export const toolName = () => chosen.tool || "the flange";
-export const frameName = () => chosen.frame || "the base frame";
+export const toolName = (tool = chosen.tool) => tool || "the flange";
+export const frameName = (frame = chosen.frame) => frame || "the base frame";
 
 // For a request, which leaves out what is not named.
 export const toolAndFrame = () => ({ tool: chosen.tool || undefined, frame: chosen.frame || undefined });

@@ -34,6 +34,8 @@ _LAYOUT_FLAWS = """() => {
   return [
     ...flawed("unreadable", ".numbers dd, .axis output", (node) => spills(node) || lines(node) > 1.5),
     ...flawed("too wide", "html, body, main, #screens, #notices, #tabs, li, .row, header button", spills),
+    ...flawed("cut off", "#legend", (node) => node.scrollHeight > node.clientHeight),
+    ...flawed("cut off", "#motion-hint", spills),
     ...flawed("too small", "button, select, #tabs a", (node) => Math.min(node.offsetWidth, node.offsetHeight) < 40),
   ];
 }"""

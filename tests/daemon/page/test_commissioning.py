@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from motiond.daemon.modbus.registers import Control, Register
 from motiond.drivers.tracked.emulator import emulate
 from motiond.models.errors import ErrorCode
 from motiond.models.units import pose_from_user, pose_to_user
+from tests.daemon.button import Button
 from tests.daemon.harness import BRISK, Daemon, until
 from tests.daemon.page.operating import PANEL, PHONE, PREVIEW
 from tests.daemon.page.tls_proxy import tls_proxy
@@ -26,6 +28,7 @@ PROGRAMS = {
     "pose = [1000, -300, 900, 180, 0, 0]\nwith_offset = true\n",
     "into_post.toml": "[[moves]]\njoints = [150, 0, 0, 0, 0, 0]\n",
 }
+NEAR = [945, -20, 1250, 180, 0, 0]
 POST = {"shape": "cylinder", "start": [0, 800, 0], "end": [0, 800, 1800], "radius": 80}
 
 
@@ -35,7 +38,14 @@ def _cell(tmp_path_factory, compiled):
     for name, text in PROGRAMS.items():
         (folder / name).write_text(text)
     programs = {str(number): name for number, name in enumerate(PROGRAMS, 1)}
-    yield (daemon := Daemon(folder, limits=BRISK, programs=programs, zones={"post": POST}, **LENIENT))
+    tables = {
+        "zones": {"post": POST},
+        "tools": {"pin": {"pose": [0, 0, 50, 0, 0, 0]}},
+        "points": {"near": {"pose": NEAR}},
+    }
+    yield (
+        daemon := Daemon(folder, limits=BRISK, programs=programs, modbus={"heartbeat_timeout": 3}, **tables, **LENIENT)
+    )
     daemon.stop()
     assert "Traceback" not in daemon.child.output.read_text()
 
@@ -89,6 +99,41 @@ def test_a_jog_lasts_only_while_its_button_is_held_down_in_a_page_that_is_seen(c
     assert (pose_to_user(cell.robot.fk(cell.plant.position)) - before)[:3] == pytest.approx([0, 0, 1], abs=0.02)
 
 
+def test_only_a_deliberate_press_moves_the_robot_and_only_at_its_screens_speed(cell, operate):
+    panel = operate(cell)
+    panel.open("Jog")
+    panel.unlock()
+    expect(panel["#jog-caption"]).to_contain_text("at up to 10\xa0°/s")
+    before, mouse, place = cell.status()["last_job"], panel.page.mouse, panel.middle_of(panel.button("S minus"))
+    # In the page, since under load a tap from here can take as long as a press.
+    panel.button("S minus").evaluate(
+        """(button) => {
+          const send = (name) => button.dispatchEvent(new PointerEvent(name, { bubbles: true }));
+          send("pointerdown");
+          setTimeout(() => send("pointerup"), 100);
+        }"""
+    )
+    cell.assert_still(0.4)
+    assert cell.status()["last_job"] == before
+
+    mouse.move(**place)
+    mouse.down()
+    until(lambda: cell.plant.position[0] < -0.002)
+    expect(panel["#activity"]).to_have_text("jogging · by hand at 100 %")
+    mouse.down(button="right")
+    mouse.up()  # with another button down, the browser calls this no release
+    assert last_job(cell)["error"]["name"] == "LET_GO"
+    mouse.up(button="right")
+
+    panel.open("Points")
+    expect(panel["#override"]).to_have_value("10")
+    expect(panel["#point-list"]).to_contain_text("pin in base")
+    with panel.holding("Go to near"):
+        expect(panel["#motion-hint"]).to_contain_text("is done")
+    assert last_job(cell)["override"] == 10
+    assert 1000 * cell.cell.tip("pin").fk(cell.plant.position)[:3, 3] == pytest.approx(NEAR[:3], abs=0.1)
+
+
 def test_a_tool_and_a_frame_are_taught_and_calibrated_with_their_residuals(cell, operate):
     cell.config.write_text(f"# Line 4, by the gate\n{cell.config.read_text()}")
     panel, tip = operate(cell), pose_from_user([10, -20, 150, 0, 0, 0])
@@ -121,7 +166,7 @@ def test_a_tool_and_a_frame_are_taught_and_calibrated_with_their_residuals(cell,
         teach(name, [1000.0 + 0.4 * (name == "d"), 0, 600, *angles])
     assert compute("tool", "pen", spikes)[:3] == pytest.approx([10, -20, 150], abs=1)
     assert 0.05 < float(panel["#residual"].inner_text().split()[0]) < 0.4
-    assert "tools" not in tomllib.loads(cell.config.read_text())
+    assert "pen" not in tomllib.loads(cell.config.read_text())["tools"]
     panel.button("Store tool pen").tap()
     expect(panel.notices).to_contain_text("The tool pen is stored")
     expect(panel["#fit"]).to_be_hidden()
@@ -136,7 +181,14 @@ def test_a_tool_and_a_frame_are_taught_and_calibrated_with_their_residuals(cell,
     expect(panel.labels).to_contain_text("tray")
     assert cell.config.read_text().startswith("# Line 4, by the gate\n")
 
+    panel.open("Jog")
+    panel["#tool"].select_option("flange")
+    panel["#point-name"].fill("origin")
+    expect(panel["#teach-hint"]).to_contain_text("of pen in the base frame")  # which a replaced point keeps
+
     panel.open("Points")
+    expect(panel["#motion-hint"]).to_have_text("Reset the fault first.")  # the robot has leapt from point to point
+    panel.button("Reset").tap()
     panel.unlock()
     with panel.holding("Go to origin"):
         expect(panel["#motion-hint"]).to_contain_text("The move to origin is done")
@@ -180,10 +232,31 @@ def test_a_program_is_previewed_and_then_run_at_the_chosen_speed(cell, operate):
     panel.unlock("50")
     jog_until(panel, "Run", lambda: abs(cell.plant.position[0]) > 0.01)
     assert last_job(cell)["error"]["name"] == "LET_GO"
-    expect(panel.button("Go on")).to_be_enabled()
+    expect(panel["#stopped"]).to_have_text("Program 1 has stopped in move 1.")
     with panel.holding("Go on"):
         expect(panel["#motion-hint"]).to_contain_text("The job is done")
     assert pose_to_user(cell.robot.fk(cell.plant.position))[:3] == pytest.approx([1050, -300, 900], abs=0.1)
+
+
+def test_someone_elses_motion_and_the_plcs_enable_lock_the_page(cell, operate):
+    panel = operate(cell)
+    panel.open("Jog")
+    panel.unlock()
+    other = Button(cell).jog("S", override=10)
+    other.hold_until(lambda: panel["#motion-hint"].inner_text() == "Someone else is moving the robot.").release()
+    expect(panel["#unlock"]).not_to_be_checked()
+
+    plc = cell.plc()
+    panel.unlock()
+    with panel.holding("L plus"):
+        until(lambda: cell.plant.position[1] > 0.002)
+        plc.write(Register.CONTROL, [0])
+        assert last_job(cell)["error"]["name"] == "NOT_ENABLED"
+        expect(panel["#unlock"]).to_be_disabled()
+        plc.write(Register.CONTROL, [Control.ENABLE])
+        expect(panel["#unlock"]).to_be_enabled()
+        cell.assert_still()  # though the finger has stayed down
+    expect(panel["#unlock"]).not_to_be_checked()
 
 
 def test_behind_a_tls_proxy_a_dropped_link_stops_a_yaskawa_and_nothing_late_is_carried_out(start, operate, tmp_path):
@@ -276,6 +349,7 @@ def test_ten_joints_can_be_read_and_jogged_on_a_panel_and_a_phone(start, operate
                 assert panel.layout_flaws() == []
         expect(panel.button("Teach")).to_be_in_viewport(ratio=1)
 
+        daemon.post("/pose-fix", {"x": 0, "y": 0, "yaw": -100})  # back within its range
         panel["#along"].select_option("base")
         panel.unlock()
         jog_until(panel, "forward plus", lambda: rig.base[0] > 0.005)

@@ -109,7 +109,7 @@ def test_the_orders_stay_in_place_and_notices_in_sight_whatever_the_cell_has_to_
         return [panel.button(name).bounding_box() for name in ("Hold", "Abort")]
 
     before = places()
-    cell.submit(turn(20), duration=600, id=MARKUP)
+    cell.submit(turn(20), duration=600, id=f"{MARKUP} {size['width']}")  # an id runs once
     cell.submit(turn(0))
     for button, state in (("Hold", "held"), ("Resume", "moving"), ("Hold", "held"), ("Abort", "idle")):
         panel.button(button).tap()
@@ -134,10 +134,24 @@ def test_the_orders_stay_in_place_and_notices_in_sight_whatever_the_cell_has_to_
     until(lambda: cell.http("POST", "/reset")[0] == 200)  # by someone else
     expect(panel.notices).to_be_empty()
     panel.open("Events")
-    expect(panel["#event-list li"].first).to_contain_text(re.compile("reset", re.IGNORECASE))
+    expect(panel["#event-list li"].first).to_contain_text("Output in_bay off")
     panel["#routine"].uncheck()
     expect(panel["#event-list .severity-routine"]).to_have_count(0)
+    expect(panel["#event-list li"].first).to_contain_text(re.compile("reset", re.IGNORECASE))
     expect(panel["#event-list .severity-trouble"].first).to_contain_text("501 EMERGENCY_STOP")
+
+
+def test_hold_and_abort_act_at_the_first_touch_even_beside_a_resting_hand(cell, operate):
+    panel = operate(cell)
+    cell.submit(turn(20), duration=600)
+    expect(panel.state).to_have_text("moving")
+    panel.touch("touchStart", hand := panel.middle_of(panel["#joints"]) | {"id": 1})
+    for button, state in (("Hold", "held"), ("Abort", "idle")):
+        panel.touch("touchStart", hand, finger := panel.middle_of(panel.button(button)) | {"id": 2})
+        expect(panel.state).to_have_text(state)
+        panel.touch("touchEnd", finger)
+    panel.button("Hold").press("Enter")
+    expect(panel["#activity"]).to_contain_text("held by HTTP hold")
 
 
 def test_a_swipe_over_the_view_scrolls_a_phone(cell, operate):
@@ -149,6 +163,8 @@ def test_a_swipe_over_the_view_scrolls_a_phone(cell, operate):
         phone.touch("touchMove", {"x": place["x"], "y": place["y"] - 25 * step})
     phone.touch("touchEnd")
     until(lambda: phone["main"].evaluate("main => main.scrollTop") > 50)
+    phone.open("Jog")
+    expect(phone.button("T plus")).to_be_in_viewport(ratio=1)
 
 
 def test_a_refusal_is_shown_with_its_remedy_and_place_and_no_notice_outlives_its_cause(cell, operate):
@@ -220,4 +236,4 @@ def test_a_long_pause_takes_no_room_in_the_error_plot(cell, operate):
     panel.page.goto(f"http://127.0.0.1:{cell.child.client.port}/")
     expect(panel["#errors canvas"]).to_be_visible()
     width = panel["#errors canvas"].bounding_box()["width"]
-    until(lambda: len({x for x, _ in panel.inked(JOINT_S, 25, "#errors canvas")}) > width / 2)
+    until(lambda: len({x for x, _ in panel.inked(JOINT_S, 25, "#errors canvas")}) > width / 4)

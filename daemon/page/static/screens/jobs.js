@@ -19,6 +19,7 @@ function entry(job) {
   const { outcome, error, duration } = job,
     needsRemedy = error && outcome !== "aborted";
   const figures = [
+    job.program && `program ${job.program}`,
     job.source,
     duration != null && `planned ${fixed(duration)} s`,
     job.override && `by hand at ${job.override} %`,

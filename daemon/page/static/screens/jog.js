@@ -1,11 +1,13 @@
 // A pair of buttons for each axis that can be jogged.
 
 import { element, make, offer, put, show } from "../dom.js";
-import { holdToRun } from "../hold_to_run.js";
+import { holdToRun, override } from "../hold_to_run.js";
 import { changed, live } from "../live.js";
 import { watchScreen } from "../tabs.js";
 import { frameName, toolAndFrame, toolName } from "../tool_and_frame.js";
 import { fixed, POSE_NAMES, POSE_UNITS } from "../wording.js";
+
+const KINDS = { joints: "joints", frame: "frame axes", tool: "tool axes", base: "tracks" };
 
 const along = () => element("along").value;
 
@@ -39,6 +41,18 @@ function reading(axis) {
   return along() === "frame" ? [fixed(pose?.[place]), POSE_UNITS[place]] : ["", ""];
 }
 
+function caption() {
+  const [speed, turnSpeed] = live.cell.jog_speeds.map((full) => Number(((full * override()) / 100).toPrecision(3)));
+  const what = {
+    joints: "Each joint moves by itself",
+    frame: `Moves ${toolName()} along the axes of ${frameName()}`,
+    tool: `Moves ${toolName()} along its own axes`,
+    base: "Drives the tracks",
+  };
+  const slides = along() !== "joints" || live.cell.jog_axes.joints.some((axis) => reading(axis)[1] === "mm");
+  return `${what[along()]}, at up to ${slides ? `${speed}\u00a0mm/s or ` : ""}${turnSpeed}\u00a0°/s.`;
+}
+
 element("along").onchange = changed;
 
 watchScreen("jog", () => {
@@ -46,16 +60,11 @@ watchScreen("jog", () => {
   const kinds = Object.entries(live.cell.jog_axes)
     .filter(([, axes]) => axes.length)
     .map(([kind]) => kind);
-  const names = {
-    joints: "joints",
-    frame: `${toolName()} along ${frameName()}`,
-    tool: `${toolName()} along its own axes`,
-    base: "tracks",
-  };
   offer(
     element("along"),
-    kinds.map((kind) => [kind, names[kind]]),
+    kinds.map((kind) => [kind, KINDS[kind]]),
   );
+  put(element("jog-caption"), caption());
   const axes = live.cell.jog_axes[along()],
     grid = element("axes");
   grid.style.setProperty("--rows", Math.ceil(axes.length / 2));

@@ -2,7 +2,7 @@
 
 import { element, make, put, show } from "../dom.js";
 import { holdToRun } from "../hold_to_run.js";
-import { changed, live } from "../live.js";
+import { changed, chosen, live } from "../live.js";
 import { watchScreen } from "../tabs.js";
 import { poseText } from "../wording.js";
 import "./teach.js";
@@ -18,14 +18,19 @@ export function matchingPoints(text) {
   return { points: found.slice(0, LISTED), note: found.length ? more : "There is none. Teach one on the Jog screen." };
 }
 
-const pointText = ({ pose, joints, tool, frame }) =>
-  pose ? `${poseText(pose)} · ${tool ?? "flange"} in ${frame ?? "base"}` : `joints ${poseText(joints)}`;
+// A point that was typed in with no tool is for whichever a move names. One that was taught with none is the flange's.
+const toolOf = ({ tool, joints }) => tool ?? ((!joints && chosen.tool) || undefined);
+
+function pointText(point) {
+  const { pose, joints, frame } = point;
+  return pose ? `${poseText(pose)} · ${toolOf(point) ?? "flange"} in ${frame ?? "base"}` : `joints ${poseText(joints)}`;
+}
 
 const entry = (name, detail, ...rest) =>
   make("li", {}, make("div", {}, make("b", {}, name), make("small", {}, detail)), ...rest);
 
 function pointEntry([name, point]) {
-  const order = () => ({ job: { moves: [{ point: name, path: element("go-by").value }] } });
+  const order = () => ({ job: { moves: [{ point: name, tool: toolOf(point), path: element("go-by").value }] } });
   const button = holdToRun(make("button", { ariaLabel: `Go to ${name}` }, "Go to"), `The move to ${name}`, order);
   return entry(name, pointText(point), button);
 }
@@ -41,11 +46,11 @@ element("point-filter").oninput = changed;
 
 watchScreen("points", () => {
   const filter = element("point-filter").value;
-  const wanted = live.cell && `${live.cell.revision} ${filter}`;
+  const wanted = live.cell && JSON.stringify([live.cell.revision, chosen.tool, filter]);
   if (!wanted || wanted === listedFor) return; // a cell may have thousands
   listedFor = wanted;
   const { points, note } = matchingPoints(filter);
-  show(element("point-list"), points, () => points.map(pointEntry));
+  show(element("point-list"), [points, chosen.tool], () => points.map(pointEntry));
   put(element("points-note"), note);
   showPoses("tools", live.cell.tools);
   showPoses("frames", live.cell.frames);

@@ -41,7 +41,7 @@ function showPlan() {
   put(element("play"), player ? "Pause" : "Play");
   element("player").hidden = !times.length;
   const hit = sample === times.length - 1 ? error?.hit : null;
-  Object.assign(preview, { path, joints: hit?.joints ?? joints[sample], hit });
+  Object.assign(preview, { path, duration, joints: hit?.joints ?? joints[sample], hit });
 }
 
 // `job` gives what is chosen now, and `validJob` the same after complaining of any field that is wrong.
@@ -61,10 +61,10 @@ export function previewOf(job, validJob) {
       tell({ title: "The program would be refused", ...answer.error, tone: "warning" }, () => plan === own);
     else play();
     changed();
+    element("picture").scrollIntoView({ block: "nearest" }); // on a phone
   };
   element("play").onclick = () => (player ? pause() : play(), changed());
   slider.oninput = () => (pause(), changed());
-  element("override").addEventListener("change", changed);
 
   watch(() => {
     // It was planned from where the robot stood, so it ends when a job begins.
@@ -72,6 +72,6 @@ export function previewOf(job, validJob) {
     element("plan").hidden = !plan;
     if (plan) return showPlan();
     pause();
-    Object.assign(preview, { path: null, joints: null, hit: null });
+    Object.assign(preview, { path: null, duration: null, joints: null, hit: null });
   });
 }

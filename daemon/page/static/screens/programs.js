@@ -4,7 +4,7 @@ import { element, make, put, show } from "../dom.js";
 import { holdToRun } from "../hold_to_run.js";
 import { changed, live } from "../live.js";
 import { watchScreen } from "../tabs.js";
-import { count, POSE_NAMES, POSE_UNITS, sentence } from "../wording.js";
+import { count, jobName, POSE_NAMES, POSE_UNITS, sentence } from "../wording.js";
 import { previewOf } from "./preview.js";
 import "./reload.js";
 
@@ -70,5 +70,6 @@ watchScreen("programs", () => {
   if (manual) return; // a button must not change under the finger that holds it
   element("go-on").disabled = !recovery;
   element("back-out").disabled = recovery?.back_to == null;
-  put(element("stopped"), recovery ? `${recovery.job} has stopped in move ${recovery.move}.` : "");
+  const stopped = recovery && `${jobName(recovery.job, live.jobs)} has stopped in move ${recovery.move}`;
+  put(element("stopped"), stopped ? sentence(stopped) : "");
 });

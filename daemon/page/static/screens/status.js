@@ -18,7 +18,7 @@ function showList(id, rows) {
 
 watchScreen("status", () => {
   const { status, pose, scene } = live;
-  put(element("whole-activity"), sentence(activity(status)));
+  put(element("whole-activity"), sentence(activity(live)));
   const isCutOff = element("activity").scrollHeight > element("activity").clientHeight;
   element("whole-activity").hidden = !isCutOff;
   showValues(

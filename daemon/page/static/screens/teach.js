@@ -2,7 +2,7 @@
 
 import { post, SLOW } from "../api.js";
 import { element, put } from "../dom.js";
-import { changed, live, watch } from "../live.js";
+import { changed, chosen, live, watch } from "../live.js";
 import { attempt } from "../notices.js";
 import { frameName, toolAndFrame, toolName } from "../tool_and_frame.js";
 import { poseText } from "../wording.js";
@@ -11,10 +11,16 @@ import { tellChange } from "./reload.js";
 const name = () => element("point-name").value.trim();
 const exists = () => Object.hasOwn(live.cell?.points ?? {}, name());
 
+// A point that is taught again keeps its own tool and frame, where the flange or the base is chosen.
+function reference() {
+  const old = exists() ? live.cell.points[name()] : {};
+  return `${toolName(chosen.tool || old.tool)} in ${frameName(chosen.frame || old.frame)}`;
+}
+
 element("point-name").oninput = changed;
 element("teach").onsubmit = async (event) => {
   event.preventDefault();
-  const of = `${toolName()} in ${frameName()}`,
+  const of = reference(),
     order = { name: name(), ...toolAndFrame(), replace: exists() };
   const answer = await attempt("Teaching", element("teach-button"), () => post("teach", order, SLOW));
   if (!answer) return;
@@ -31,6 +37,6 @@ watch(() => {
     element("teach-hint"),
     live.cell && !allowed
       ? "The cell file does not allow teaching from this page."
-      : `Stores where ${toolName()} is now, in ${frameName()}.`,
+      : `Stores the present pose of ${reference()}.`,
   );
 });

@@ -6,7 +6,7 @@ import { chosen, live, watch } from "../live.js";
 import { shownHit } from "../notices.js";
 import { stretches } from "../ticks.js";
 import { toolName } from "../tool_and_frame.js";
-import { carriedText, zoneState } from "../wording.js";
+import { carriedText, fixed, zoneState } from "../wording.js";
 import { Camera } from "./camera.js";
 import { bounds, IDENTITY, minus, origin, placed, plus } from "./geometry.js";
 import { steer } from "./gestures.js";
@@ -24,8 +24,8 @@ const LABEL_ROOM = 0.1; // of the width, at each side
 const MOST_POINTS = 2000;
 const ZOOM_STEP = 1.4;
 
-// What a screen has the view show: a `path`, and the `joints` and any `hit` of a second robot.
-export const preview = { path: null, joints: null, hit: null };
+// What a screen has the view show: a `path` with its `duration`, and the `joints` and any `hit` of a second robot.
+export const preview = { path: null, duration: null, joints: null, hit: null };
 
 const canvas = element("robot"),
   camera = new Camera();
@@ -93,7 +93,8 @@ function frame({ solids, ghost, frames, points, lines }) {
 }
 
 function showLegend({ lines }, pitch) {
-  const names = { trail: `trail of ${toolName()}`, path: "planned", preview: "preview" };
+  const time = preview.duration == null ? "" : `, ${fixed(preview.duration)} s`;
+  const names = { trail: `trail of ${toolName()}`, path: "planned", preview: `preview${time}` };
   const entries = [
     ...[...new Set(["trail", ...lines.map(({ ink }) => ink)])].map((ink) => [INKS[ink], names[ink]]),
     live.status.carried.length && [css(COLOURS.part), carriedText(live.status.carried)],
