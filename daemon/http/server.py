@@ -84,7 +84,8 @@ class HttpServer:
         elif not is_loopback(_host_name(request.host)):  # a web page can point a name of its own at 127.0.0.1
             return _forbid("without a token, the Host header must be localhost or a loopback address", 403)
         own_origins = (None, f"http://{request.host}", token and f"https://{request.host}")  # the last: by a TLS proxy
-        if headers.get("Origin") not in own_origins or _from_other_site(request):
+        by_own_page = token and headers.get("Sec-Fetch-Site") == "same-origin"  # also if a proxy has changed the Host
+        if not (by_own_page or headers.get("Origin") in own_origins) or _from_other_site(request):
             return _forbid("requests from other sites' web pages are refused", 403)
         if request.body_exists and request.content_type != "application/json":
             return _forbid("send the body with `Content-Type: application/json`", 415)

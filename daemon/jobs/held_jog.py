@@ -77,15 +77,23 @@ def farthest(jog: HeldJog, robot: Robot, inputs_on: int, plan: Callable[[float],
     try:
         return blocked, attempt(blocked)
     except MotionError as error:
-        if blocked <= finest:
-            raise
         obstacle = error.with_traceback(None)
-    free, best = finest, attempt(finest)
+    free = min(finest, blocked)
+    try:
+        best = attempt(free)
+    except MotionError as error:
+        if error.code not in (ErrorCode.JOINT_LIMIT, ErrorCode.COLLISION):
+            raise
+        raise error.reworded(f"not even {free:g} {unit} are free that way: {_cause(error)}") from None
     while blocked - free > max(finest, _CLOSE_ENOUGH * free):
         middle = round((free + blocked) / 2, 3)
         try:
             free, best = middle, attempt(middle)
         except MotionError as error:
             blocked, obstacle = middle, error.with_traceback(None)
-    note = f"the jog ends after {free:.4g} {unit}; beyond, {obstacle.message.removeprefix('move 1: ')}"
+    note = f"the jog ends after {free:.4g} {unit}; beyond, {_cause(obstacle)}"
     return free, replace(best, notes=[note, *best.notes])
+
+
+def _cause(error: MotionError) -> str:
+    return error.message.removeprefix("move 1: ")

@@ -23,7 +23,7 @@ export function tell(notice, stands) {
 export function tellFailure(what, error, stands) {
   if (error instanceof Refusal)
     return tell({ title: `${what} was refused`, ...error.problem, tone: "warning" }, stands);
-  const remedy = "See from the state whether it has arrived.";
+  const remedy = "The state shows whether it has arrived. If the robot must stop, use the emergency stop.";
   tell({ title: `${what} got no answer`, remedy, tone: "bad" });
 }
 

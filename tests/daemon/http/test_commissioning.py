@@ -201,6 +201,14 @@ def test_a_new_zone_binds_every_kind_of_job_and_its_log_replays(daemon):
     assert_replays(daemon, before, refused, jog)
 
 
+def test_a_robot_that_a_new_zone_has_caught_can_be_jogged_out_but_no_deeper(daemon):
+    assert add(daemon, '[zones.crate]\nshape = "box"\ncenter = [945, 220, 1300]\nsize = [400, 400, 400]\n')[0] == 200
+    deeper = Button(daemon).jog("S").hold_to_the_end()
+    assert code(deeper) == ErrorCode.COLLISION and "not even 0.045 deg are free" in deeper["error"]["message"]
+    assert deeper["id"].startswith("jog-") and not swung(daemon)
+    assert Button(daemon).jog("S", direction=-1, distance=2).hold_to_the_end()["outcome"] == "done"
+
+
 def test_a_jog_ends_before_a_closed_door_and_a_new_watch_zone_is_watched(daemon):
     watch = WALL.replace("wall", "near").replace("400", "350") + 'keep = "watch"\noutput = "inside"\n'
     assert add(daemon, f'{WALL}unless = "door_open"\n{watch}')[0] == 200

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 
 _PREFIXED = re.compile(rb"\A([A-Z]+) /cell/")
 _OTHER = re.compile(rb"\A[A-Z]+ /")
+_HOST = re.compile(rb"\r\nHost: [^\r]*")  # nginx replaces it unless it is told not to
 
 
 class _Relay(socketserver.BaseRequestHandler):
@@ -33,7 +34,8 @@ class _Relay(socketserver.BaseRequestHandler):
                     proxy.strays.append(request.partition(b"\r")[0])
                 held_up = not proxy.flowing.is_set()
                 proxy.flowing.wait()
-                daemon.sendall(request := _PREFIXED.sub(rb"\1 /", request))
+                request = _HOST.sub(b"\r\nHost: 127.0.0.1:%d" % proxy.daemon_port, _PREFIXED.sub(rb"\1 /", request))
+                daemon.sendall(request)
                 if held_up:  # the browser may have given up, and yet the daemon gets it
                     proxy.late_answers[request.partition(b" HTTP")[0]] = answer = daemon.recv(1 << 16)
                     browser.sendall(answer)
