@@ -44,9 +44,8 @@ def driver_settings(table: dict[str, Any], source: str, robot: Robot | None = No
         raise MotionError(ErrorCode.INVALID_CELL, f"{source}: driver: {unknown_name('kind', kind, KINDS)}")
     settings: type[DriverSettings] = _module(kind, "settings").Settings
     parsed = parse(table, settings, ErrorCode.INVALID_CELL, f"{source}: driver")
-    if robot is None or "settle_tolerance" in table:
-        return parsed
-    return replace(parsed, settle_tolerance=parsed.default_settle_tolerance(robot))
+    defaults = {} if robot is None else parsed.defaults_for(robot)
+    return replace(parsed, **{key: value for key, value in defaults.items() if key not in table})
 
 
 def backend(settings: DriverSettings, robot: Robot) -> DriverBackend[Any]:
@@ -64,7 +63,16 @@ def program_exporter(program_format: str, settings: DriverSettings, name: str) -
 def emulated_controller(
     kind: str, robot: Robot, directory: Path, port: int, options: dict[str, object]
 ) -> AbstractContextManager[Any]:
-    """Run a kind's emulator in threads. What it yields has the `driver_table` that points at it."""
+    """Return a context manager that runs a controller's emulator in threads, as `motiond emulate` does.
+
+    What it yields has the emulated robot's true `joints`, and the `driver_table` for a cell file that connects to it.
+
+    Args:
+        kind: "nx100", "motoros" or "tracked".
+        directory: a folder for the emulator's files.
+        port: the TCP port to listen on, or 0 for a free one. The tracked emulator has serial ports, and ignores it.
+        options: the emulator's options, by name.
+    """
     module = _module(kind, "emulator")
     parsed = parse(options, module.Options, ErrorCode.INVALID_REQUEST, f"{kind} emulator")
     running: AbstractContextManager[Any] = module.emulate(robot, directory, port, parsed)
