@@ -17,7 +17,7 @@ import { extentOf, INKS, paintPicture } from "./picture.js";
 import { COLOURS, robotSolids, toolPose } from "./robot.js";
 import { Zone } from "./zones.js";
 
-const VIEWS = { "3D": [-62, 26], Top: [-90, 90], Side: [-90, 0] };
+const VIEWS = { "3D": [-104, 28], Top: [-90, 90], Side: [-90, 0] };
 const ROOM = 0.3; // of the reach, which is framed around the arm's foot, so that small moves keep the view still
 const FAR = 2; // of the reach; what lies beyond is not framed
 const LABEL_ROOM = 0.1; // of the width, at each side
