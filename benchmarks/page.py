@@ -29,15 +29,21 @@ EXAMPLE = Path(__file__).parents[1] / "deploy" / "machine_tending"
 SECONDS = 4.0  # of each job
 CASES = ("no page", "page open", "page and report")
 ALLOWANCE = 0.1  # ms, a hundredth of a tick
+DRAWN = "#labels span, article svg"  # of the page, and of a report
 
-# The browser's own clock, so that the time which Playwright takes to notice does not count.
-NOTE_WHEN_DRAWN = """new MutationObserver(() => {
-  if (document.querySelector("#labels span, article svg")) window.drawnAt ??= Date.now();
-}).observe(document, { childList: true, subtree: true })"""
+# The browser's own clock, after the next paint, so that the time which Playwright takes to notice does not count.
+# In a report's tab this runs before the document comes, so there it hooks the call that completes the report.
+NOTE_WHEN_DRAWN = f"""window.drawnAt = new Promise((resolve) => {{
+  const afterPaint = () => requestAnimationFrame(() => setTimeout(() => resolve(Date.now())));
+  const look = () => document.querySelector("{DRAWN}") && afterPaint(), close = Document.prototype.close;
+  new MutationObserver(look).observe(document, {{ childList: true, subtree: true }});
+  Document.prototype.close = function () {{ close.call(this); look(); }};
+}})"""
 
 
 def seconds_until_drawn(page, since):
-    return page.wait_for_function("window.drawnAt").json_value() / 1e3 - since
+    page.locator(DRAWN).first.wait_for(state="attached")
+    return page.evaluate("window.drawnAt") / 1e3 - since
 
 
 def cpu_seconds(processes):
