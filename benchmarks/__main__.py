@@ -1,4 +1,4 @@
-"""Run the benchmarks and print the tables of docs/performance.md: `python -m benchmarks [SECTION ...] [--write]`."""
+"""Run the benchmarks and print the tables of performance.md: `python -m benchmarks [SECTION ...] [--write]`."""
 
 import argparse
 import fcntl
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from benchmarks.results import print_table
 
 ROOT = Path(__file__).parents[1]
-PAGE = ROOT / "docs/performance.md"
+PAGE = ROOT / "docs/methods/performance.md"
 
 
 class Section(NamedTuple):
@@ -66,7 +66,7 @@ SECTIONS = {
     "torque-timing": Section("dynamics timing", 0.5),
     "torque-limits": Section("dynamics limits", 3),
     "joules": Section("dynamics joules", 1),
-    "joule-fronts": Section("dynamics fronts", 2),
+    "joule-fronts": Section("dynamics fronts", 3),
     "descriptions": Section("descriptions", 1),
     "freedom": Section("freedom", 0.5),
     "collision-speed": Section("collision speed", 0.6),
@@ -74,6 +74,7 @@ SECTIONS = {
     "shapes": Section("shapes", 1.5),
     "replay": Section("replay", 1.5),
     "replay-outputs": Section("replay --outputs", 1),
+    "log-size": Section("log_size", 0.7),
     "page": Section("page", 1.5),
     "nx100-job": Section("yaskawa job", 5, busy=False),
     "nx100-ring": Section("yaskawa ring", 6, busy=False),
@@ -85,6 +86,9 @@ SECTIONS = {
     "tracked-tick": Section("tracked tick", 0.5, busy=False),
     "tracked-arrival": Section("tracked arrival", 2, busy=False),
     "tracked-curves": Section("tracked curves", 1.5, busy=False),
+    "wall-coat": Section("process_paths coat", 2, busy=False),
+    "whole-paths": Section("process_paths solved", 3),
+    "whole-path-times": Section("process_paths speed", 0.2),
     "tracked-failures": Section("tracked ports kills", 2, busy=False),
 }
 
@@ -131,7 +135,7 @@ def main():
     parser.add_argument(
         "sections", nargs="*", metavar="SECTION", help="default: all. Options go in its quotes: 'soak --minutes 5'"
     )
-    parser.add_argument("--write", action="store_true", help="put the tables into docs/performance.md")
+    parser.add_argument("--write", action="store_true", help="put the tables into docs/methods/performance.md")
     parser.add_argument("--list", action="store_true", help="name the sections, and run nothing")
     args = parser.parse_args()
     if args.list:

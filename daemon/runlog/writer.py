@@ -30,6 +30,8 @@ FLUSH_PERIOD = 0.5  # s
 MAX_FILE_BYTES = 64_000_000
 MAX_FILE_AGE = 3600.0  # s
 
+_NAME_TIME = "%Y%m%dT%H%M%SZ"
+
 log = structlog.get_logger()
 
 
@@ -37,6 +39,13 @@ def number_of(path: Path) -> int | None:
     """Of a log that still has the name that the daemon gave it."""
     found = re.fullmatch(r"([0-9]{8})-.*\.mcap", path.name)
     return int(found[1]) if found else None
+
+
+def began_at(path: Path) -> datetime | None:
+    """Likewise. It is rounded down to the second."""
+    with suppress(ValueError):
+        return datetime.strptime(path.name[9:], f"{_NAME_TIME}.mcap").replace(tzinfo=UTC)
+    return None
 
 
 class _Order(NamedTuple):
@@ -136,7 +145,7 @@ class RunLog:
 
     def __init__(self, folder: Path, header: CellRecord, budget: int) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self.header, self._budget = folder, header, budget
+        self.folder, self.header, self._budget = folder, header, budget
         self._file_limit = min(MAX_FILE_BYTES, budget // 8)
         # Files are numbered, since a clock that is set back must neither overwrite one nor make it look old.
         self._number = max((number_of(path) or 0 for path in self._files()), default=0)
@@ -177,7 +186,7 @@ class RunLog:
     def begin_file(self) -> Path:
         """Name the next file. It is made with its first record."""
         self._number += 1
-        self.path = self._folder / f"{self._number:08d}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.mcap"
+        self.path = self.folder / f"{self._number:08d}-{datetime.now(UTC):{_NAME_TIME}}.mcap"
         self._opened_at = time.monotonic()
         self.header = replace(self.header, clock_offset=time.time() - self._opened_at)
         return self.path
@@ -210,7 +219,7 @@ class RunLog:
         self._thread.join(timeout=10)
 
     def _files(self) -> list[Path]:
-        return sorted(self._folder.glob("[0-9]" * 8 + "-*.mcap"))
+        return sorted(self.folder.glob("[0-9]" * 8 + "-*.mcap"))
 
     def _work(self) -> None:
         flushed_at, order = time.monotonic(), None
@@ -248,10 +257,10 @@ class RunLog:
             self._unwritten += 1
             return
         if self._file is None:
-            self._folder.mkdir(parents=True, exist_ok=True)  # someone may have cleared the logs out
+            self.folder.mkdir(parents=True, exist_ok=True)  # someone may have cleared the logs out
             self._prune()
             self._file = _File(path, header)
-            sync_folder(self._folder)
+            sync_folder(self.folder)
         self._file.write(record)
 
     def _give_up(self, path: Path | None, error: Exception) -> None:

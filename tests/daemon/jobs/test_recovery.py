@@ -97,7 +97,9 @@ def test_resuming_after_backing_out_waits_again_and_glues_only_from_where_it_sto
 
 def test_a_dwell_that_was_cut_short_is_repeated_and_one_that_is_over_is_not(rig):
     rig, durations = rig(), []
+    start = rig.joints
     for early in (0.1, 0.0):
+        rig.joints = start
         rig.run(rig.plan(moves=BEAD).move_ends[1] - early)
         durations.append((plan := rig.plan(recover="resume")).trajectory.duration)
         assert [gate.move for gate in plan.gates] == [3]
@@ -130,6 +132,31 @@ def test_where_the_path_comes_by_twice_a_lagging_robot_skips_nothing(rig):
     rig.joints = there_and_back.state_at(there_and_back.duration / 2 - 0.1).position
     rig.plan(recover="resume")
     assert np.degrees(rig.run()[:, 0].max()) == pytest.approx(20, abs=0.01)
+
+
+def test_a_robot_that_stuck_while_it_was_not_measured_skips_nothing(rig):
+    rig = rig([0] * 6)
+    there_and_back = rig.plan(moves=[to(0, via=[[20, 0, 0, 0, 0, 0]])], prefer="time").trajectory
+    rig.run(there_and_back.duration / 2 + 0.15, unseen=0.3)
+    rig.joints = there_and_back.state_at(there_and_back.duration / 2 - 0.15).position
+    rig.plan(recover="resume")
+    assert np.degrees(rig.run()[:, 0].max()) == pytest.approx(20, abs=0.01)
+
+
+def test_it_backs_out_to_a_joint_that_rested_on_its_limit_but_not_to_one_far_outside(rig):
+    rig = rig([0] * 6)
+
+    def stop_after_starting_at(degrees):
+        rig.joints = np.radians([0, degrees, 0, 0, 0, 0])
+        rig.run(0.7 * rig.plan(moves=[{"safe": True}, {"joints": [0, -60, -60, 0, 0, 0]}]).trajectory.duration)
+
+    stop_after_starting_at(-112)
+    assert refusal(rig, recover="back").code.name == "JOINT_LIMIT"
+    stop_after_starting_at(-110.001)
+    rig.plan(recover="back")
+    assert np.degrees(rig.run()[:, 1].min()) == pytest.approx(-110.001)
+    rig.plan(recover="resume")
+    assert np.degrees(rig.run()[-1, 1]) == pytest.approx(-60)
 
 
 def test_backing_out_needs_a_safe_move_and_ends_at_the_target_of_one_that_blends(rig):
