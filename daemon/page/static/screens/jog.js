@@ -7,7 +7,7 @@ import { watchScreen } from "../tabs.js";
 import { frameName, toolAndFrame, toolName } from "../tool_and_frame.js";
 import { fixed, POSE_NAMES, POSE_UNITS } from "../wording.js";
 
-const KINDS = { joints: "joints", frame: "frame axes", tool: "tool axes", base: "tracks" };
+const KINDS = { joints: "joints", frame: "in frame", tool: "in tool", base: "tracks" };
 
 const along = () => element("along").value;
 

@@ -23,7 +23,8 @@ const toolOf = ({ tool, joints }) => tool ?? ((!joints && chosen.tool) || undefi
 
 function pointText(point) {
   const { pose, joints, frame } = point;
-  return pose ? `${poseText(pose)} · ${toolOf(point) ?? "flange"} in ${frame ?? "base"}` : `joints ${poseText(joints)}`;
+  if (!pose) return `joints ${poseText(joints)}`;
+  return `${poseText(pose)} · ${toolOf(point) ?? "flange"} in ${frame ?? "base"}`;
 }
 
 const entry = (name, detail, ...rest) =>

@@ -100,11 +100,14 @@ export function paintPicture(painter, { box, solids, ghost, zones, frames, point
 
   const contact = ghost?.hit && contactOf(ghost, zones);
   if (contact) painter.disc(contact, 13).stroke("white", 6).stroke(INKS.hit, 3);
+  const tags = [
+    ...frames.map(([text, pose]) => ({ text, kind: "frame", anchor: origin(pose), beside: 6 })),
+    ...points.map(([text, point]) => ({ text, kind: "point", anchor: point, beside: 4 })),
+  ];
   const labels = [
     contact && { text: ghost.hit.link, details: ["would hit here"], kind: "hit", ink: INKS.hit, anchor: contact },
     ...zones.map((zone) => zone.label(camera)),
-    ...frames.map(([text, pose]) => ({ text, kind: "frame", anchor: origin(pose), beside: 6 })),
-    ...points.map(([text, point]) => ({ text, kind: "point", anchor: point, beside: 4 })),
+    ...(contact ? [] : tags), // they would cover the place
   ];
   return { labels: labels.filter(Boolean), pitch };
 }
