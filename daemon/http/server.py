@@ -64,7 +64,7 @@ class HttpServer:
         assert server is not None
         open_transports = [each.transport for each in server.connections if each.transport]
         for oldest in open_transports[: max(len(open_transports) + 1 - self._table.max_connections, 0)]:
-            with suppress(OSError):  # closing would wait for a client that never reads, and upsets a file being sent
+            with suppress(OSError):  # closing would wait for a client that never reads
                 oldest.get_extra_info("socket").shutdown(socket.SHUT_RDWR)
         return server()
 

@@ -30,6 +30,7 @@ _STATIC = Path(__file__).with_name("static")
 PUBLIC = {"/": _STATIC / "page.html", "/report": _STATIC / "report.html"} | {
     f"/page/{file.relative_to(_STATIC)}": file for file in _STATIC.rglob("*") if file.suffix in (".js", ".css")
 }
+_CONTENT_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 
 _Number = Annotated[float, Meta(ge=-1e12, le=1e12)]
 
@@ -53,6 +54,8 @@ class Page:
     def __init__(self, commands: Commands, handshake: Handshake, ticks: RecentTicks, reports: ReportBuilder) -> None:
         self._commands, self._handshake, self._ticks, self._reports = commands, handshake, ticks, reports
         self._started = datetime.now(UTC).isoformat(timespec="milliseconds")
+        # They are small, and aiohttp's FileResponse logs a traceback when a client leaves too soon.
+        self._files = {path: file.read_bytes() for path, file in PUBLIC.items()}
         self.routes = [
             *(web.get(path, self._static) for path in PUBLIC),
             web.get("/page/scene", self._scene),
@@ -64,8 +67,9 @@ class Page:
             web.get("/page/reports/{id:.+}", self._report),
         ]
 
-    async def _static(self, request: web.Request) -> web.StreamResponse:
-        return web.FileResponse(PUBLIC[request.path], headers=await _headers())
+    async def _static(self, request: web.Request) -> web.Response:
+        body, kind = self._files[request.path], _CONTENT_TYPES[PUBLIC[request.path].suffix]
+        return web.Response(body=body, content_type=kind, charset="utf-8", headers=await _headers())
 
     async def _scene(self, request: web.Request) -> web.Response:
         return reply(Raw(await self._commands.scene()))
