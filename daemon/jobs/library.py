@@ -42,6 +42,9 @@ class Library:
         if not job.moves:  # what the program states, the request cannot change
             program = self.program(job.program or 0)
             stated = {key: getattr(program, key) for key in msgspec.to_builtins(program)}
+            if job.turns is not None and "turns" not in stated:  # `max_offset` does not bound them
+                problem = f"a request cannot turn the targets of program {job.program}; state turns in the program"
+                raise MotionError(ErrorCode.INVALID_REQUEST, problem)
             if program.locked and job.locked:  # but it can lock more
                 stated["locked"] = program.locked + job.locked
             job = replace(job, **stated)

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from motiond.daemon.jobs.job import Job, parse_job
+from motiond.models import MotionError
 from tests.daemon.cell_work import Bench
 
 MOVES = [{"pose": [900, 0, 900, 180, 0, 0]}]
@@ -37,6 +38,14 @@ def test_a_requests_key_applies_only_where_the_program_states_none(tmp_path, key
 
     assert resolved(program=1, **{key: requested}) == resolved(moves=MOVES, **{key: stated})
     assert resolved(program=2, **{key: requested}) == resolved(moves=MOVES, **{key: requested})
+
+
+def test_a_request_cannot_turn_a_programs_targets_past_its_max_offset(tmp_path):
+    program = {"moves": [MOVES[0] | {"with_offset": True}], "max_offset": [10, 10, 0, 0, 0, 0]}
+    (tmp_path / "silent.json").write_text(json.dumps(program))
+    library = Bench(tmp_path, **TABLES).planner.library
+    with pytest.raises(MotionError, match="cannot turn the targets of program 2"):
+        library.resolve(parse_job({"program": 2, "turns": [90]}))
 
 
 def test_no_key_has_a_default_that_would_hide_a_programs_value():
