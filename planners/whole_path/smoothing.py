@@ -62,7 +62,7 @@ class Smoothing:
             steps / self._problem.tip.limits[0], self._differences / self._problem.tip.limits[0, :, None]
         )
         of_arm = np.arange(joints.shape[1]) > YAW if self._problem.drives else self._free[0]
-        pull: Floats = np.where(of_arm, _STAYING, 0.0)
+        pull = np.where(of_arm, _STAYING, 0.0).astype(np.float64)
         yield Term(pull * (joints[:1] - self._problem.start), lambda: np.diag(pull)[None])
         yield self._off_path(joints, stiffness)
         yield self._near_limits(joints, stiffness)
