@@ -90,7 +90,7 @@ class CellChanges:
         text = f"The cell was reloaded, with {points} and {programs}"
         self._recorder.event("reload", text if reloaded.plans_alike else f"{text}; tools or zones have changed")
         for warning in reloaded.warnings:
-            log.warning("doubtful units", detail=warning)
+            log.warning("doubtful setting", detail=warning)
 
     def _require_room_for(self, cell: Cell) -> None:
         if self._machine.queue:
