@@ -162,6 +162,23 @@ def test_each_row_gives_the_speed_on_the_way_to_it(bench):
     assert "80 mm/s limits that of its rows" in bench.plan.notes[0]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffX;Y;Z;RX;RY;RZ;Speed;Gun\r\n900,5;-200;600;180;0;0;0;TRUE\r\n900;200;600;180;0;0;62,5;FALSE\r\n;;;;;;;\r\n",
+        "Lid 7\n\ngun\tspeed [mm/s]\tx\ty\tz\trx\try\trz\non\t62.5\t900.5\t-200\t600\t180\t0\t0\n"
+        "off\t62.5\t9e2\t200\t600\t180\t0\t0",
+    ],
+    ids=["spreadsheet", "typed"],
+)
+def test_poses_speeds_and_outputs_are_read_as_people_save_them(tmp_path, text):
+    (tmp_path / "path.csv").write_bytes(text.encode())
+    (tmp_path / "job.json").write_text('{"moves": [{"through": "path.csv"}]}')
+    (move,) = read_job(tmp_path / "job.json", OUTPUTS.keys).moves
+    assert np.array(move.through).tolist() == [down(900.5, -200, 600), down(900, 200, 600)]
+    assert list(move.rows.speed) == [62.5, 62.5] and list(move.rows.outputs["gun"]) == [True, False]
+
+
 def test_a_column_that_names_no_output_is_noted(bench):
     bench.follow(RASTER[:2], {"gnu": [1, 0]}, speed=100)
     assert "'gnu' unused" in bench.plan.notes[0] and not bench.switches()
