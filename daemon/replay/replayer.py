@@ -79,6 +79,7 @@ def replay(source: Path | Sequence[Path] | Logs, observers: Sequence[Observer] |
         figures = asdict(summarize(job, analysis)) | asdict(answers)
         one = JobReplay(**figures, sound=answers.flaw is None, demand=demand.result())
         _add(result, one, logs.in_use)
+        result.complete &= one.outcome is not None or job.began_earlier
         cells[one.robot, one.driver] = None
         for observer in observers or ():
             observer.end(job, one, check.reproduced_plan)
@@ -117,7 +118,6 @@ def _add(result: Replay, job: JobReplay, in_use: bool) -> None:
         times = [*result.filter_times, job.filter_time]
         result.filter_times = [min(times), max(times)]
     if job.outcome is None:
-        result.complete = False
         place = "before its first tick" if job.last_tick is None else f"after tick {job.last_tick}"
         note = f"Job {job.id} is still running." if in_use else f"The log ends in the middle of job {job.id}, {place}."
         if len(result.notes) < MAX_NOTES and job.duration is not None:

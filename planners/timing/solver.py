@@ -34,6 +34,7 @@ _THRIFTY = Schedule(steps=12, barrier=0.02, shrink=0.65, extra_steps=30, worst_s
 _GENTLE = Schedule(steps=3, barrier=0.006, shrink=0.6)
 
 _FIRST_SHARE = 0.6  # of the greatest steady ṡ², in the first guess
+_LITTLE = 0.05  # of a path's blocks of cells
 _TINY = 1e-100
 
 _NO_TABLE, _NO_VALUES = np.empty((PLACES, 0, 0)), np.empty(0)
@@ -48,7 +49,7 @@ class TimingSolver:
 
     def __init__(self, grid: PathGrid, constraints: Sequence[Constraint], start: PathState | None = None) -> None:
         """`start` is the state at s = 0, with a speed above 0; None is at rest."""
-        self.grid = grid
+        self.grid, self._from_rest = grid, start is None
         rows, cells = [constraint.rows(grid) for constraint in constraints], grid.derivatives.shape[3]
         first, second, third = _stacked(rows, _NO_FIRST), _stacked(rows, _NO_SECOND), _stacked(rows, _NO_THIRD)
         spline = speed_spline(grid.lengths, from_rest=start is None)
@@ -61,8 +62,12 @@ class TimingSolver:
         self._fastest: dict[Schedule, Workspace] = {}
 
     def fastest(self, schedule: Schedule) -> Floats:
-        """A later call goes on from the earlier one, where the rows have been tightened since."""
-        if workspace := self._fastest.get(schedule):
+        """If little of a path from rest has been tightened since an earlier call, it goes on from that one.
+
+        A moving start leaves so little room that only a fresh start of the barriers is sure to find it.
+        """
+        workspace = self._fastest.get(schedule)
+        if workspace and self._from_rest and (workspace.unrest >= 1).mean() < _LITTLE:
             minimise(self._problem, (0.0, 0.0), schedule, workspace, schedule.steps)
         else:
             workspace = self._fastest[schedule] = self._solve(self._problem, self._guess.copy(), (0.0, 0.0), schedule)

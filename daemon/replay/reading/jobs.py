@@ -75,6 +75,7 @@ class LoggedJob:
         predecessor: for a job that took over in motion, the job that ran before it, if the logs have that one.
         lead_in: the predecessor's last setpoints, with `s` in this job's trajectory time.
         blended_into: as the next job logs it. This one's outcome comes later, among that job's ticks.
+        began_earlier: these logs only report that a crash cut it off, so they lack nothing of it.
     """
 
     path: Path
@@ -89,6 +90,7 @@ class LoggedJob:
     predecessor: Predecessor | None = None
     lead_in: Ticks | None = None
     blended_into: SpliceRecord | None = None
+    began_earlier: bool = False
 
     @cached_property
     def motion(self) -> SplicedTrajectory | None:

@@ -22,7 +22,8 @@ class UnstartedJobs:
                 self._told.discard(record.id)
             case EventRecord(kind=Kind.JOB_QUEUED | Kind.INTERRUPTED, job=str(name)) if name not in self._told:
                 stand_in = JobRecord(name, record.source or "", record.received or record.time)
-                self._waiting[name] = LoggedJob(log.path, log.header, cell, stand_in)
+                is_earlier = record.kind == Kind.INTERRUPTED and name not in self._waiting
+                self._waiting[name] = LoggedJob(log.path, log.header, cell, stand_in, began_earlier=is_earlier)
                 if record.kind == Kind.INTERRUPTED:
                     return [self._waiting.pop(name)]
         return []

@@ -139,7 +139,7 @@ def test_requests_may_come_in_pieces_or_together(wire):
         (write(98, [1, 1, 1]), b"\x90\x02"),
         (b"\x06\x00\x65\x00\x01", b"\x86\x02"),
         (b"\x06\x00\x62\x00\x01\x00", b"\x86\x03"),
-        (b"\x17\x00\xc7\x00\x02" + write(98, [1])[1:], b"\x97\x02"),
+        (b"\x17\x00\xc9\x00\x02" + write(98, [1])[1:], b"\x97\x02"),
         (b"\x17\x00\xc7\x00\x7e" + write(98, [1])[1:], b"\x97\x03"),
         (read(201, 2), b"\x83\x02"),
         (read(0, 126), b"\x83\x03"),

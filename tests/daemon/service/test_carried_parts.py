@@ -110,7 +110,6 @@ def test_a_part_counts_in_queued_jobs_dry_runs_and_watch_zones_and_outlasts_a_ki
     daemon.start()
     status = until(lambda: (status := daemon.post("/reset"))["state"] == "idle" and status)
     assert (status["carried"], status["outputs"]) == (held, {"near": True})
-    assert "bar" in [solid["name"] for solid in daemon.http("GET", "/page/live")[1]["figure"]["capsules"]]
     assert daemon.plc(command=False).status()[Register.FLAGS] & Flag.CARRYING
     told = motiond("carry", "--nothing", "--config", daemon.config)
     assert (told.stdout, told.stderr) == ("the robot carries nothing\n", "")

@@ -22,7 +22,7 @@ from motiond.daemon.runlog.header import cell_record
 from motiond.daemon.runlog.reader import LogReader
 from motiond.daemon.runlog.records import OutcomeRecord
 from motiond.daemon.runlog.writer import RunLog
-from motiond.daemon.service import machine, recorder
+from motiond.daemon.service import event_log, machine, recorder
 from motiond.daemon.service.commands import Commands
 from motiond.daemon.service.controls import Controls
 from motiond.daemon.service.metrics import Metrics
@@ -160,6 +160,7 @@ def test_many_short_jobs_with_holds_aborts_and_link_drops_end_once_each_and_leav
     tmp_path, compiled, monkeypatch
 ):
     monkeypatch.setattr(recorder, "RECENT_JOBS", 20)
+    monkeypatch.setattr(event_log, "KEPT_EVENTS", 20)
     monkeypatch.setattr(store, "KEPT_RECORDS", 50)
     count, rng, footprints = 300, random.Random(0), []
     endings = {"abort": ("aborted", 305), "controller link": ("faulted", 401)}

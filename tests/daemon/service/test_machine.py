@@ -63,7 +63,7 @@ class Bench:
         self.task = self.question = None
 
     def __getattr__(self, name):
-        return lambda *_: None
+        return lambda *_, **__: None
 
     def send(self, message):
         self.sent.append(message)

@@ -58,7 +58,7 @@ def test_a_kill_and_a_sigterm_both_stop_on_the_path_and_no_restart_runs_a_job_ag
     assert not alive(streamer)
     daemon.assert_ramped(since, FAR)
     result = replay(daemon.logs()[-1])
-    assert (result.identical, result.complete, result.closed) == (True, True, True)
+    assert (result.identical, result.complete, result.closed) == (True, True, True), result.notes
     assert result.sound, result.first_flaw
 
     # It comes back on the same ports, before the controller does.

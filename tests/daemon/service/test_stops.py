@@ -4,12 +4,12 @@ import errno
 import json
 import threading
 import time
-from argparse import Namespace
 from contextlib import closing
 from unittest.mock import Mock
 
 import pytest
 
+from motiond.daemon import cli
 from motiond.daemon.cli.commands import send
 from motiond.daemon.client.http import Client
 from motiond.daemon.client.process import write_cell
@@ -247,16 +247,17 @@ def test_a_restarted_plc_never_reads_done_for_a_job_that_did_not_run(daemon):
 
 
 def test_ctrl_c_aborts_a_job_whose_answer_has_not_come_yet(daemon, tmp_path, monkeypatch):
-    def interrupted(client, method, path, body=None, request=Client.request):
-        answer = request(client, method, path, body)
+    def interrupted(client, method, path, body=None, request=Client.request, **keys):
+        answer = request(client, method, path, body, **keys)
         if path == "/jobs":
             raise KeyboardInterrupt
         return answer
 
     (path := tmp_path / "job.json").write_text(json.dumps({"id": "interrupted", "moves": [{"dwell": 5}]}))
+    arguments = ["send", str(path), "--config", str(daemon.config)]
     monkeypatch.setattr(Client, "request", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        send.run(Namespace(job=path, config=daemon.config, url=None, dry_run=False, no_wait=False, slot=None))
+        send.run(cli._parser(arguments).parse_args(arguments))
     assert daemon.wait("interrupted")["outcome"] == "aborted"
 
 
