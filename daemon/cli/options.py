@@ -53,15 +53,15 @@ def chosen_period(args: argparse.Namespace) -> tuple[datetime | None, datetime |
 
 
 def instant(text: str) -> datetime:
-    """A date, with or without a time, or an age."""
+    """A date, with or without a time, or an age. It is in UTC, since a shift's summary prints it so."""
     if age := re.fullmatch(r"([0-9]{1,5}) ?(s|m|min|h|d)", text):
         return datetime.now(UTC) - timedelta(seconds=int(age[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[age[2][0]])
     try:
         moment = datetime.fromisoformat(text)
-    except ValueError:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
         advice = "write 2027-03-01, 2027-03-01T22:00+01:00, or an age such as 30min, 8h or 2d"
         raise argparse.ArgumentTypeError(f"{text!r} is no time; {advice}") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def add_robot(parser: argparse.ArgumentParser) -> None:

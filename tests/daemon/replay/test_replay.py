@@ -13,6 +13,7 @@ from motiond.daemon.client.process import write_cell
 from motiond.daemon.replay.reading import jobs
 from motiond.daemon.replay.replayer import replay
 from motiond.daemon.runlog.reader import LogReader
+from motiond.daemon.runlog.records import JobRecord
 from motiond.drivers.sim.backend import Backend
 from motiond.models.errors import MotionError
 from tests.daemon.logs import Recorder, rewrite, ticks
@@ -278,6 +279,21 @@ def test_what_if_names_a_job_that_another_cell_refuses(log, tmp_path, motiond):
 )
 def test_runs_filters_jobs(log, motiond, options, expected):
     assert [job["id"] for job in json.loads(motiond("runs", log.parent, "--json", *options)[1])["jobs"]] == expected
+
+
+def test_runs_finds_a_source_with_capitals(log, tmp_path, motiond):
+    def over_rtu(records):
+        next(record for record in records if isinstance(record, JobRecord)).source = "modbus /dev/ttyUSB0"
+        return records
+
+    path = rewrite(log, tmp_path / "a.mcap", over_rtu)
+    jobs = json.loads(motiond("runs", path, "--json", "--source", "ttyUSB0")[1])["jobs"]
+    assert [job["id"] for job in jobs] == ["held"]
+
+
+def test_a_period_in_another_zone_is_told_in_utc(log, motiond):
+    period = "--since", "2027-01-01T02:01:41+02:00", "--until", "2026-12-31T19:01:42-05:00"
+    assert "From 2027-01-01 00:01:41 to 00:01:42 UTC" in motiond("replay", log, *period)[1]
 
 
 def test_a_formula_in_a_job_id_stays_text_in_csv(log, tmp_path, motiond):

@@ -50,7 +50,7 @@ class Filter(NamedTuple):
         record = job.record
         return (
             (self.id is None or record.id == self.id or fnmatchcase(record.id, self.id))
-            and (self.source is None or self.source.lower() in record.source)
+            and (self.source is None or self.source.lower() in record.source.lower())
             and (self.group is None or group_of(job) == self.group)
         )
 
