@@ -9,6 +9,7 @@ from motiond.daemon.http.api import EventsQuery
 from motiond.daemon.http.route import Route
 from motiond.daemon.http.stamps import STAMP
 from motiond.daemon.jobs.job import MAX_MOVES
+from motiond.daemon.jobs.pose_file import TARGETS
 from motiond.daemon.status.views import ErrorView
 
 _ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
@@ -22,7 +23,7 @@ _PARAMETERS = {
         for field in msgspec.structs.fields(EventsQuery)
     ],
 }
-_MOVE_PURPOSES = ("joints", "pose", "position", "point", "drive", "jog", "dwell", "outputs", "wait")
+_MOVE_PURPOSES = (*sorted(TARGETS), "dwell", "outputs", "wait", "carry", "safe")
 # Dry runs, so that trying one out from a viewer moves nothing.
 _JOB_EXAMPLES: dict[str, dict[str, Any]] = {
     "joints": {"id": "pick-17", "moves": [{"joints": [0, 10, -20, 0, 45, 0]}]},
@@ -57,7 +58,11 @@ def describe(routes: list[Route]) -> dict[str, Any]:
             "responses": {**responses, "default": {"description": "A refusal", **content(ErrorView)}},
             **({"requestBody": {"required": True, **content(route.body)}} if route.body else {}),
         }
-    components["Job"]["oneOf"] = [_given("moves", minItems=1, maxItems=MAX_MOVES), _given("program", type="integer")]
+    components["Job"]["oneOf"] = [
+        _given("moves", minItems=1, maxItems=MAX_MOVES),
+        _given("program", type="integer"),
+        _given("recover", type="string"),
+    ]
     components["Move"]["anyOf"] = [{"required": [key]} for key in _MOVE_PURPOSES]
     examples = {name: {"value": job | {"dry_run": True}} for name, job in _JOB_EXAMPLES.items()}
     paths["/jobs"]["post"]["requestBody"]["content"]["application/json"]["examples"] = examples

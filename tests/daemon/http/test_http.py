@@ -6,9 +6,11 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
+import jsonschema_rs
 import psutil
 import pytest
 
+from motiond.daemon.jobs.job import parse_job
 from motiond.daemon.runlog.reader import LogReader
 from tests.daemon.harness import until
 from tests.daemon.random_jobs import UNCLEAR, RandomJobs, palletising
@@ -176,6 +178,16 @@ def test_openapi_describes_what_is_really_answered(daemon):
     ].values():
         daemon.post("/jobs", example["value"])
     assert [daemon.http("GET", path)[0] for path in ("/jobs/nothing", "/nothing", "/hold")] == [404, 404, 405]
+
+
+def test_openapi_admits_each_kind_of_job(daemon):
+    components = daemon.http("GET", "/openapi.json")[1]["components"]
+    schema = jsonschema_rs.validator_for({"$ref": "#/components/schemas/Job", "components": components})
+    moves = [{"joints": NEAR}, {"dwell": 1}, {"carry": False}, {"safe": True}]
+    for job in [{"program": 1}, {"recover": "back"}, *({"moves": [move]} for move in moves)]:
+        parse_job(job)
+        assert schema.is_valid(job), job
+    assert not any(map(schema.is_valid, [{}, {"moves": [{}]}, {"recover": "back", "program": 1}]))
 
 
 def test_a_token_guards_every_route_and_stays_out_of_the_log(start):
