@@ -26,6 +26,7 @@ class Client:
     def __init__(self, host: str, port: int, token: str | None = None) -> None:
         self.host, self.port, self._token = host, port, token
         self._stamp: str | None = None  # of the last answer
+        self.code = 0  # likewise, its HTTP status
 
     @classmethod
     def for_cell(cls, path: Path) -> "Client":
@@ -63,7 +64,7 @@ class Client:
         try:
             connection.request(method, path, body, headers)
             response = connection.getresponse()
-            self._stamp = response.getheader("Motiond-Stamp")
+            self.code, self._stamp = response.status, response.getheader("Motiond-Stamp")
             answer: dict[str, Any] = json.load(response)
             if response.status >= 400:
                 raise MotionError(ErrorCode(answer["error"]["code"]), answer["error"]["message"])

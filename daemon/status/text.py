@@ -44,6 +44,8 @@ def job_summary(job: dict[str, Any], status: dict[str, Any]) -> str:
     """The outcome, with the planning time, duration and tracking error of a job that moved."""
     if job["error"]:
         return f"{job['outcome']}: " + "\n  ".join(problem_lines(job["error"]))
+    if job["duration"] is None:  # it is so old that only its outcome is kept
+        return str(job["outcome"])
     summary = f"{job['outcome']}: planned in {job['planning_time'] * 1e3:.1f} ms, duration {job['duration']:.2f} s"
     summary += turn_text(job.get("turn"))
     if peaks := job.get("peak_following_error"):

@@ -30,7 +30,8 @@ def _once_at_rest(client: Client, status: dict[str, Any]) -> dict[str, Any]:
     """The daemon answers while the robot still brakes, and a script's next step counts on it standing."""
     job = status["job"]
     with progress("Braking"):
-        while status["state"] == "moving" and status["job"] == job:
+        # Under a hold, the robot may brake through a blend and so into the next job.
+        while status["state"] == "moving" and (status["job"] == job or status["held_by"]):
             time.sleep(POLL_PERIOD)
             status = client.status()
     return status

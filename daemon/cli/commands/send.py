@@ -66,8 +66,8 @@ def send(job: Job, args: argparse.Namespace) -> int:
     try:
         answer = _post(client, job)
         _print_notes(answer)
-        if answer["outcome"] == "done" and answer["latency"]:
-            print(f"{answer['id']} has run before and does not run again; give a new job a new id", file=sys.stderr)
+        if client.code == 200:  # a new job gets 202
+            print(f"{answer['id']} was sent before and does not run again; give a new job a new id", file=sys.stderr)
         if not args.no_wait:
             answer = _follow(client, answer)
     except KeyboardInterrupt:  # the daemon may have the job, though it has not answered yet
@@ -79,7 +79,8 @@ def send(job: Job, args: argparse.Namespace) -> int:
         print(f"{answer['id']} taken")
     else:
         print(_with_demand(f"{answer['id']} {job_summary(answer, status)}", answer))
-        print(f"log: {answer['log']}")
+        if answer["log"]:
+            print(f"log: {answer['log']}")
     return 0 if answer["outcome"] in (None, "done") else 1
 
 

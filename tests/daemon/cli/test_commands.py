@@ -4,11 +4,13 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from motiond.daemon.cell.loading import load_cell
 from motiond.daemon.cli import COMMANDS, module_of
+from motiond.daemon.cli.commands.control import _once_at_rest
 from motiond.models import ErrorCode, MotionError
 from tests.shared import ROOT
 
@@ -59,6 +61,20 @@ def test_hold_resume_abort_and_reset(daemon):
     assert order("abort") == "idle\n"
     assert daemon.child.client.job(job)["outcome"] == "aborted"
     assert order("reset") == "idle\n"
+
+
+def test_hold_waits_while_the_robot_brakes_from_one_job_into_the_next():
+    states = [("moving", "first"), ("moving", "second"), ("held", "second")]
+    first, *later = ({"state": state, "job": job, "held_by": ["HTTP hold"]} for state, job in states)
+    assert _once_at_rest(SimpleNamespace(status=iter(later).__next__), first)["state"] == "held"
+
+
+@pytest.mark.parametrize(("move", "status"), [({"safe": True}, 0), ({"pose": [9000, 0, 0, 0, 0, 0]}, 1)])
+def test_send_says_when_an_outcome_is_that_of_an_earlier_job(daemon, tmp_path, move, status):
+    (job := tmp_path / "job.json").write_text(json.dumps({"id": f"twice-{status}", "moves": [move]}))
+    first, second = (motiond("send", job, "--config", daemon.config) for _ in range(2))
+    assert first.returncode == second.returncode == status
+    assert "does not run again" not in first.stderr and "does not run again" in second.stderr
 
 
 def test_send_and_status(daemon, tmp_path):

@@ -4,7 +4,7 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from msgspec import UNSET
+from msgspec import UNSET, to_builtins
 
 from motiond.daemon.jobs.job import decode_job
 from motiond.daemon.service.job_handle import JobHandle
@@ -12,6 +12,7 @@ from motiond.daemon.service.plc_order import PlcOrder
 from motiond.daemon.service.storage import job_store as store
 from motiond.daemon.service.storage.job_store import JobStore
 from motiond.daemon.status.outcomes import Outcome, Problem
+from motiond.daemon.status.text import job_summary
 from motiond.daemon.workers.tasks import EncodedJob
 from motiond.models import ErrorCode, MotionError
 
@@ -44,6 +45,19 @@ def test_old_records_go_but_not_a_chosen_id_an_open_job_or_the_last_plc_jobs(tmp
             assert (digest, view.outcome, view.error.name) == (named.digest, "aborted", "ABORTED")
 
     asyncio.run(scenario())
+
+
+def test_a_done_job_of_which_only_the_outcome_is_kept_has_a_summary(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "KEPT_RECORDS", 1)
+
+    async def scenario():
+        with closing(JobStore(tmp_path)) as jobs:
+            for handle in (posted('"pick-17"'), posted()):
+                handle.view.outcome, handle.view.planning_time, handle.view.duration = Outcome.DONE, 0.001, 1.0
+                await jobs.save(handle.view, handle.digest, None)
+            return (await jobs.find("pick-17"))[1]
+
+    assert job_summary(to_builtins(asyncio.run(scenario())), {}) == "done"
 
 
 @pytest.mark.parametrize(("found", "advice"), [(1, "reads 2 to 3; restore it"), (4, "upgrade it")])
