@@ -1,6 +1,5 @@
 """The page's routes. Its static files hold nothing about the cell, and are the only ones served without the token."""
 
-import asyncio
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -32,6 +31,12 @@ PUBLIC = {"/": _STATIC / "page.html", "/report": _STATIC / "report.html"} | {
 }
 _CONTENT_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 
+_HEADERS = {
+    "Content-Security-Policy": content_policy(served=True),
+    "X-Frame-Options": "DENY",  # a hidden frame could trick a click onto Resume
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
 _Number = Annotated[float, Meta(ge=-1e12, le=1e12)]
 
 
@@ -69,7 +74,7 @@ class Page:
 
     async def _static(self, request: web.Request) -> web.Response:
         body, kind = self._files[request.path], _CONTENT_TYPES[PUBLIC[request.path].suffix]
-        return web.Response(body=body, content_type=kind, charset="utf-8", headers=await _headers())
+        return web.Response(body=body, content_type=kind, charset="utf-8", headers=_HEADERS)
 
     async def _scene(self, request: web.Request) -> web.Response:
         return reply(Raw(await self._commands.scene()))
@@ -110,7 +115,7 @@ class Page:
             message = f"no run log holds a job {job_id[:140]!r}; old logs are deleted to keep storage.log_budget"
             return refuse(MotionError(ErrorCode.UNKNOWN_NAME, message), 404)
         report = await self._reports.build(job, log)
-        return web.Response(body=report, content_type="text/html", charset="utf-8", headers=await _headers())
+        return web.Response(body=report, content_type="text/html", charset="utf-8", headers=_HEADERS)
 
 
 def _numbers(request: web.Request, key: str, count: int) -> list[float]:
@@ -128,12 +133,3 @@ def _tool_pose(cell: Cell, joints: Floats, tool: str | None, frame: str | None) 
         return None
     pose = cell.robot.fk(joints) @ pose_from_user(tools[tool].pose) if tool else cell.robot.fk(joints)
     return list(pose_to_user(relative_pose(frames[frame][:3], pose[:3]) if frame else pose).tolist())
-
-
-async def _headers() -> dict[str, str]:
-    return {
-        "Content-Security-Policy": await asyncio.to_thread(content_policy, True),
-        "X-Frame-Options": "DENY",  # a hidden frame could trick a click onto Resume
-        "X-Content-Type-Options": "nosniff",
-        "Cache-Control": "no-cache",
-    }

@@ -41,7 +41,7 @@ def render(result: Replay, collector: Collector, logs: Logs) -> Iterator[str]:
     head = tag(
         "head",
         Markup('<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'),
-        Markup(f'<meta http-equiv="Content-Security-Policy" content="{assets.content_policy(False)}">'),
+        Markup(f'<meta http-equiv="Content-Security-Policy" content="{assets.content_policy(served=False)}">'),
         Markup('<link rel="icon" href="data:,">'),
         tag("title", f"motiond report: {', '.join(sorted(logs.ids)) or logs.files[0].name}"),
         tag("style", Markup(assets.text("report.css"))),
@@ -54,7 +54,7 @@ def render(result: Replay, collector: Collector, logs: Logs) -> Iterator[str]:
         yield from _overview(result, collector, logs, anchors)
     yield from (job_article(detail, anchors[id(detail.result)]) for detail in details)
     yield tag("footer", _origin(logs))
-    yield from (tag("script", Markup(assets.text(name))) for name in assets.REPORT_SCRIPTS)
+    yield tag("script", Markup(assets.text("report.js")))
     yield "</body></html>\n"
 
 
