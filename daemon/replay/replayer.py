@@ -125,7 +125,8 @@ def _add(result: Replay, job: JobReplay, in_use: bool) -> None:
 
 
 def _conclude(result: Replay, logs: Logs) -> Replay:
-    result.notes += logs.flaws[not result.first_difference :][:MAX_NOTES]
+    # The first flaw needs no note if it is about to be told as the first difference.
+    result.notes += (logs.flaws if result.first_difference else logs.flaws[1:])[:MAX_NOTES]
     unreadable = next(iter(logs.flaws), None)
     result.first_difference, result.first_flaw = result.first_difference or unreadable, result.first_flaw or unreadable
     result.identical, result.sound = result.first_difference is None, result.first_flaw is None

@@ -77,7 +77,7 @@ class Replay(Struct):
         return [*shift_lines(self.shift), *listed] if self.shift else []
 
     def demand_lines(self) -> list[str]:
-        return demand_lines(self.demand, f"as commanded, in {self.demand_count} job{'s' * (self.demand_count != 1)}")
+        return demand_lines(self.demand, f"as commanded, in {counted(self.demand_count, 'job')}")
 
     def soundness(self) -> str:
         answer = "The log is sound." if self.sound else f"The log is not sound: {self.first_flaw}."

@@ -27,14 +27,14 @@ def run(args: argparse.Namespace) -> int:
         rows["pose"] = named_numbers(("x", "y", "z", "rx", "ry", "rz"), status["pose"])
     if status["outputs"]:
         rows["outputs"] = ", ".join(f"{name} {'on' if state else 'off'}" for name, state in status["outputs"].items())
-    if status.get("inputs"):
+    if status["inputs"]:
         words = {True: "on", False: "off", None: "unknown"}
         rows["inputs"] = ", ".join(f"{name} {words[state]}" for name, state in status["inputs"].items())
-    if status.get("carried"):
+    if status["carried"]:
         rows["carries"] = carried_text(status["carried"])
-    if status.get("waiting_for"):
+    if status["waiting_for"]:
         rows["waits"] = f"move {status['move']}, for {', '.join(status['waiting_for'])}"
-    if stopped := status.get("recovery"):
+    if stopped := status["recovery"]:
         back = f", or backed out to move {stopped['back_to']}" if stopped["back_to"] else ""
         rows["stopped"] = f"{stopped['job']} in move {stopped['move']}; it can be resumed{back}"
     if status["lost_log_records"]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from motiond.daemon.history.text import counted
 from motiond.daemon.replay.analysis.repeats import Figures, Repeat, Spread
 from motiond.daemon.replay.analysis.summary import JobSummary
 from motiond.daemon.replay.analysis.tracking import TrackingError
@@ -83,7 +84,7 @@ def tracking_sentence(tracking: TrackingError) -> str:
         f"{tracking.samples} samples at {number(tracking.feedback_rate, 1)} a second"
     )
     if tracking.gaps:
-        text += f", with {tracking.gaps} gap{'s' * (tracking.gaps > 1)} of up to {tracking.longest_gap:.2f} s"
+        text += f", with {counted(tracking.gaps, 'gap')} of up to {tracking.longest_gap:.2f} s"
     if tracking.resampled:
         text += ". The commanded joints are the plan resampled at 100 Hz, not the points that the controller was sent"
     return f"{text}."

@@ -8,7 +8,7 @@ from motiond.daemon.cli.options import print_warnings
 from motiond.daemon.status.demand import dynamics_line
 from motiond.daemon.status.text import as_text, named_numbers
 from motiond.models.robot.loading import BUILT_IN
-from motiond.models.units import format_joint_value, joints_to_user, pose_to_user
+from motiond.models.units import POSE_NAMES, format_joint_value, joints_to_user, pose_to_user
 
 
 def print_summary(cell: Cell, path: Path) -> None:
@@ -26,7 +26,7 @@ def _facts(cell: Cell) -> Iterator[tuple[str, str]]:
     yield "Base", description.base
     yield "Tip", description.tip
     yield "Home", named_numbers(robot.joint_names, joints_to_user(robot, robot.home))
-    pose = named_numbers(("x", "y", "z", "rx", "ry", "rz"), pose_to_user(robot.fk(robot.home)))
+    pose = named_numbers(POSE_NAMES, pose_to_user(robot.fk(robot.home)))
     yield "Pose", f"{pose}  (the tip at home, in mm and degrees)"
     if shapes := cell.collisions.scene.capsules:
         yield "Shapes", f"{len(shapes)}, on {len({shape.name for shape in shapes})} of its links"

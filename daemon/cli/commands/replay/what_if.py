@@ -1,6 +1,5 @@
 """`motiond replay --config` and `--prefer`: the logged jobs beside the tried ones, as a table or JSON."""
 
-import sys
 import tempfile
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from msgspec.structs import asdict
 
 from motiond.daemon.cell.cell_file import Prefer
 from motiond.daemon.cell.loading import load_cell
-from motiond.daemon.cli.log_output import JsonList, reading_progress
+from motiond.daemon.cli.log_output import JsonList, print_flaws, reading_progress
 from motiond.daemon.replay.analysis.tables import DEMAND_HEADINGS, demand_cells, line, number, printable
 from motiond.daemon.replay.analysis.what_if import Trial, what_if
 from motiond.daemon.replay.analysis.what_if_totals import Totals
@@ -43,9 +42,7 @@ def run_what_if(logs: Logs, as_json: bool, config: Path | None, prefer: Prefer |
         else:
             print("The percentages are the margins left to the limits; the error is the tool's peak on the simulator.")
             print("\n".join(map(printable, totals.lines())))
-    for flaw in logs.flaws:
-        print(f"motiond: {flaw}", file=sys.stderr)
-    return 1 if totals.now_refused or logs.flaws else 0
+    return print_flaws(logs) or int(totals.now_refused > 0)
 
 
 def _row(side: str, trial: Trial, job_id: str) -> str:
