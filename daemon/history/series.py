@@ -16,6 +16,7 @@ from motiond.models.errors import MotionError
 
 _NEVER = wall_time(0.0)  # stands in for a time that is not known yet
 _NAME_STEP = timedelta(seconds=1)
+_ROUNDING = 0.001  # s by which an event's time may be later than its record's
 _Item = TypeVar("_Item")
 
 
@@ -79,10 +80,11 @@ class LogSeries:
 
     def walk(self, read: Callable[[LogReader], Iterator[_Item]], ticks: bool = True) -> Iterator[_Item]:
         """What `read` makes of each file. It is for `read` to give the records to the `narrator`."""
+        skip_until = self.since.timestamp() - _ROUNDING if self.since else 0.0
         for path in self.files:
             self._expect(path)
             try:
-                log = LogReader(path, self.on_bytes, ticks, self.since.timestamp() if self.since else 0.0)
+                log = LogReader(path, self.on_bytes, ticks, skip_until)
                 self.header, self.in_use = log.header, log.in_use
                 self.cells[log.header.robot.name, log.header.cell.driver["kind"]] = None
                 self.narrator.begin(log.header, self._follows_on)

@@ -203,6 +203,16 @@ def test_records_that_did_not_reach_the_disk_are_told_in_the_next_log(run_log, t
     assert "have not reached the disk" in history(path)[0].text
 
 
+def test_since_an_events_own_time_finds_it_though_that_was_rounded_up(run_log):
+    path = run_log.begin_file()
+    run_log.write(EventRecord(time.monotonic(), "note", "With the header"))
+    run_log.flush()
+    run_log.write(EventRecord(int(time.time()) + 1.0007 - run_log.header.clock_offset, "note", "Last of its chunk"))
+    run_log.close()
+    last = history(path)[-1]
+    assert last.time.microsecond == 1000 and history(path, since=last.time) == [last]
+
+
 def test_since_skips_the_chunks_before_it(run_log):
     for age in (300, 200, 100):
         path = run_log.write(EventRecord(time.monotonic() - age, "note", f"Age {age}"))
