@@ -63,7 +63,7 @@ class Client:
         connection = http.client.HTTPConnection(self.host, self.port, timeout=TIMEOUT)
         try:
             connection.request(method, path, body, headers)
-            response = connection.getresponse()
+            response = self._response(connection)
             self.code, self._stamp = response.status, response.getheader("Motiond-Stamp")
             answer: dict[str, Any] = json.load(response)
             if response.status >= 400:
@@ -77,6 +77,16 @@ class Client:
         finally:
             connection.close()
         return answer
+
+    def _response(self, connection: http.client.HTTPConnection) -> http.client.HTTPResponse:
+        try:
+            return connection.getresponse()
+        except TimeoutError:
+            raise MotionError(
+                ErrorCode.NOT_READY,
+                f"motiond at {self.host}:{self.port} took the request, but has not answered within {TIMEOUT:g} s; "
+                "see `motiond status` and `motiond events` for what became of it",
+            ) from None
 
     def status(self) -> dict[str, Any]:
         return self.request("GET", "/status")

@@ -133,7 +133,7 @@ class Machine:
     def output_word(self) -> int:
         """A robot in a fault may be moved by other means, and faster than its feedback tells."""
         position_is_known = self.loaded and self.fault is None and self._link.responsive
-        return self._job_outputs | self.signals.watch_word(position_is_known)
+        return self._job_outputs & ~self.signals.watch_outputs | self.signals.watch_word(position_is_known)
 
     @property
     def move_number(self) -> int:

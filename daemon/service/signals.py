@@ -41,7 +41,7 @@ class CellSignals:
         self._watched = {
             name: 1 << file.outputs[zone.output].bit for name, zone in file.zones.items() if zone.output is not None
         }
-        self._watch_outputs = sum(set(self._watched.values()))
+        self.watch_outputs = sum(set(self._watched.values()))
         self._inside: dict[tuple[str, Carried], bool] = {}  # by zone and parts, for the joints of the last sample
 
     def states(self) -> dict[str, bool | None]:
@@ -94,9 +94,9 @@ class CellSignals:
         """The outputs of the watch zones that the robot is in, is about to enter, or may be in."""
         sample = self._sample
         if not (self._watched and position_is_known and sample and sample.joints) or sample.problem:
-            return self._watch_outputs
+            return self.watch_outputs
         if time.monotonic() - sample.measured_at > self._cell.driver.feedback_timeout:
-            return self._watch_outputs
+            return self.watch_outputs
         return sample.announced | sum({bit for zone, bit in self._watched.items() if self._is_inside(zone)})
 
     def _is_inside(self, zone: str) -> bool:

@@ -1,5 +1,6 @@
 """Backing out of a stopped job and resuming it. Each is judged as a job of its own, by the true joints."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from tests.conformance.scripts import GLUE, Leg
 from tests.conformance.signal_rules import REACTION, explains_fault, not_on
 
 MAX_ORDERS = 4  # for one job
+REPEATED = 0.02  # m of its path that a recovery may take for not yet run
 STRAY = 0.02  # m off its path, by default, from which a robot is taken back there
 
 
@@ -47,7 +49,31 @@ class StoppedJob:
         self.on_path &= not (cut and self.legs[-1].blend)  # it may be in the blend into the next job
 
     def judge(self, way, promised, seen, standard):
-        """`promised` is the status' `recovery` before the order."""
+        """`promised` is the status' `recovery` before the order.
+
+        Among short strokes, the joints cannot tell which of them the robot stands on. It may then take up an earlier
+        one, but never a later one.
+        """
+        before, found = copy(vars(self)), self._judge(way, promised, seen, standard)
+        for earlier in self._just_passed(before["next"], seen) if found and seen.started else ():
+            trial = copy(self)
+            vars(trial).update(before, next=earlier)
+            if not trial._judge(way, promised, seen, standard):
+                vars(self).update(vars(trial))
+                return []
+        return found
+
+    def _just_passed(self, ahead, seen):
+        """The legs before the one `ahead` whose targets lie a short way back along the job, the latest first."""
+        place, way = self._tip.fk(seen.joints[0])[:3, 3], 0.0
+        for index in range(min(ahead, len(self.legs)) - 1, 0, -1):
+            way += np.linalg.norm(self.legs[index].pose[:3, 3] - place)
+            if way > REPEATED:
+                return
+            place = self.legs[index].pose[:3, 3]
+            yield index
+
+    def _judge(self, way, promised, seen, standard):
         if seen.outcome == "refused":
             return [*judge([], seen, standard), *self._refusal(way, seen)]
         if not seen.started:
@@ -78,7 +104,7 @@ class StoppedJob:
         return [*found, *judge(legs, seen, standard)]
 
     def _note(self, seen):
-        self._switched |= {change.bit for change in seen.changes}
+        self._switched = self._switched | {change.bit for change in seen.changes}
         self._travel += np.linalg.norm(np.diff(self._tip.fk(seen.joints)[:, :3, 3], axis=0), axis=1).sum()
         self.on_path = seen.stops_on_path and not self._tip.tracks
 

@@ -131,3 +131,14 @@ def test_an_old_level_counts_again_only_after_the_plc_has_had_time_to_answer_the
     inputs.note_outputs_read(0.5)
     assert unsettled_after(0.55, READY | DOOR) == READY  # a change is an answer at once
     assert unsettled_after(0.65, READY | DOOR) == 0
+
+
+def test_an_output_that_was_left_on_shows_only_its_zone_once_it_is_a_watch_zones(start):
+    daemon = start(outputs={"near": {"bit": 0}})
+    assert daemon.run({"outputs": {"near": True}})["outcome"] == "done"
+    with daemon.config.open("a") as file:
+        file.write(
+            '\n[zones.far]\nshape = "box"\ncenter = [0, 5000, 0]\nsize = [9, 9, 9]\nkeep = "watch"\noutput = "near"\n'
+        )
+    daemon.post("/reload")
+    until(lambda: not daemon.status()["outputs"]["near"])
