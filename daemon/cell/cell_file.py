@@ -7,7 +7,7 @@ import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, field
+from msgspec import Meta, Struct, field
 
 from motiond.daemon.cell.signal_tables import InputTable, require_known_signals
 from motiond.daemon.cell.work_tables import (
@@ -212,6 +212,18 @@ class CellFile(Record, frozen=True):
             look_up("part", part, self.parts)
 
 
+class DaemonTables(Struct, frozen=True):
+    """The tables by which a running daemon is found. The file's other tables may be half written."""
+
+    http: HttpTable = HttpTable()
+    storage: StorageTable = StorageTable()
+
+
+def read_daemon_tables(path: Path) -> DaemonTables:
+    code = ErrorCode.INVALID_CELL
+    return parse(decode_toml(read_cell_text(path), path, code), DaemonTables, code, str(path))
+
+
 def read_cell_file(path: Path) -> CellFile:
     return parse_cell_file(read_cell_text(path), path)
 
@@ -257,6 +269,6 @@ def _lookalike(text: str, problem: str) -> str:
     return "" if character.isascii() else f"; retype the {unicodedata.name(character, 'character').lower()} there"
 
 
-def state_directory(file: CellFile, path: Path) -> Path:
+def state_directory(file: CellFile | DaemonTables, path: Path) -> Path:
     """Paths in a cell file count from the file's own folder."""
     return (path.parent / file.storage.directory).resolve()

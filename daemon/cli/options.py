@@ -34,9 +34,9 @@ def add_logs(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_logs(args: argparse.Namespace) -> list[Path]:
-    from motiond.daemon.cell.cell_file import read_cell_file, state_directory
+    from motiond.daemon.cell.cell_file import read_daemon_tables, state_directory
 
-    return list(args.logs) or [state_directory(read_cell_file(args.config), args.config)]
+    return list(args.logs) or [state_directory(read_daemon_tables(args.config), args.config)]
 
 
 def add_period(parser: argparse._ActionsContainer) -> None:

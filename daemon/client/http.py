@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from motiond.daemon.cell.cell_file import LOOPBACK, HttpTable, read_cell_file, state_directory
+from motiond.daemon.cell.cell_file import LOOPBACK, HttpTable, read_cell_file, read_daemon_tables, state_directory
 from motiond.daemon.system.address import published_port
 from motiond.models.errors import ErrorCode, MotionError
 
@@ -28,17 +28,24 @@ class Client:
         self._stamp: str | None = None  # of the last answer
 
     @classmethod
-    def for_cell(cls, path: Path) -> "Client":
-        file = read_cell_file(path)
+    def for_cell(cls, path: Path, *, urgent: bool = False) -> "Client":
+        """An `urgent` client is to stop or watch the robot, which a mistake in some other table must not prevent."""
+        try:
+            file = read_daemon_tables(path) if urgent else read_cell_file(path)
+        except MotionError as error:
+            advice = f"; to reach the daemon without that file, give --url http://{LOOPBACK}:PORT"
+            raise error.reworded(error.message + advice * urgent) from None
         host = {"0.0.0.0": LOOPBACK, "": LOOPBACK, "::": "::1"}.get(file.http.host, file.http.host)
         return cls(host, file.http.port or published_port(state_directory(file, path), "http") or 0, file.http.token)
 
     @classmethod
-    def from_arguments(cls, args: argparse.Namespace) -> "Client":
+    def from_arguments(cls, args: argparse.Namespace, *, urgent: bool = False) -> "Client":
         token, default = os.environ.get("MOTIOND_TOKEN"), HttpTable()
         if args.url is None:
             path = args.config or Path("cell.toml")
-            return cls.for_cell(path) if args.config or path.exists() else cls(default.host, default.port, token)
+            if args.config or path.exists():
+                return cls.for_cell(path, urgent=urgent)
+            return cls(default.host, default.port, token)
         try:
             url = urlsplit(args.url)
             if url.scheme == "http" and url.hostname:

@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    client = Client.from_arguments(args)
     stops = args.command in ("hold", "abort")
+    client = Client.from_arguments(args, urgent=stops)
     status = client.request("POST", f"/{args.command}", in_time=not stops)
     if stops:
         status = _once_at_rest(client, status)
@@ -39,6 +39,8 @@ def _once_at_rest(client: Client, status: dict[str, Any]) -> dict[str, Any]:
 def _summary(command: str, status: dict[str, Any]) -> str:
     """The state, and whatever still keeps the robot from moving."""
     lines = ["resumed" if command == "resume" and status["job"] else status["state"]]
+    if command == "resume" and (stopped := status.get("recovery")):
+        lines.append(f"job {stopped['job']} has ended; to go on with it, use `motiond recover resume`")
     if status["held_by"]:
         lines.append(f"jobs wait, held by: {', '.join(status['held_by'])}")
     if status["error"]:

@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    status = Client.from_arguments(args).status()
+    status = Client.from_arguments(args, urgent=True).status()
     if args.json:
         print(json.dumps(status, indent=2))
         return 0

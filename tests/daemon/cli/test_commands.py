@@ -59,6 +59,18 @@ def test_hold_resume_abort_and_reset(daemon):
     assert order("abort") == "idle\n"
     assert daemon.child.client.job(job)["outcome"] == "aborted"
     assert order("reset") == "idle\n"
+    assert "`motiond recover resume`" in order("resume")
+
+
+def test_the_robot_can_be_stopped_while_its_cell_file_is_half_written(daemon, tmp_path):
+    text = f"{SMALLEST}[http]\nport = {daemon.child.client.port}\n[zones.new]\n"
+    (edited := tmp_path / "half_written.toml").write_text(text)
+    job = daemon.submit([-60, 0, 0, 0, 0, 0], duration=60)
+    daemon.wait_for_state("moving")
+    assert motiond("abort", "--config", edited).stdout == "idle\n"
+    assert daemon.child.client.job(job)["outcome"] == "aborted"
+    edited.write_text(text + "shape =")
+    assert "give --url" in motiond("abort", "--config", edited).stderr
 
 
 def test_send_and_status(daemon, tmp_path):
