@@ -74,18 +74,25 @@ def with_calibration(text: str, started: Cell, order: Calibrate) -> tuple[str, C
     fit = _fit_tool(cell, order) if order.kind == "tool" else _fit_frame(cell, order)
     residuals = dict(zip(order.points, fit.residuals.round(4).tolist(), strict=True))
     worst, notes = max(residuals, key=residuals.__getitem__), fit.notes
+    problems = []
     if residuals[worst] > order.max_residual:
-        problem = (
+        problems.append(
             f"point {worst!r} is {residuals[worst]:.2f} mm off, and {order.max_residual:g} mm are allowed; "
             "teach it again, leave it out, or allow a larger residual"
         )
-        if not order.dry_run:
-            raise MotionError(ErrorCode.UNDETERMINED, problem)
-        notes = [f"this would not be stored: {problem}", *notes]
+    if lacks_mass := order.kind == "tool" and order.name not in cell.file.tools and bool(cell.file.limits.torque):
+        problems.append(
+            f"with torque limits, a new tool needs its mass; add [tools.{order.name}] to the cell file with its mass "
+            f"in kg and pose = {[round(value, 3) + 0.0 for value in fit.pose]}"
+        )
+    if problems and not order.dry_run:
+        raise MotionError(ErrorCode.UNDETERMINED, problems[0])
+    notes = [*(f"this would not be stored: {problem}" for problem in problems), *notes]
     keys = {"pose": fit.pose} | (dict.fromkeys(["origin", "x_axis", "xy_plane"]) if order.kind == "frame" else {})
     remark = f"is calibrated from {json.encode(order.points).decode()}, with a residual of {residuals[worst]:.3f} mm"
     edited = with_entry(text, path, table, order.name, keys, remark)
-    check_cell(with_file(started, parse_cell_file(edited, path)))
+    if not lacks_mass:
+        check_cell(with_file(started, parse_cell_file(edited, path)))
     shift = None if fit.old_position is None else round(math.dist(fit.old_position, fit.pose[:3]), 4)
     sensitivity = round(fit.sensitivity, 4)
     return edited, Calibration(order.kind, order.name, fit.pose, residuals[worst], residuals, sensitivity, shift, notes)

@@ -113,3 +113,11 @@ def test_the_command_needs_no_daemon(tmp_path):
     done = motiond(*arguments)
     assert done.returncode == 0 and "x 12.000  y -7.000  z 150.000" in done.stdout and "residual 0.000" in done.stdout
     assert path.read_text().startswith(before) and load_cell(path).file.tools["pin"].pose[:3] == pytest.approx(CENTER)
+
+
+def test_with_torque_limits_a_new_tool_is_shown_but_not_stored_without_a_mass(tmp_path):
+    write_cell(path := tmp_path / "cell.toml", {"limits": {"torque": 5000}, "dynamics": {"mass": 270}})
+    cell = load_cell(path)
+    assert calibrate(cell, "tool", touching(TILTS), dry_run=True).pose[:3] == pytest.approx(CENTER)
+    with pytest.raises(MotionError, match=r"add \[tools.it\] .* mass in kg and pose = \[12.0, -7.0, 150.0, "):
+        calibrate(cell, "tool", touching(TILTS))
