@@ -166,17 +166,23 @@ def _read(rows: Iterator[_Row], wanted: _Wanted, delimiter: str) -> Table:
     for position, (line, cells) in enumerate(opening):
         numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
         if not numbers and len(cells) >= width and (delimiter != " " or len(cells) == len(opening[-1][1])):
-            meant = max(layouts, key=lambda layout: sum(bool(_find_column((line, cells), name)) for name in layout))
-            missing = ", ".join(name for name in meant if not _find_column((line, cells), name))
-            _refuse(f"the header on line {line} has no column {missing}; the columns needed are {', '.join(meant)}")
+            _refuse_header((line, cells), layouts)
         if _COMMENT.match(cells[0]) or not numbers:
             continue
         for layout in layouts:
             if len(layout) == len(cells):
                 body = itertools.chain(opening[position:], rows)
                 return _collect(body, layout, list(range(len(layout))), None, delimiter, wanted)
+        if position and any(_find_column(opening[position - 1], layout[0]) for layout in layouts):
+            _refuse_header(opening[position - 1], layouts)
         _refuse(f"line {line} has {len(cells)} values; give {len(layouts[0])} ({names}), or a header that names them")
     _refuse(f"it has no rows of numbers; give the columns {names}")
+
+
+def _refuse_header(row: _Row, layouts: Sequence[Sequence[str]]) -> NoReturn:
+    meant = max(layouts, key=lambda layout: sum(bool(_find_column(row, name)) for name in layout))
+    missing = ", ".join(name for name in meant if not _find_column(row, name))
+    _refuse(f"the header on line {row[0]} has no column {missing}; the columns needed are {', '.join(meant)}")
 
 
 def _collect(

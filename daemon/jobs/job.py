@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
@@ -311,7 +312,11 @@ def _checked_job(data: object, source: str) -> Job:
     if isinstance(data, list) or (isinstance(data, dict) and "moves" not in data and TARGETS & data.keys()):
         raise MotionError(ErrorCode.INVALID_REQUEST, f'{source}: a job lists its moves, as in {{"moves": [{{...}}]}}')
     _refuse_file_names(data, source)
-    job = parse(data, Job, ErrorCode.INVALID_REQUEST, source)
+    try:
+        job = parse(data, Job, ErrorCode.INVALID_REQUEST, source)
+    except MotionError as error:
+        problem = next(_usual_mistakes(data), None)
+        raise error.reworded(f"{source}: {problem}" if problem else error.message) from None
     if job.recover and (extra := [key for key in to_builtins(job) if key not in _OF_RECOVERY]):
         raise MotionError(ErrorCode.INVALID_REQUEST, f"{source}: a recovery takes no {extra[0]}; leave it out")
     if job.start_at and to_builtins(job.start_at).keys() - {"tolerance"} not in ({"point"}, {"joints"}):
@@ -332,6 +337,25 @@ def _checked_job(data: object, source: str) -> Job:
         if problem := _idle_key(move):
             raise MotionError(ErrorCode.INVALID_REQUEST, f"{source}: moves[{index}]: {problem}")
     return job
+
+
+def _usual_mistakes(data: object) -> Iterator[str]:
+    """Those that the schema's words would not mend. The nearest spelling of a job's `speed` is `seed`."""
+    if not isinstance(data, dict):
+        return
+    of_job, of_move = set(Job.__struct_fields__), set(Move.__struct_fields__)
+    for key in sorted(data.keys() & of_move - of_job):
+        yield f"{key} is a key of a move, and not of the job; give it in each move that it is for"
+    if isinstance(data.get("start_at"), str | list):
+        yield 'start_at takes a table, as in {"point": "home"} or {"joints": [...]}'
+    moves = data.get("moves")
+    for index, move in enumerate(moves[:MAX_MOVES] if isinstance(moves, list) else ()):
+        if not isinstance(move, dict):
+            return
+        for key in sorted(move.keys() & of_job - of_move):
+            yield f"moves[{index}]: {key} is a key of the job, and not of a move; in TOML, put it above all [[moves]]"
+        if not isinstance(move.get("wait", {}), dict):
+            yield f'moves[{index}]: wait takes inputs and levels, as in {{"ready": true}}; for seconds, give a dwell'
 
 
 def _refuse_file_names(data: object, source: str) -> None:

@@ -87,6 +87,9 @@ def _program_json(library: Library, folder: Path, name: str, bytes_left: int) ->
 
 
 def _read_program(path: Path, file: CellFile) -> Job:
+    if path.suffix.lower() == ".csv":
+        problem = f'a program is a job file; write one with moves = [{{ through = "{path.name}" }}], and list that'
+        raise MotionError(ErrorCode.INVALID_FILE, f"{path}: {problem}")
     try:
         program = read_job(path, file.outputs.keys)
     except (OSError, ValueError) as error:

@@ -1,7 +1,7 @@
 """A resolved move with `rows` or a lead: its strokes for the planners, and notes on how it was understood."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from motiond.daemon.jobs.job import Job, Move, Rows
 from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.units import MM_PER_M, pose_from_user
+from motiond.models.wrong_units import METRES
 from motiond.planners.cartesian.spin import untwisted
 from motiond.planners.cartesian.strokes import Change, ProcessPath, strokes_of
 from motiond.planners.sequence.moves import AnyMove, CartesianMove, Process
@@ -51,6 +52,8 @@ def process_of(move: Move, cell: Cell, tolerance: float, spins: bool = False) ->
     if strokes := strokes_of(path):
         return Process(path, strokes, partial(row_name, move))
     if path.lead_in or path.lead_out or move.switch or rows.outputs:
+        if (extent := np.ptp(poses[:, :3, 3], axis=0).max() * MM_PER_M) > 0:
+            raise _invalid(f"its poses span only {extent:.2g} mm, which is too little for a path; {METRES}")
         raise _invalid(
             "all its poses are the same, so there is no path to switch or to lead in along; give two or more"
         )
@@ -102,6 +105,7 @@ def process_notes(moves: Sequence[Move], lowered: Sequence[AnyMove], cell: Cell)
             found.append(
                 f"{rows.file} has {', '.join(map(repr, rows.unused))} unused; besides a pose it may give {known}"
             )
+        found += _idle_columns(move, rows)
         if not (rows.speed or move.speed):
             found.append("it has no speed, so the tool goes as fast as the joints allow")
         elif move.speed and max(rows.speed, default=0.0) > move.speed:
@@ -113,6 +117,19 @@ def process_notes(moves: Sequence[Move], lowered: Sequence[AnyMove], cell: Cell)
             found.append(f'{curve}; for those lines, give path = "line"')
         notes += [f"{planned.name}: {note}" for note in found]
     return notes
+
+
+def _idle_columns(move: Move, rows: Rows) -> Iterator[str]:
+    """An output that goes on and off at one pose, as in a dot, or in a file whose states lead up to their rows."""
+    travel = np.append(0, np.diff(rows_of(move), axis=0).any(axis=1).cumsum())
+    for name, states in rows.outputs.items():
+        edges = np.flatnonzero(np.diff(np.array([False, *states, False], int))).reshape(-1, 2)
+        edges = edges[:-1] if states[-1] and move.outputs.get(name) else edges
+        for row, _ in edges[travel[edges[:, 0]] == travel[edges[:, 1]]][:1]:
+            yield (
+                f"{name} is on for no distance at {row_name(move, row)}, since a state counts from its row on; "
+                "for a dot, use a move with outputs and a dwell"
+            )
 
 
 def row_name(move: Move, index: int) -> str:

@@ -65,7 +65,8 @@ def _place_of(position: Floats, process: Process) -> Place:
     least = min(distance for distance, _ in passes)
     if least > _ON_PATH:
         start = position_text(process.strokes[0].curve.poses(np.zeros(1))[0])
-        return Place(f"on the way to {process.row_name(0)}", f"put a move before it that takes the tool to {start}")
+        remedy = f'put a move before it, such as one with path = "free", that takes the tool to {start}'
+        return Place(f"on the way to {process.row_name(0)}", remedy)
     index = next(index for index, (distance, _) in enumerate(passes) if distance <= least + _AS_NEAR)
     return place_on(process.strokes, index, passes[index][1], process.row_name)
 

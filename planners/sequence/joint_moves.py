@@ -32,8 +32,10 @@ def joint_part(leg: Leg, start: JointState, context: Context) -> JointPart | Unb
         return UnblendablePart.of(move, [leg], "has via points")
     if start.moving:  # so its path is no straight line, which a blend needs
         return UnblendablePart.of(move, [leg], "starts in motion")
-    if start.position.tolist() == motion.end.tolist() or context.base.drives(start.position, motion.end):
-        return UnblendablePart.of(move, [leg], "moves the base, or nothing")
+    if start.position.tolist() == motion.end.tolist():
+        return UnblendablePart.of(move, [leg], "goes nowhere")
+    if context.base.drives(start.position, motion.end):
+        return UnblendablePart.of(move, [leg], "moves the base")
     return JointPart([move], motion.end, leg)
 
 

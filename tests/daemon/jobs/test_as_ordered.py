@@ -84,6 +84,7 @@ def test_a_duration_is_waited_out_at_targets_that_are_reached_already(plans):
         ([{"joints": [5, *A[1:]], "blend": 10}], "move 1 stops instead of blending: it is the last move"),
         ([{"pose": beside(50), "path": "line", "blend": 10}], "move 1 stops instead of blending: it is the last move"),
         ([{"pose": beside(), "path": "line", "blend": 10}, {"joints": A}], "move 1 stops instead of blending: it goes"),
+        ([{"joints": A, "blend": 10}, {"pose": beside(50)}], "move 1 stops instead of blending: it goes nowhere"),
         ([{"pose": beside(50), "blend": 1e-4}, {"joints": A}], "move 1 stops instead of blending: its radius"),
     ],
 )

@@ -15,3 +15,19 @@ def test_a_character_that_only_looks_right_is_named(tmp_path):
     (tmp_path / "job.toml").write_text("[[moves]]\r\ndwell =\N{NO-BREAK SPACE}1", encoding="utf-8")
     with pytest.raises(MotionError, match=r"line 2, column 8\); retype the no-break space"):
         read_job(tmp_path / "job.toml")
+
+
+@pytest.mark.parametrize(
+    ("job", "advice"),
+    [
+        (b'{"speed": 50, "moves": [{"point": "a"}]}', "job: speed is a key of a move"),
+        (b'{"moves": [{"point": "a"}, {"point": "b", "prefer": "time"}]}', "move 2: prefer is a key of the job"),
+        (b'{"moves": [{"wait": "ready"}]}', 'move 1: wait takes inputs and levels, as in {"ready": true}'),
+        (b'{"moves": [{"wait": 2}]}', "for seconds, give a dwell"),
+        (b'{"start_at": "home", "moves": [{"point": "a"}]}', 'as in {"point": "home"}'),
+    ],
+)
+def test_a_usual_mistake_is_told_what_would_work(job, advice):
+    with pytest.raises(MotionError) as refusal:
+        decode_job(job)
+    assert advice in refusal.value.message

@@ -72,3 +72,8 @@ def test_a_point_on_the_way_is_never_passed_with_another_tool_unasked(tmp_path):
     with pytest.raises(MotionError, match="'top' was taught with tool 'pin'"):
         library.resolve(parse_job({"moves": [arc]}))
     assert library.resolve(parse_job({"moves": [arc], "tool": "pin"})).moves[0].through == [down(1000, 0, 500)]
+
+
+def test_a_csv_that_is_listed_as_a_program_is_told_how_to_become_one(tmp_path):
+    with pytest.raises(MotionError, match=r'moves = \[{ through = "bead.csv" }\]'):
+        Bench(tmp_path, programs={"7": "bead.csv"}).planner.library.program(7)

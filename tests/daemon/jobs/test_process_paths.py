@@ -237,3 +237,18 @@ def test_a_plan_that_misses_a_row_is_refused(bench):
     with pytest.raises(MotionError, match=r"misses line 9 of path\.csv") as refusal:
         verify_job_targets(job, bench.cell, timeline, 1e-4)
     assert refusal.value.code is ErrorCode.VERIFICATION_FAILED
+
+
+@pytest.mark.parametrize(("gun", "line"), [([0, 1, 0, 0], 3), ([0, 0, 0, 1], 5), ([1, 1, 1, 1], None)])
+def test_an_output_that_is_on_for_no_distance_gets_a_note(bench, gun, line):
+    bench.follow([[900, y, 600] for y in (0, 20, 20, 40)], {"gun": gun}, speed=50, lead_in=10, lead_out=10)
+    found = [note.split(" of ")[0] for note in bench.plan.notes if "no distance" in note]
+    assert found == ([f"move 1: gun is on for no distance at line {line}"] if line else [])
+
+
+def test_a_file_in_metres_or_without_angles_is_told_so(bench):
+    with pytest.raises(MotionError, match=r"span only 0\.02 mm.*look like metres"):
+        bench.follow([[900, 0, 600], [900.02, 0, 600]], {"gun": [1, 0]}, speed=50)
+    (bench.directory / "path.csv").write_text("x,y,z,gun\n900,0,600,1\n950,0,600,0\n")
+    with pytest.raises(MotionError, match="the header on line 1 has no column rx, ry, rz"):
+        read_job(bench.directory / "job.json", OUTPUTS.keys)

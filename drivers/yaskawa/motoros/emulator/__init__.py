@@ -32,6 +32,6 @@ def emulate(robot: Robot, directory: Path, port: int, options: Options) -> Itera
             "state_port": network.listen(port and port + 1, emulator.serve_state),
             "byte_order": options.byte_order,
             "controller_lag": options.lag,
-            "filter_time": (round(options.lag / PERIOD) + 1) * PERIOD,
+            "filter_time": round((round(options.lag / PERIOD) + 1) * PERIOD, 6),
         }
         yield emulator
