@@ -105,7 +105,7 @@ def ftp_session(settings: Settings) -> Iterator[ftplib.FTP]:
     except (OSError, EOFError) as error:
         raise MotionError(
             ErrorCode.LINK_DOWN,
-            f"FTP to {settings.host}:{settings.ftp_port} failed ({error or 'closed'}); "
+            f"FTP to {settings.host}:{settings.ftp_port} failed ({str(error) or 'closed'}); "
             'a controller without the FTP option needs driver.route = "ring"',
         ) from None
 

@@ -1,14 +1,17 @@
 import math
+import socket
+import threading
 import time
 
 import numpy as np
 import pytest
 
-from motiond.drivers.registry import backend
+from motiond.drivers.registry import backend, driver_settings
 from motiond.drivers.yaskawa.nx100.emulator import Options
 from motiond.drivers.yaskawa.nx100.host import Host
 from motiond.drivers.yaskawa.nx100.jbi import RELEASED, job_text
 from motiond.drivers.yaskawa.nx100.pulse_path import Step
+from motiond.drivers.yaskawa.nx100.routes.job import ftp_session
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Event, Trajectory
 from tests.drivers.yaskawa.bench import ROBOT, loop, move, path_error, rig, together
@@ -374,6 +377,14 @@ def test_nothing_starts_from_a_wrong_place_or_a_wrong_job(tmp_path):
             ("ring", lambda emulator: emulator.jobs.clear(), {}, ErrorCode.CONTROLLER_REFUSED, "load MDRING.JBI"),
         ],
     )
+
+
+def test_an_ftp_server_that_hangs_up_is_said_to_have_closed():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=lambda: server.accept()[0].close(), daemon=True).start()
+        settings = driver_settings({"kind": "nx100", "host": "127.0.0.1", "ftp_port": server.getsockname()[1]}, "cell")
+        with pytest.raises(MotionError, match=r"failed \(closed\)"), ftp_session(settings):
+            pass
 
 
 def test_an_arm_moved_while_held_is_not_pulled_back(tmp_path):
