@@ -52,8 +52,8 @@ def cause_of(dead_end: DeadEnd, problem: PathProblem, stations: Stations) -> Blo
         name = tip.joint_names[joints[0]]
         return Blocked(distance, ErrorCode.JOINT_LIMIT, cause, joint=name, strained=dead_end.strained)
     zones = " and clear of the zones" * bool(problem.checker.scene.zones)
-    how = "on its floor and without sliding sideways" if problem.drives else "within its limits"
-    return Blocked(distance, ErrorCode.UNREACHABLE, f"the robot has no way on {how}{zones}", strained=dead_end.strained)
+    how = "within its floor area, without sliding sideways" if problem.drives else "within its limits"
+    return Blocked(distance, ErrorCode.UNREACHABLE, f"the robot cannot go on {how}{zones}", strained=dead_end.strained)
 
 
 def touching(problem: PathProblem, distance: float, contact: Contact, is_hopeless: bool) -> Blocked:

@@ -100,9 +100,13 @@ def _next_pass(problem: PathProblem, takes_up: Break | None, lift: float, overla
             refusals.append(blocked)
             if refusals[0].is_hopeless:
                 break
+            if leaves_off and blocked.distance > leaves_off.distance(offsets) + leaves_off.overlap:
+                refusals[0].remedy = "the tool has no room to lift off before that place, so give a smaller lift_off"
             easy = max(blocked.distance - blocked.strained, (begins + blocked.distance) / 2)
             reach = min(easy, leaves_off.distance(offsets) if leaves_off else np.inf)
             tried, leaves_off = leaves_off, _break_before(reach, earliest, offsets, overlaps)
+            if tried and not leaves_off:  # a long pass may have needed a bad start, which a shorter one does not
+                leaves_off = _break_before((begins + tried.distance(offsets)) / 2, earliest, offsets, overlaps)
             if leaves_off in (None, tried):
                 break
     raise refusals[0]

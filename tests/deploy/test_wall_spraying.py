@@ -1,5 +1,7 @@
 """The wall-spraying example: its programs as they are planned, and the wall on the emulator's true joints."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -13,9 +15,9 @@ from tests.tracked import Vehicle
 CELL = load_cell(ROOT / "deploy/wall_spraying/cell.toml")
 
 
-def planned(program):
+def planned(program, cell=CELL):
     """The plan, and the times between which the gun is on."""
-    plan = JobPlanner(CELL).plan(parse_job({"program": program}), JointState.at_rest(CELL.robot.home))
+    plan = JobPlanner(cell).plan(parse_job({"program": program}), JointState.at_rest(CELL.robot.home))
     edges = [event.time for event in plan.trajectory.events if event.kind in ("on", "off")]
     return plan, np.reshape(edges, (-1, 2))
 
@@ -39,8 +41,11 @@ def test_four_rows_get_an_even_coat_past_the_pillar(tmp_path):
     assert np.hypot(*(places(np.array(vehicle.truth[round(begin / TICK) :]))[:, 1:] - [1500, 860]).T).max() < 1
 
 
-def test_the_pillar_is_sprayed_all_round_with_lifts_between():
-    plan, spans = planned(2)
+@pytest.mark.parametrize("free_spin", ["true", "false"])  # without it, a long pass fails where a shorter one does not
+def test_the_pillar_is_sprayed_all_round_with_lifts_between(tmp_path, free_spin):
+    job = shutil.copytree(ROOT / "deploy/wall_spraying", tmp_path / "cell") / "spray_pillar.toml"
+    job.write_text(job.read_text().replace("free_spin = true", f"free_spin = {free_spin}"))
+    plan, spans = planned(2, load_cell(job.with_name("cell.toml")))
     assert len(spans) == 1 + len(plan.notes) > 1 and all("lifts off" in note for note in plan.notes)
     sprayed = places(plan.trajectory.sample(np.concatenate([np.arange(*span, TICK) for span in spans]))[0])
     assert np.hypot(*(sprayed[:, :2] - [1200, 280]).T) == pytest.approx(150, abs=0.1)

@@ -203,6 +203,15 @@ def test_a_tool_that_turns_keeps_its_speed_through_the_leads_and_lifts_of_an_arm
     assert on.sum() * 50 * TICK == pytest.approx(np.radians(800) * 100, abs=2)
 
 
+def test_a_lift_that_has_no_room_is_named_as_the_remedy(tmp_path):
+    angles = np.arange(0, 801, 10)
+    *through, last = (down(1000 + 100 * np.cos(a), 100 * np.sin(a), 600, np.degrees(a)) for a in np.radians(angles))
+    move = {"through": np.array(through).tolist(), "pose": np.array(last).tolist()}
+    bench = arm(tmp_path, zones={"ceiling": {"shape": "plane", "point": [0, 0, 1700], "normal": [0, 0, -1]}})
+    assert "give a smaller lift_off" in refusal(bench, move | {"lift_off": 1000}).message
+    assert bench.run(move | {"lift_off": 30}).plan.notes
+
+
 def test_a_bent_torch_spins_round_the_wrists_singularity(tmp_path):
     bench = arm(tmp_path, joints=[0, 10, -20, 0, 90, 0])
     middle = pose_to_user(bench.cell.tip("torch").fk(bench.joints))
