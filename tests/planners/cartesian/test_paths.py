@@ -93,3 +93,15 @@ def test_blended_lines_are_traced_and_timed_as_one_path():
     tool = ARM.fk(motion.sample([first.leaves, second.joins])[0][:, :6])[:, :3, 3]
     assert np.linalg.norm(tool - poses[1, :3, 3], axis=1) == pytest.approx(0.0495, abs=1e-5)  # just inside the radius
     assert not slowdowns
+
+
+def test_only_the_moves_that_cannot_keep_their_own_speeds_slow_down():
+    poses, speeds = np.array([ARM.fk(START)] * 6), [0.1, np.inf, 50.0, np.inf, 60.0]
+    poses[:, 1, 3] += 0.1 * np.arange(6)
+    lines = [line_or_arc(poses[k : k + 2], None, 1e-4).curve.spline for k in range(5)]
+    parts = [BlendedPath(line, [Section(k + 1, 0.1, 0.0, 0.1, 0.03, speed=speeds[k])]) for k, line in enumerate(lines)]
+    curve, sections = blend_curves(parts, ARM)
+    (path,) = ArmTracer(ARM).trace([ToolCurve(curve)], START, 1e-4)
+    slowdowns = time_sections([ARM] * 5, BlendedPath(path, sections), ARM.limits).slowdowns
+    assert [(each.number, each.speed) for each in slowdowns] == [(3, 50.0), (5, 60.0)]
+    assert [(each.pose[1, 3] - poses[0, 1, 3] + 1e-6) // 0.1 for each in slowdowns] == [2, 4]

@@ -110,6 +110,31 @@ def test_a_path_fails_at_a_limit_rather_than_change_its_branch(refine):
     assert IkSolver(HP20D).solve(HP20D.fk(joints[5]), joints[4]).success
 
 
+@pytest.mark.parametrize("reached", range(9, 17))  # a path is solved eight poses at a time
+def test_a_path_ends_at_the_very_pose_that_passes_a_limit(reached):
+    joints = START + np.outer(np.arange(24), [0.003, 0.002, 0, 0, 0, 0])
+    joints[:, 0] += HP20D.upper[0] - joints[reached - 1, 0] - 1e-6
+    path = IkSolver(HP20D, mode="first").solve_path(HP20D.fk(joints), joints[0])
+    assert path.success.tolist() == [True] * reached + [False] * (24 - reached)
+    np.testing.assert_allclose(path.q[:reached], joints[:reached], atol=1e-8)
+
+
+@pytest.mark.parametrize("gap", [0.03, 0.003])
+@pytest.mark.parametrize(
+    ("joint", "singular", "swing"),
+    [(2, np.arctan2(795, 140), [0.2, 0.2, 0, 0.2, 0.2, 0.2]), (4, np.pi / 2, [0.02, 0.02, 0.02, 1.2, 0, -1.2])],
+    ids=["stretched elbow", "straight wrist"],
+)
+def test_a_path_that_grazes_a_singularity_keeps_its_branch(joint, singular, swing, gap):
+    shares = np.linspace(-1, 1, 101)
+    joints = START + np.outer(np.tanh(4 * shares), swing)
+    joints[:, joint] = singular - np.hypot(gap, 0.1 * shares)  # the other branch is twice the gap away
+    assert np.abs(np.linalg.det(HP20D.jacobian(joints))).min() < gap
+    path = IkSolver(HP20D, mode="first").solve_path(HP20D.fk(joints), joints[0])
+    assert path.success.all()
+    np.testing.assert_allclose(path.q, joints, atol=1e-6)
+
+
 @every_mode
 def test_any_array_of_the_right_shape_will_do(mode):
     solver, frozen = IkSolver(HP20D, mode=mode), POSE.copy()
