@@ -34,6 +34,11 @@ def subdivided(knots: Floats, parts: Floats) -> Floats:
     return finer
 
 
+def arc_lengths(points: Floats) -> Floats:
+    """(m,) along the polyline through (m, d) points, from the first to each."""
+    return np.append(0.0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum())
+
+
 def as_floats(values: ArrayLike, name: str) -> Floats:
     """Return `values` as a C-ordered float array, the one layout that kernels are compiled for."""
     try:

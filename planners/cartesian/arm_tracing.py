@@ -13,7 +13,7 @@ from motiond.models.robot.freedom import freedom_of, is_singular
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import format_joint_value
-from motiond.planners.cartesian.curve import ToolCurve, position_text
+from motiond.planners.cartesian.curve import ToolCurve, homogeneous, position_text
 from motiond.planners.cartesian.guided import GuidedArm
 from motiond.planners.cartesian.redundancy import default_mobility, resolve_redundancy
 from motiond.planners.cartesian.spare_motion import SpareMotion, drift
@@ -103,7 +103,7 @@ class ArmTracer:
         return traced(partial(drift, tip, freedom), _INTEGRATION_SPACING, recovery=Recovery.RETRACE)
 
     def _solve_ik(self, curve: ToolCurve, start: Floats, stations: Floats) -> Floats:
-        found = self._solver.solve_path(_homogeneous(curve.poses(stations)), start)
+        found = self._solver.solve_path(homogeneous(curve.poses(stations)), start)
         joints = found.q[: max(found.success.sum(), 1)]
         if np.abs(joints[0] - start).max() > 1e-9:  # it starts outside a joint's range
             raise CurveLost(curve, 0.0, start)
@@ -139,7 +139,7 @@ class ArmTracer:
                 "begin the path with that joint farther from it, or use a joint move"
             )
             return MotionError(ErrorCode.JOINT_LIMIT, message, joint=name, value=value, bound=limit)
-        (ahead,) = _homogeneous(lost.curve.poses(np.array([lost.station + _LOOKAHEAD])))
+        (ahead,) = homogeneous(lost.curve.poses(np.array([lost.station + _LOOKAHEAD])))
         found = self._solver.solve(ahead, lost.joints)
         reaches = bool(found.success)
         if self._freedom.rounds:
@@ -158,10 +158,3 @@ class ArmTracer:
             f"at {position} the path meets a singularity, where the arm would have to change its configuration, "
             "at any speed; use a joint move there, or move the path aside",
         )
-
-
-def _homogeneous(poses: Floats) -> Floats:
-    """(m, 4, 4) from (m, 3, 4)."""
-    matrices = np.zeros((len(poses), 4, 4))
-    matrices[:, :3], matrices[:, 3, 3] = poses, 1.0
-    return matrices

@@ -65,7 +65,7 @@ class ToolCurve:
 
 def curves_through(poses: Floats, straight: bool = False) -> list[ToolCurve]:
     """Splines through (m, 4, 4) poses, one from each corner to the next. `straight` makes every pose a corner."""
-    points = _points(poses)
+    points = points_of(poses)
     points = points[_distinct(points)]
     steps = _steps(points)
     lengths = np.linalg.norm(steps, axis=1)
@@ -78,7 +78,7 @@ def curves_through(poses: Floats, straight: bool = False) -> list[ToolCurve]:
 def last_pose_passed(poses: Floats, curves: Sequence[ToolCurve], index: int, station: float) -> int:
     """Which of the (m, 4, 4) poses of `curves_through` the tool is at or has just passed, at a station of one curve."""
     knots = sum(len(curve.knots) - 1 for curve in curves[:index]) + curves[index].knots.searchsorted(station, "right")
-    return _distinct(_points(poses))[knots - 1]
+    return _distinct(points_of(poses))[knots - 1]
 
 
 def position_text(pose: Floats) -> str:
@@ -86,7 +86,15 @@ def position_text(pose: Floats) -> str:
     return f"[{', '.join(f'{value * MM_PER_M + 0.0:.1f}' for value in pose[:3, 3].round(4))}] mm"
 
 
-def _points(poses: Floats) -> Floats:
+def homogeneous(poses: Floats) -> Floats:
+    """(..., 4, 4) from their (..., 3, 4) upper rows."""
+    matrices = np.zeros((*poses.shape[:-2], 4, 4))
+    matrices[..., :3, :], matrices[..., 3, 3] = poses, 1.0
+    return matrices
+
+
+def points_of(poses: Floats) -> Floats:
+    """(m, 7) as in a `ToolCurve`, from (m, 4, 4)."""
     return np.hstack([poses[:, :3, 3], quaternions.from_matrices(poses[:, :3, :3])])
 
 

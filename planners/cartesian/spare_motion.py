@@ -15,7 +15,7 @@ from motiond.models.arrays import Floats
 from motiond.models.robot.freedom import Freedom
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import Trajectory
-from motiond.planners.cartesian.curve import ToolCurve
+from motiond.planners.cartesian.curve import ToolCurve, homogeneous
 from motiond.planners.cartesian.guided import Guide, GuidedArm
 from motiond.planners.cartesian.redundancy import default_mobility, resolve_redundancy
 from motiond.planners.ik.missing_axes import steered_kind
@@ -146,7 +146,7 @@ class SpareMotion:
 
     def _straight_to_the_end(self) -> Iterator[_Way]:
         """Evenly to where a pose move to the curve's end would take them."""
-        end = np.vstack([self._curve.poses(self._stations[-1:])[0], [0.0, 0.0, 0.0, 1.0]])
+        end = homogeneous(self._curve.poses(self._stations[-1:])[0])
         if (found := self._solver.solve(end, self._start)).success:
             joints = with_spare_joints_still(self._tip, self._freedom, found.q, self._start, "pose")
             yield self._ending_on(joints, _Way(self._freedom.spare))

@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, arc_lengths
 from motiond.models.trajectory import Trajectory
-from motiond.planners.cartesian import quaternions
-from motiond.planners.cartesian.curve import SAME_POSE, STATION_WEIGHTS, TURN_LENGTH, ToolCurve
+from motiond.planners.cartesian.curve import SAME_POSE, STATION_WEIGHTS, TURN_LENGTH, ToolCurve, points_of
 from motiond.planners.cartesian.point_list import Outline, outlines_of
 
 _LEAST_STROKE = 1e-3  # m of the tool's travel; less has no direction to lead in along
@@ -95,9 +94,13 @@ class _Piece(NamedTuple):
         return self.outline.is_line and self.process is None
 
 
-def points_of(poses: Floats) -> Floats:
-    """(m, 7) from (m, 4, 4)."""
-    return np.hstack([poses[:, :3, 3], quaternions.from_matrices(poses[:, :3, :3])])
+def apply_changes(on: dict[int, None], changes: Sequence[Change]) -> None:
+    """Bring the bits that are `on` up to date. They are kept in the order in which they came on."""
+    for change in changes:
+        if change.on:
+            on[change.bit] = None
+        else:
+            on.pop(change.bit, None)
 
 
 def strokes_of(path: ProcessPath) -> list[Stroke]:
@@ -158,7 +161,7 @@ def _pieces(outlines: list[Outline], changes: Sequence[Change], path: ProcessPat
     spans = _process_spans(changes, outlines[-1].stations[-1])
     for outline in outlines:
         first, last = outline.stations[[0, -1]].tolist()
-        travel = np.append(0.0, np.linalg.norm(np.diff(outline.points[:, :3], axis=0), axis=1).cumsum())
+        travel = arc_lengths(outline.points[:, :3])
         own = spans[spans[:, 1].searchsorted(first, "right") : spans[:, 0].searchsorted(last)].clip(first, last)
         if (path.lead_in or path.lead_out) and travel[-1] < _LEAST_STROKE and len(outlines) > 1:
             yield _Piece(outline, None, 0.0, 0.0)
@@ -239,9 +242,5 @@ class _Switcher:
     def _take(self, stop: int) -> list[Change]:
         taken = list(self._changes[self._dealt : stop])
         self._dealt += len(taken)
-        for change in taken:
-            if change.on:
-                self._on[change.bit] = None
-            else:
-                self._on.pop(change.bit, None)
+        apply_changes(self._on, taken)
         return taken

@@ -70,9 +70,6 @@ def names_of(mask: int, parts: int = SIX_AXES) -> list[str]:
     return list(dict.fromkeys(name_of(1 << bit, parts) for bit in range(8) if mask >> bit & 1))
 
 
-NAMES = tuple(names_of(ANY_CONFIGURATION))
-
-
 @kernel
 def _fill_masks(chains: ChainRecord, sides: NDArray[np.void], joints: Floats, masks: NDArray[np.int64]) -> None:
     """Write into (m,) `masks` the configurations of each row of `joints` (m, n)."""

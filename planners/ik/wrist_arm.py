@@ -12,7 +12,6 @@ As joint 1 or joint 3 moves the point, it is a m + b n + c, where the joint's *b
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +21,6 @@ from motiond.models.kernels.jit import subkernel
 from motiond.models.robot.model import Robot
 
 Point = tuple[float, float, float]
-WristArm = Any  # a record of type WRIST_ARM
 
 SHOULDER, ELBOW = range(2)  # joints 1 and 3, and the invariant that is solved for each
 COUPLED = 2  # neither can be solved alone

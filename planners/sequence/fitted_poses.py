@@ -10,10 +10,9 @@ from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot.freedom import ROUNDING_ANGLE, ROUNDING_DISTANCE, freedom_of, is_singular
 from motiond.models.units import DEGREES_PER_RAD, MM_PER_M
-from motiond.planners.cartesian.curve import ToolCurve, curves_through, position_text
+from motiond.planners.cartesian.curve import ToolCurve, curves_through, homogeneous, points_of, position_text
 from motiond.planners.cartesian.fitting import carried_to, joints_at
 from motiond.planners.cartesian.lines_and_arcs import line_or_arc
-from motiond.planners.cartesian.strokes import points_of
 from motiond.planners.ik.missing_axes import Miss, axis_names, lacking, missing_axis, why_missed
 from motiond.planners.polynomials.piecewise import knot_values, spline
 from motiond.planners.sequence.context import Context
@@ -51,8 +50,7 @@ class PoseFitter:
             return poses
         fitted, curves = [poses[0]], curves_through(poses)
         for curve in curves:
-            knots = np.tile(np.eye(4), (len(curve.knots) - 1, 1, 1))
-            knots[:, :3] = curve.poses(curve.knots[1:])
+            knots = homogeneous(curve.poses(curve.knots[1:]))
             kinds = [kind] * (len(knots) - 1) + [last_kind if curve is curves[-1] else kind]
             fitted += self._fit(curve, curve.knots[1:], knots, kinds)
         return np.array(fitted)
@@ -61,8 +59,7 @@ class PoseFitter:
         """The same curve by the same stations, with its knots fitted. The tool is at its start."""
         if not self._freedom.rounds:
             return curve
-        poses = np.tile(np.eye(4), (len(curve.knots), 1, 1))
-        poses[:, :3] = curve.poses(curve.knots)
+        poses = homogeneous(curve.poses(curve.knots))
         poses[1:] = self._fit(curve, curve.knots[1:], poses[1:], [kind] * (len(poses) - 1))
         points, before = points_of(poses), knot_values(curve.spline)[:, 3:]
         points[:, 3:] *= (points[:, 3:] * before).sum(axis=1, keepdims=True)  # with the sign and length that they had

@@ -117,7 +117,7 @@ class Leg(NamedTuple):
 
     @classmethod
     def dwelling(cls, move: AnyMove, joints: Floats, duration: float) -> "Leg":
-        return cls(move, Trajectory([0.0, duration], joints[None, :, None], joints), is_dwell=True)
+        return cls(move, Trajectory.still(joints, duration), is_dwell=True)
 
     @property
     def moves_robot(self) -> bool:

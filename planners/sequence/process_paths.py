@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, arc_lengths
 from motiond.models.errors import ErrorCode, MotionError, prefixed
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import MM_PER_M
 from motiond.planners.cartesian.chords import verify_curve
-from motiond.planners.cartesian.curve import ToolCurve
+from motiond.planners.cartesian.curve import ToolCurve, points_of
 from motiond.planners.cartesian.feed_rate import KEPT_SPEED_SHARE, NOWHERE, passing_times
 from motiond.planners.cartesian.sections import BlendedPath, Section
-from motiond.planners.cartesian.strokes import Stroke, points_of
+from motiond.planners.cartesian.strokes import Stroke
 from motiond.planners.cartesian.tracing import TracingError
 from motiond.planners.polynomials.piecewise import columns_of, hermite, knot_values, spline
 from motiond.planners.sequence.cartesian_moves import spline_approach, trace_curves_of
@@ -165,7 +165,7 @@ def _ramps(
     joints, stations = states[:, : tip.dof], states[:, -1]
     here, ahead = tip.fk(np.array([joints, joints + _DIFFERENCE_STEP * rates[:, : tip.dof]]))[..., :3, 3]
     speeds = np.linalg.norm(ahead - here, axis=1) / _DIFFERENCE_STEP
-    travel = np.append(0.0, np.linalg.norm(np.diff(here, axis=0), axis=1).cumsum())
+    travel = arc_lengths(here)
     places, found = np.array(stroke.process), []
     steps = stroke.stations[:-1].searchsorted(places + np.array([_BORDER_WIDTH, -_BORDER_WIDTH]))
     for end, (place, speed) in enumerate(zip(places, stroke.speeds[steps], strict=True)):

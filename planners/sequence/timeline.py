@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, arc_lengths
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Event, Trajectory
 from motiond.models.units import MM_PER_M
@@ -112,7 +112,7 @@ def _switch_times(trajectory: Trajectory, times: MoveTimes, corner_before: Float
     samples = np.linspace(times.begin, times.end, 2 + min(int((times.end - times.begin) / _SAMPLE_STEP), _MAX_SAMPLES))
     joints = trajectory.sample(np.append(samples, (times.joins, times.leaves)))[0]
     positions, (at_joining, at_leaving) = np.split(move.tool.tip.fk(joints)[:, :3, 3], [len(samples)])
-    travel = np.append(0.0, np.linalg.norm(np.diff(positions, axis=0), axis=1).cumsum())
+    travel = arc_lengths(positions)
     start, end = np.interp((times.joins, times.leaves), samples, travel)
     start -= 0.0 if corner_before is None else np.linalg.norm(at_joining - corner_before[:3, 3])
     start -= times.entry.skipped if times.entry else 0.0

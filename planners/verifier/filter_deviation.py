@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, arc_lengths
 from motiond.models.controller.smoothing import Smoothing
 from motiond.models.kernels.jit import kernel, subkernel
 from motiond.models.robot.chain import Chain
@@ -97,7 +97,7 @@ def _deviation_at(
 ) -> Deviation:
     joints, speeds = motion.sample(times)[:2]
     offsets, offset_speeds = correction.sample(times)[:2]
-    travel = np.append(0.0, np.linalg.norm(np.diff(joints, axis=0), axis=1).cumsum())
+    travel = arc_lengths(joints)
     joint_errors, path_error, steady = np.zeros(joints.shape), np.zeros(len(times)), np.empty((2, *joints.shape))
     plan = _SampledPlan(joints, offsets, travel, allowed / _SAFETY_FACTOR)
     _simulate(tip.chain, plan, taps, _Scratch.of(tip.dof, taps.shape[2]), steady, joint_errors, path_error)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motiond.models.arrays import Floats
-from motiond.planners.cartesian.curve import ToolCurve
+from motiond.planners.cartesian.curve import ToolCurve, homogeneous
 
 STRIDE = 3  # stations in one step of the search
 
@@ -48,7 +48,7 @@ class Stations(NamedTuple):
 
     def pose(self, index: int) -> Floats:
         """(4, 4)"""
-        return np.vstack([self.poses[index], [0.0, 0.0, 0.0, 1.0]])
+        return homogeneous(self.poses[index])
 
 
 def _stations(curve: ToolCurve, density: float) -> Floats:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, arc_lengths
 from motiond.models.trajectory import TICK, Trajectory
 from motiond.planners.sequence.retracing.source import INSTANT, Span
 
@@ -84,5 +84,5 @@ def _matched(source: Trajectory, motion: Trajectory, span: Span) -> tuple[Floats
 
 def _travel(joints: Floats) -> Floats:
     """From 0 to 1."""
-    travel = np.append(0.0, np.linalg.norm(np.diff(joints, axis=0), axis=1).cumsum())
+    travel = arc_lengths(joints)
     return np.asarray(travel / max(travel[-1], 1e-300))

@@ -204,7 +204,4 @@ def _stretched_to(longer: Leg, shaped: _ShapedLeg) -> _ShapedLeg:
 
 
 def _no_correction(motion: Trajectory) -> Trajectory:
-    zeros = np.zeros_like(motion.end)
-    return (
-        Trajectory([0.0, motion.duration], zeros[None, :, None], zeros) if motion.duration else Trajectory.still(zeros)
-    )
+    return Trajectory.still(np.zeros_like(motion.end), motion.duration)

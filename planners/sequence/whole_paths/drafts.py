@@ -8,7 +8,7 @@ import numpy as np
 from motiond.models.arrays import Floats
 from motiond.models.errors import prefixed
 from motiond.models.trajectory import Trajectory
-from motiond.planners.cartesian.curve import ToolCurve, curves_through, last_pose_passed
+from motiond.planners.cartesian.curve import ToolCurve, curves_through, homogeneous, last_pose_passed
 from motiond.planners.cartesian.sections import BlendedPath
 from motiond.planners.cartesian.spin import untwisted
 from motiond.planners.cartesian.strokes import Stroke, strokes_of
@@ -148,7 +148,7 @@ def _of_process_path(move: Spline | Polyline, here: Floats, start: Floats, conte
 
     curves = [stroke.curve for stroke in strokes]
     speeds = [_highest(stroke.speeds.tolist()) if stroke.process else np.inf for stroke in strokes]
-    end = np.vstack([curves[-1].poses(curves[-1].knots[-1:])[0], [0.0, 0.0, 0.0, 1.0]])
+    end = homogeneous(curves[-1].poses(curves[-1].knots[-1:])[0])
     return Draft([move], curves, speeds, end, parts, place, strokes)
 
 

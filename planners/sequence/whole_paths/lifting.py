@@ -8,7 +8,7 @@ import numpy as np
 
 from motiond.models.arrays import Floats
 from motiond.models.trajectory import JointState
-from motiond.planners.cartesian.strokes import Change, Stroke
+from motiond.planners.cartesian.strokes import Change, Stroke, apply_changes
 from motiond.planners.sequence.context import Context
 from motiond.planners.sequence.free.routing import plan_free_move
 from motiond.planners.sequence.legs import Leg
@@ -69,8 +69,7 @@ def _share_of(stroke: Stroke, piece: Piece, whole: Pass, on: dict[int, None]) ->
     begin, end = max(first, 0.0), min(last, stroke.curve.length)
 
     def taken(changes: list[Change]) -> list[Change]:
-        for change in changes:
-            on.update({change.bit: None}) if change.on else on.pop(change.bit, None)
+        apply_changes(on, changes)
         return changes
 
     own, changes = [change for change in stroke.changes if first < change.at <= last], list[Change]()
@@ -82,7 +81,7 @@ def _share_of(stroke: Stroke, piece: Piece, whole: Pass, on: dict[int, None]) ->
     if is_last:
         at_end = [change for change in own if change.at >= end]
         changes += [Change(end, bit, False) for bit in [*on, *(each.bit for each in at_end if not each.on)]]
-        taken(at_end)
+        apply_changes(on, at_end)
 
     low, high = stroke.stations.searchsorted([first, last], "right")
     steps = slice(min(low, len(stroke.stations) - 1), high + 1)  # with the row after it, for the speed on the way there

@@ -6,7 +6,7 @@ import pytest
 from motiond.models import ErrorCode, MotionError, load_robot
 from motiond.planners import IkSolver
 from motiond.planners.ik.closed_form import all_solutions
-from motiond.planners.ik.configuration import NAMES, allowed_mask, configuration_names, names_of
+from motiond.planners.ik.configuration import allowed_mask, configuration_names, names_of
 from tests.arms import OTHER_ARMS, SCARA, UR_ROWS, dh_urdf, random_scara, random_three_parallel
 from tests.chains import Judge, chain_urdf, load_text, random_joints, random_wrist_arm
 from tests.robots import robot_and_judge, robots
@@ -107,8 +107,8 @@ def test_all_solutions_hold_the_joints_that_made_the_pose_and_begin_with_the_nea
 @pytest.mark.parametrize(
     ("text", "joints", "expected"),
     [
-        (rounded_arm(np.pi / 2, np.pi), [0.3, 0.2, 0.1, 0.5, 0.8, 0.4], NAMES),
-        (dh_urdf(UR_ROWS), [0.3, -1.2, 1.6, 0.5, 0.8, 0.4], NAMES),
+        (rounded_arm(np.pi / 2, np.pi), [0.3, 0.2, 0.1, 0.5, 0.8, 0.4], names_of(allowed_mask("any"))),
+        (dh_urdf(UR_ROWS), [0.3, -1.2, 1.6, 0.5, 0.8, 0.4], names_of(allowed_mask("any"))),
         (SCARA, [0.3, 1.0, 0.1, 0.5], ["left", "right"]),
     ],
     ids=["spherical", "ur", "scara"],
