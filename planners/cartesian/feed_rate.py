@@ -27,6 +27,8 @@ _MIN_CRUISE_LENGTH = 1e-3  # m: a shorter move has no cruise to speak of
 _MIN_TOOL_RATE = 1e-3  # m of the tool for each m of station; below it the tool only turns
 _DIFFERENCE_STEP = 1e-6  # m of station
 _START_SLACK = 1.002  # of the speed at a moving start
+_EASING_SHARE = 0.6  # of the jerk limits, with which the speed leaves one that must be kept
+_EASING_TIMES = np.linspace(0.0, 1.0, 201)  # s
 _ROOM_TO_SETTLE = 1.2  # times the least time in which it could change
 
 
@@ -86,6 +88,7 @@ def time_sections(
     tool = _tool_samples(tips, owners, path)
     speeds, station_speeds = np.array([(section.speed, section.max_station_speed) for section in blended.sections]).T
     ceilings = np.minimum(speeds[owners] / tool.rates, station_speeds[owners])
+    _ease_speed_steps(ceilings, blended, owners, limits[2])
     if start:
         usable = usable_limits(loads.robots[0] if loads else None, limits, path.start[None, : tips[0].dof])
         ceilings = np.maximum(ceilings, _coming_down(path, start, usable, float(ceilings[0])))
@@ -93,6 +96,28 @@ def time_sections(
     motion = time_path(path, constraints, start)
     slowdowns = _slowdowns(blended, motion, tool, _steady_speeds(path, limits, loads), at_speed)
     return TimedPath(motion, _section_times(blended, motion), slowdowns)
+
+
+def _ease_speed_steps(ceilings: Floats, blended: BlendedPath, owners: NDArray[np.intp], jerks: Floats) -> None:
+    """Beside a move that must keep its speed, let a quicker one's ceilings rise only as from no acceleration.
+
+    At a plain step, the quickest motion would dip below the lower speed, to pass the step with a run-up.
+    """
+    knots = blended.path.knot_times
+    for index, (before, after) in enumerate(pairwise(blended.sections)):
+        rises = before.speed < after.speed
+        if before.speed == after.speed or not (before if rises else after).constant_speed:
+            continue
+        first, border, last = owners.searchsorted([index, index + 1, index + 2])
+        if not first < border < last:  # one of the two has no knot
+            continue
+        edge, quicker = (border - 1, slice(border, last)) if rises else (border, slice(first, border))
+        speed, slopes = ceilings[edge], np.abs(blended.path.state_at(knots[edge]).velocity)
+        jerk = _EASING_SHARE * (jerks / (slopes + 1e-12)).min()
+        if math.isfinite(speed + jerk):
+            distances, speeds = speed * _EASING_TIMES + jerk * _EASING_TIMES**3 / 6, speed + jerk * _EASING_TIMES**2 / 2
+            eased = np.interp(np.abs(knots[quicker] - knots[edge]), distances, speeds, right=np.inf)
+            ceilings[quicker] = np.minimum(ceilings[quicker], eased)
 
 
 def _steady_speeds(path: Trajectory, limits: Floats, loads: Loads | None) -> Floats:

@@ -327,3 +327,12 @@ def test_a_spline_is_verified_between_any_samples(arm, monkeypatch):
     *through, last = wave(12)
     error = refusal(arm, {"through": through, "pose": last, "speed": 60})
     assert (error.code, "off its curve" in str(error)) == (ErrorCode.PATH_TOLERANCE, True), error
+
+
+@pytest.mark.parametrize(("slow", "quick"), [(100, 200), (30, 300)])
+def test_a_constant_speed_is_kept_right_up_to_a_quicker_line(tmp_path, slow, quick):
+    bench, keys = Bench(tmp_path).run({"pose": down(1000, -200, 600)}), {"constant_speed": True, "blend": 5}
+    moves = [line(1000, y, 600, speed=speed, **keys) for y, speed in ((-100, slow), (200, quick), (300, slow))]
+    places = bench.run(*moves).places()
+    y, kept = places[1:, 1], speeds(places)
+    assert kept[np.abs(y - 50) < 200].min() > 0.98 * slow and kept.max() == pytest.approx(quick, rel=0.02)
