@@ -99,14 +99,15 @@ def time_sections(
 
 
 def _ease_speed_steps(ceilings: Floats, blended: BlendedPath, owners: NDArray[np.intp], jerks: Floats) -> None:
-    """Beside a move that must keep its speed, let a quicker one's ceilings rise only as from no acceleration.
+    """Beside a constant speed, and within a process path, let the higher ceilings rise only as from no acceleration.
 
     At a plain step, the quickest motion would dip below the lower speed, to pass the step with a run-up.
     """
     knots = blended.path.knot_times
     for index, (before, after) in enumerate(pairwise(blended.sections)):
         rises = before.speed < after.speed
-        if before.speed == after.speed or not (before if rises else after).constant_speed:
+        must_keep = (before if rises else after).constant_speed or before.number == after.number
+        if before.speed == after.speed or not must_keep:
             continue
         first, border, last = owners.searchsorted([index, index + 1, index + 2])
         if not first < border < last:  # one of the two has no knot

@@ -162,6 +162,13 @@ def test_each_row_gives_the_speed_on_the_way_to_it(bench):
     assert "80 mm/s limits that of its rows" in bench.plan.notes[0]
 
 
+def test_the_tool_takes_no_run_up_to_a_higher_speed(bench):
+    places = [[1000, y, 700] for y in range(-300, 301, 10)]
+    columns = {"speed": [100 if abs(y) > 100 else 400 for _, y, _ in places]}
+    bench.follow(places, columns | all_on(places), lead_in=40, lead_out=40)
+    assert bench.while_on()[1].min() > 98 and bench.plan.notes == []
+
+
 @pytest.mark.parametrize(
     "text",
     [
