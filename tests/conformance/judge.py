@@ -149,9 +149,8 @@ class _Judge:
 
     def at_target(self, leg, slack=1.0):
         if leg.blend is not None:
-            return passing_distance(self.places, leg.pose[:3, 3]) <= (
-                leg.blend + self.tolerance if leg.blend else self.corridor(leg)
-            )
+            radius = leg.blend + self.tolerance if leg.blend else self.corridor(leg)
+            return passing_distance(self.places, leg.pose[:3, 3]) <= radius + (slack - 1) * self.near
         if leg.joints is not None:
             return (np.abs(self.seen.joints - leg.joints) <= slack * self.standard.arrival).all(axis=1)
         close = np.linalg.norm(self.places - leg.pose[:3, 3], axis=1) <= slack * self.near
