@@ -79,7 +79,7 @@ def run_round(daemon, context, case, number, figures):
     if case == "page and report":
         page.get_by_role("link", name="Jobs").click()
         link = page.get_by_role("link", name=f"page open {number - 1}")
-        link.evaluate("link => link.addEventListener('click', () => (window.clickedAt = Date.now()))")
+        page.evaluate("() => addEventListener('click', () => (window.clickedAt = Date.now()), true)")
         with context.expect_page() as opened:
             link.click()
     while not (outcome := daemon.child.client.job(job, wait=0.2)["outcome"]):
