@@ -112,11 +112,12 @@ def _cut(before: Section, after: Section) -> float:
 def _kept_knots(knots: Floats, head: float, tail: float) -> Floats:
     """The knots between two cuts, and more that crowd toward a small blend, so that timing can brake for it late."""
     kept = np.empty(len(knots) + 2 * len(_GRADED_KNOTS))
-    return kept[: _fill_kept_knots(knots, head, knots[-1] - tail, tail, kept)]
+    return kept[: _fill_kept_knots(knots, head, tail, kept)]
 
 
 @kernel
-def _fill_kept_knots(knots: Floats, head: float, last: float, tail: float, kept: Floats) -> int:
+def _fill_kept_knots(knots: Floats, head: float, tail: float, kept: Floats) -> int:
+    last = knots[-1] - tail
     head_room = tail_room = min(0.3 * (last - head), _KNOT_SPACING)
     margin = math.inf
     for index in range(len(knots) - 1):

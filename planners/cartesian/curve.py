@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from motiond.models.arrays import Floats, subdivided
+from motiond.models.arrays import Floats, arc_lengths, subdivided
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import MM_PER_M
 from motiond.planners.cartesian import quaternions
@@ -16,7 +16,6 @@ TURN_LENGTH = 0.1  # m of station that one rad of tool rotation counts for
 STATION_WEIGHTS = np.repeat([1.0, 2 * TURN_LENGTH], [3, 4])  # of the columns; a quaternion has half the angle
 SAME_POSE = 2e-6  # m of station within which a pose repeats the one before
 
-_SQUARED_WEIGHTS = STATION_WEIGHTS**2
 _SLIVER = 2e-4  # m
 _CORNER_ANGLE = math.radians(45)  # a sharper turn between two steps is a corner, where the tool stops
 _CORNER_RATIO = 8.0  # so is a point between steps that differ by this factor: a spline would bulge in the long one
@@ -35,9 +34,7 @@ class ToolCurve:
     @classmethod
     def through(cls, points: Floats) -> "ToolCurve":
         """A cubic spline with a knot at each of (m, 7) points; through two, a straight line."""
-        stations = np.zeros(len(points))
-        np.sqrt((points[1:] - points[:-1]) ** 2 @ _SQUARED_WEIGHTS).cumsum(out=stations[1:])
-        return cls(spline(stations, points))
+        return cls(spline(arc_lengths(points * STATION_WEIGHTS), points))
 
     def between(self, begin: float, end: float) -> "ToolCurve":
         """The part between two stations. A knot close to either is left out, since so short a cell times badly."""

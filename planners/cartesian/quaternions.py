@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, as_floats
 from motiond.models.kernels.jit import kernel
 
 IDENTITY = np.array([1.0, 0.0, 0.0, 0.0])
@@ -34,7 +34,7 @@ def to_matrices(quaternions: Floats) -> Floats:
 def from_matrices(matrices: Floats) -> Floats:
     """(m, 4) unit quaternions from (m, 3, 3) rotations, each with the sign that is nearer to the one before."""
     found = np.empty((len(matrices), 4))
-    _fill_from_matrices(np.array(matrices, np.float64, order="C"), found)
+    _fill_from_matrices(as_floats(matrices, "matrices"), found)
     return found
 
 
