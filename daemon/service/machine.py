@@ -150,6 +150,8 @@ class Machine:
         run, sample = self._run, self.robot.sample
         if run is None or sample is None or not (sample.velocity and sample.joints) or not self._link.responsive:
             return 0.0
+        if self.state is MachineState.HELD:  # the lagging setpoints may have a last tick of their ramp left
+            return 0.0
         plan, now = run.current
         tip = self.cell.tip(plan.move_tools[plan.move_at(now - self._capabilities.lag * self.controls.rate) - 1])
         here, ahead = tip.fk(np.array(sample.joints) + np.outer([0.0, _SPEED_STEP], sample.velocity))[:, :3, 3]
