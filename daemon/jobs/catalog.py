@@ -16,6 +16,7 @@ class Catalog:
     frames: dict[int, str]
     programs: list[int]
     readable: set[int]  # of those
+    digests: dict[int, bytes]  # of the readable ones
     with_tool: set[int]  # the programs that state one
     with_frame: set[int]
     point_count: int
@@ -32,6 +33,7 @@ class Catalog:
             {frame.number: name for name, frame in file.frames.items() if frame.number},
             list(map(int, file.programs)),
             set(stated),
+            library.digests,
             {number for number, program in stated.items() if program.tool is not None},
             {number for number, program in stated.items() if program.frame is not None},
             len(file.points),

@@ -1,5 +1,6 @@
 """What a job can name: the cell's frames, points, grids and stored programs."""
 
+import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,6 +25,7 @@ class Library:
     frames: Frames
     programs: dict[int, bytes] = field(default_factory=dict)  # as JSON, which takes a fraction of the memory
     unusable: dict[int, MotionError] = field(default_factory=dict)  # the other programs, and why
+    digests: dict[int, bytes] = field(default_factory=dict)  # of `programs` in numbers, as they are checked
 
     def program(self, number: int) -> Job:
         if number in self.unusable:
@@ -56,6 +58,10 @@ def in_first_slot(program: Job) -> Job:
     return program if all(move.grid is None for move in program.moves) else replace(program, slot=1)
 
 
+def program_refusal(number: int, error: MotionError) -> MotionError:
+    return error.reworded(f"program {number}: {error}")
+
+
 def load_library(cell: Cell) -> Library:
     """Read the programs beside the cell file, and check every name in them.
 
@@ -67,23 +73,24 @@ def load_library(cell: Cell) -> Library:
     bytes_left = MAX_PROGRAM_BYTES
     for number, name in cell.file.programs.items():
         try:
-            text = _program_json(library, cell.path.parent, name, bytes_left)
+            text, digest = _program_json(library, cell.path.parent, name, bytes_left)
         except MotionError as error:
             library.unusable[int(number)] = shortened(error)
         else:
-            library.programs[int(number)] = text
+            library.programs[int(number)], library.digests[int(number)] = text, digest
             bytes_left -= len(text)
     return library
 
 
-def _program_json(library: Library, folder: Path, name: str, bytes_left: int) -> bytes:
+def _program_json(library: Library, folder: Path, name: str, bytes_left: int) -> tuple[bytes, bytes]:
+    """Also its digest."""
     program = _read_program(folder / name, library.file)
     with prefixed(name):
-        library.resolve(in_first_slot(program))
+        resolved = library.resolve(in_first_slot(program))
     if len(text := msgspec.json.encode(program)) > bytes_left:
         message = f"{name}: all programs together may have {MAX_PROGRAM_BYTES >> 20} MiB; send large ones as jobs"
         raise MotionError(ErrorCode.TOO_LARGE, message)
-    return text
+    return text, hashlib.sha256(msgspec.json.encode(resolved)).digest()
 
 
 def _read_program(path: Path, file: CellFile) -> Job:

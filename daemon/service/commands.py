@@ -369,6 +369,7 @@ class Commands:
             outputs={name: bool(outputs >> output.bit & 1) for name, output in cell.file.outputs.items()},
             lost_log_records=self._recorder.lost_log_records,
             refused_programs=self._planner.library.reasons,
+            unchecked_programs=len(self._planner.library.unchecked),
             refused_frames=self.catalog.refused_frames,
             inputs=machine.signals.states(),
             move=machine.move_number or None,

@@ -94,6 +94,7 @@ class StatusView(Struct):
     outputs: dict[str, bool]
     lost_log_records: int
     refused_programs: dict[int, str]  # why, by number; after the first 20, only the name of the error
+    unchecked_programs: int  # how many the check in the background has yet to reach
     refused_frames: dict[str, str]  # why, by name; the first 20
     inputs: dict[str, bool | None]  # null is unknown
     move: int | None  # the number of the one that runs, or that the robot waits to begin
@@ -101,7 +102,7 @@ class StatusView(Struct):
     carried: list[Held]  # in doubt, a part counts as carried
     recovery: RecoveryView | None
     manual: bool  # the job runs only while a button is held down
-    cell_revision: str  # changes whenever the cell is reloaded
+    cell_revision: str  # changes whenever what `/cell` lists does
     tool_speed: float = 0.0  # mm/s of the running move's tool
 
 

@@ -22,7 +22,7 @@ from motiond.daemon.jobs.catalog import Catalog
 from motiond.daemon.jobs.held_jog import HeldJog, farthest
 from motiond.daemon.jobs.job import Job, decode_job
 from motiond.daemon.jobs.joining import Handover
-from motiond.daemon.jobs.library import Library, load_library
+from motiond.daemon.jobs.library import Library, load_library, program_refusal
 from motiond.daemon.jobs.listing import cell_view
 from motiond.daemon.jobs.planning import JobPlanner, Plan
 from motiond.daemon.jobs.preview import preview_of_plan, preview_of_refusal
@@ -60,6 +60,7 @@ class EncodedJob(msgspec.Struct, frozen=True):
     version: int = 0  # of the library that it was resolved with
     held_jog: HeldJog | None = None  # if planning is to find how far it can go
     inputs_on: int = 0  # as bits, when that jog was ordered
+    unchecked: bool = False  # its program is to be checked before it is planned
 
     @classmethod
     def of(cls, job: Job) -> "EncodedJob":
@@ -209,9 +210,16 @@ class Tasks:
         edited, calibration = with_calibration(text := read_cell_text(cell.path), cell, order)
         return Edit(text, edited), calibration
 
-    def check(self, program: int, pickled: PickledLibrary) -> None:
+    def check(self, programs: list[int], pickled: PickledLibrary) -> dict[int, MotionError]:
+        """Return those that fail, and why."""
         _, _, library, planner = self._version(pickled)
-        check_program(planner.cell, planner, library, program)
+        errors = {}
+        for number in programs:
+            try:
+                check_program(planner.cell, planner, library, number)
+            except MotionError as error:
+                errors[number] = shortened(error)
+        return errors
 
     def scene(self, pickled: PickledLibrary) -> bytes:
         return msgspec.json.encode(draw_cell(self._version(pickled).cell))
@@ -240,6 +248,10 @@ class Tasks:
 
     def _resolved_now(self, encoded: EncodedJob, pickled: PickledLibrary) -> tuple[Job, EncodedJob | None]:
         """Also its new encoding, if it has one. A job that was read just before a reload is resolved again."""
+        if encoded.unchecked and (number := encoded.program):
+            encoded = replace(encoded, unchecked=False)
+            if error := self.check([number], pickled).get(number):
+                return Job(), replace(encoded, refusal=program_refusal(number, error))
         if encoded.resolved and encoded.version == pickled.version:
             return msgspec.json.decode(encoded.text, type=Job), None
         unresolved = replace(encoded, text=encoded.as_received or encoded.text, as_received=None)

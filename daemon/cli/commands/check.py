@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> int:
     from motiond.daemon.cell.cell_file import state_directory
     from motiond.daemon.cell.frames import refused_frame
     from motiond.daemon.cell.loading import load_cell
-    from motiond.daemon.jobs.library import load_library
+    from motiond.daemon.jobs.library import load_library, program_refusal
     from motiond.daemon.system.compilation import compile_progress
     from motiond.daemon.system.lock import lock_cell, wait_for_controller
     from motiond.drivers.registry import backend
@@ -33,9 +33,7 @@ def run(args: argparse.Namespace) -> int:
         )
     directory = state_directory(cell.file, args.config)
     problems = [refused_frame(name, reason) for name, reason in cell.frames.refused.items()]
-    problems += [
-        MotionError(error.code, f"program {number}: {error}") for number, error in load_library(cell).unusable.items()
-    ]
+    problems += [program_refusal(number, error) for number, error in load_library(cell).unusable.items()]
     # A second connection would displace a running daemon's, or wait behind it.
     with lock_cell(directory), wait_for_controller(directory):
         with compile_progress():
