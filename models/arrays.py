@@ -36,7 +36,9 @@ def subdivided(knots: Floats, parts: Floats) -> Floats:
 
 def arc_lengths(points: Floats) -> Floats:
     """(m,) along the polyline through (m, d) points, from the first to each."""
-    return np.append(0.0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum())
+    steps, lengths = points[1:] - points[:-1], np.zeros(len(points))
+    np.sqrt(np.einsum("ij,ij->i", steps, steps)).cumsum(out=lengths[1:])
+    return lengths
 
 
 def as_floats(values: ArrayLike, name: str) -> Floats:

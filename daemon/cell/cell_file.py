@@ -2,11 +2,11 @@
 
 import ipaddress
 import re
-import tomllib
 import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import tomli
 from msgspec import Meta, Struct, field
 
 from motiond.daemon.cell.signal_tables import InputTable, require_known_signals
@@ -256,8 +256,8 @@ def read_text(path: Path, code: ErrorCode, most: int) -> str:
 
 def decode_toml(text: str, path: Path, code: ErrorCode) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return tomli.loads(text)
+    except (tomli.TOMLDecodeError, RecursionError) as error:
         raise MotionError(code, f"{path} is not valid TOML: {error}{_lookalike(text, str(error))}") from None
 
 

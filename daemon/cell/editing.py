@@ -2,12 +2,12 @@
 
 import fcntl
 import os
-import tomllib
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+import tomli
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
@@ -41,7 +41,7 @@ def with_entry(text: str, path: Path, table: str, name: str, keys: Mapping[str, 
     wanted = decode_toml(text, path, ErrorCode.INVALID_CELL)
     old = wanted.setdefault(table, {}).get(name)
     wanted[table][name] = new = {key: value for key, value in ((old or {}) | dict(keys)).items() if value is not None}
-    with suppress(TOMLKitError, tomllib.TOMLDecodeError):
+    with suppress(TOMLKitError, tomli.TOMLDecodeError):
         plain = text.replace("\r\n", "\n")
         edited, lost_comments = _changed(plain, table, name, keys) if old else (_added(plain, table, name, new), [])
         was = tomlkit.inline_table()
@@ -49,7 +49,7 @@ def with_entry(text: str, path: Path, table: str, name: str, keys: Mapping[str, 
         if said := ", and ".join(filter(None, [f"was {was.as_string()}" if was else "", remark])):
             comment = " ".join([f"# {tomlkit.key(name).as_string()} {said}", *lost_comments])
             edited = f"{edited.rstrip()}\n{comment}\n"
-        if tomllib.loads(edited) == wanted:
+        if tomli.loads(edited) == wanted:
             return _within_size(edited.replace("\n", "\r\n") if "\r\n" in text else edited, path)
     raise MotionError(ErrorCode.INVALID_CELL, f"{path}: write its {table} as [{table}.NAME] tables, to store more")
 

@@ -1,6 +1,5 @@
 """What a job can name: the cell's frames, points, grids and stored programs."""
 
-import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from motiond.daemon.cell.frames import Frames
 from motiond.daemon.cell.loading import Cell
 from motiond.daemon.cell.work_tables import LISTED_NAMES
 from motiond.daemon.jobs.job import Job, read_job
-from motiond.daemon.jobs.resolving import resolve_job
+from motiond.daemon.jobs.resolving import resolve_job, resolved_digest
 from motiond.daemon.status.text import shortened
 from motiond.models.errors import ErrorCode, MotionError, prefixed
 
@@ -25,7 +24,7 @@ class Library:
     frames: Frames
     programs: dict[int, bytes] = field(default_factory=dict)  # as JSON, which takes a fraction of the memory
     unusable: dict[int, MotionError] = field(default_factory=dict)  # the other programs, and why
-    digests: dict[int, bytes] = field(default_factory=dict)  # of `programs` in numbers, as they are checked
+    digests: dict[int, bytes] = field(default_factory=dict)  # of what `programs` resolve to in their first slot
 
     def program(self, number: int) -> Job:
         if number in self.unusable:
@@ -86,11 +85,11 @@ def _program_json(library: Library, folder: Path, name: str, bytes_left: int) ->
     """Also its digest."""
     program = _read_program(folder / name, library.file)
     with prefixed(name):
-        resolved = library.resolve(in_first_slot(program))
+        digest = resolved_digest(in_first_slot(program), library.file, library.frames)
     if len(text := msgspec.json.encode(program)) > bytes_left:
         message = f"{name}: all programs together may have {MAX_PROGRAM_BYTES >> 20} MiB; send large ones as jobs"
         raise MotionError(ErrorCode.TOO_LARGE, message)
-    return text, hashlib.sha256(msgspec.json.encode(resolved)).digest()
+    return text, digest
 
 
 def _read_program(path: Path, file: CellFile) -> Job:

@@ -4,10 +4,12 @@ A resolved job has its poses in the base frame and names only tools and outputs,
 It is what is planned and logged, so a run log replays whatever was taught or reloaded since.
 """
 
+import hashlib
 import math
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -29,6 +31,18 @@ def resolve_job(job: Job, file: CellFile, frames: Frames) -> Job:
 
     `with_offset` stays only where the job's `turns` apply, since the choice among those depends on the start.
     """
+    resolved, poses = _with_names_resolved(job, file, frames)
+    poses.transform_all()
+    return resolved
+
+
+def resolved_digest(job: Job, file: CellFile, frames: Frames) -> bytes:
+    """It changes whenever the result of `resolve_job` does. It refuses the same jobs, in less time."""
+    resolved, poses = _with_names_resolved(job, file, frames)
+    return hashlib.sha256(msgspec.json.encode(resolved) + poses.inputs()).digest()
+
+
+def _with_names_resolved(job: Job, file: CellFile, frames: Frames) -> tuple[Job, "_PoseBatch"]:
     _check_offset(job)
     if job.slot and all(move.grid is None for move in job.moves):
         raise _invalid(f"the slot is {job.slot}, but no move names a grid; leave it out, or write 0 to register 18")
@@ -41,10 +55,10 @@ def resolve_job(job: Job, file: CellFile, frames: Frames) -> Job:
     if job.start_at:
         with prefixed("start_at"):
             job = replace(job, start_at=resolver.resolve_start(job.start_at))
-    resolver.poses.transform_all()
     if job.turns and not any(move.with_offset and (move.pose or move.through) and not move.free_spin for move in moves):
         raise _invalid("turns has no effect, as no move to a whole pose has with_offset = true")
-    return replace(job, moves=moves, offset=None, max_offset=None, slot=None, tool=None, frame=None, locked=None)
+    job = replace(job, moves=moves, offset=None, max_offset=None, slot=None, tool=None, frame=None, locked=None)
+    return job, resolver.poses
 
 
 def _with_locks(move: Move, locked: list[str] | None) -> Move:
@@ -224,6 +238,10 @@ class _PoseBatch:
             return poses
         displacements = pose_from_user([offset or [0.0] * 6, [*_bounded(move.shift or [0.0] * 3), 0.0, 0.0, 0.0]])
         return _in_base(pose_from_user(numbers), frame, shift_axes, *displacements)
+
+    def inputs(self) -> bytes:
+        """All that `transform_all` works from."""
+        return msgspec.json.encode(self._rows) + b"".join(frame.tobytes() for pair in self._frames for frame in pair)
 
     def transform_all(self) -> None:
         if not self._results:

@@ -80,7 +80,7 @@ def last_pose_passed(poses: Floats, curves: Sequence[ToolCurve], index: int, sta
 
 def position_text(pose: Floats) -> str:
     """The position of a pose, as a message shows it."""
-    return f"[{', '.join(f'{value * MM_PER_M + 0.0:.1f}' for value in pose[:3, 3].round(4))}] mm"
+    return f"[{', '.join(f'{value * MM_PER_M:z.1f}' for value in pose[:3, 3].tolist())}] mm"
 
 
 def homogeneous(poses: Floats) -> Floats:

@@ -29,7 +29,7 @@ def hull(knot_times: Floats, coefficients: Floats, orders: int = 1, *, by_segmen
     """Return the least and greatest values, and their times, for arrays laid out as in a `Trajectory`."""
     segments, columns, terms = coefficients.shape
     found = np.full((4, segments if by_segment else 1, orders, columns), -np.inf)
-    _search(knot_times, coefficients, 0, np.empty((_DEPTH + 1, terms + 2)), found)
+    _search(knot_times, coefficients, np.empty((_DEPTH + 1, terms + 2)), found)
     found[0] *= -1.0
     return Hull(*(found if by_segment else found[:, 0]))
 
@@ -40,10 +40,10 @@ def segment_peaks(trajectory: Trajectory, order: int, floors: Floats) -> Floats:
     What is proved to lie under its floor is not searched, which is most of a motion if the floors are its limits.
     """
     segments, columns, terms = trajectory.coefficients.shape
-    found = np.empty((4, segments, 1, columns))
-    found[::2, :, 0] = floors
-    _search(trajectory.knot_times, trajectory.coefficients, order, np.empty((_DEPTH + 1, terms + 2)), found)
-    return np.maximum(found[0, :, 0], found[2, :, 0])
+    peaks = np.empty((columns, segments))  # NumPy reduces long rows many times faster than short ones
+    peaks.T[:] = floors
+    _raise_peaks(trajectory.knot_times, trajectory.coefficients, order, np.empty((_DEPTH + 1, terms + 2)), peaks)
+    return peaks.T
 
 
 @subkernel
@@ -85,41 +85,71 @@ def _rough_range(polynomial: Floats, order: int, length: float) -> tuple[float, 
     return first - spread, first + spread
 
 
+@subkernel
+def _to_bernstein(polynomial: Floats, order: int, length: float, terms: int, pieces: Floats) -> float:
+    """Put a derivative's Bernstein coefficients into the last of `pieces`, and return their mean size."""
+    weight = 1.0  # length^power / binomial(degree, power), times the factor that differentiating leaves
+    for factor in range(2, order + 1):
+        weight *= factor
+    for power in range(terms):
+        pieces[_DEPTH, power] = weight * polynomial[power + order] if power + order < len(polynomial) else 0.0
+        weight *= length * (power + order + 1) / max(terms - 1 - power, 1)
+    for level in range(1, terms):
+        for power in range(terms - 1, level - 1, -1):
+            pieces[_DEPTH, power] += pieces[_DEPTH, power - 1]
+    size = 0.0
+    for power in range(terms):
+        size += abs(pieces[_DEPTH, power]) / terms
+    return size
+
+
+@subkernel
+def _signed_maximum(
+    pieces: Floats, terms: int, sign: float, size: float, begin: float, length: float, best: float, best_at: float
+) -> tuple[float, float]:
+    """Raise `best` to the maximum of `sign` times the last of `pieces`."""
+    if not size < 1e300:  # overflow, which no comparison below would notice
+        return np.inf, begin
+    bound = -np.inf
+    for power in range(terms):
+        pieces[0, power] = sign * pieces[_DEPTH, power]
+        bound = max(bound, pieces[0, power])
+    if not bound > best:
+        return best, best_at
+    pieces[0, terms], pieces[0, terms + 1] = begin, length
+    return _maximum(pieces, terms, best, best_at, _PRECISION * size)
+
+
 @kernel
-def _search(knot_times: Floats, coefficients: Floats, first_order: int, pieces: Floats, found: Floats) -> None:
+def _search(knot_times: Floats, coefficients: Floats, pieces: Floats, found: Floats) -> None:
     """Fill found[0:2] with the maximum of the negated polynomial and its time, found[2:4] with the maximum."""
     for segment in range(coefficients.shape[0]):
-        group = min(segment, found.shape[1] - 1)
-        length = knot_times[segment + 1] - knot_times[segment]
-        for row in range(found.shape[2]):
-            order = first_order + row
+        group, begin = min(segment, found.shape[1] - 1), knot_times[segment]
+        length = knot_times[segment + 1] - begin
+        for order in range(found.shape[2]):
             terms = max(coefficients.shape[2] - order, 1)
             for column in range(coefficients.shape[1]):
                 lowest, highest = _rough_range(coefficients[segment, column], order, length)
-                if -lowest <= found[0, group, row, column] and highest <= found[2, group, row, column]:
+                if -lowest <= found[0, group, order, column] and highest <= found[2, group, order, column]:
                     continue
-                weight = 1.0  # length^power / binomial(degree, power), times the factor that differentiating leaves
-                for factor in range(2, order + 1):
-                    weight *= factor
-                for power in range(terms):
-                    held = power + order < coefficients.shape[2]
-                    pieces[_DEPTH, power] = weight * coefficients[segment, column, power + order] if held else 0.0
-                    weight *= length * (power + order + 1) / max(terms - 1 - power, 1)
-                for level in range(1, terms):
-                    for power in range(terms - 1, level - 1, -1):
-                        pieces[_DEPTH, power] += pieces[_DEPTH, power - 1]
-                size = 0.0
-                for power in range(terms):
-                    size += abs(pieces[_DEPTH, power]) / terms
+                size = _to_bernstein(coefficients[segment, column], order, length, terms, pieces)
                 for side in range(0, 4, 2):
-                    best, best_at = found[side, group, row, column], found[side + 1, group, row, column]
-                    sign, bound = side - 1.0, -np.inf
-                    for power in range(terms):
-                        pieces[0, power] = sign * pieces[_DEPTH, power]
-                        bound = max(bound, pieces[0, power])
-                    if not size < 1e300:  # overflow, which no comparison below would notice
-                        best, best_at = np.inf, knot_times[segment]
-                    elif bound > best:
-                        pieces[0, terms], pieces[0, terms + 1] = knot_times[segment], length
-                        best, best_at = _maximum(pieces, terms, best, best_at, _PRECISION * size)
-                    found[side, group, row, column], found[side + 1, group, row, column] = best, best_at
+                    best, best_at = found[side, group, order, column], found[side + 1, group, order, column]
+                    best, best_at = _signed_maximum(pieces, terms, side - 1.0, size, begin, length, best, best_at)
+                    found[side, group, order, column], found[side + 1, group, order, column] = best, best_at
+
+
+@kernel
+def _raise_peaks(knot_times: Floats, coefficients: Floats, order: int, pieces: Floats, peaks: Floats) -> None:
+    """`peaks` is (n, k)."""
+    terms = max(coefficients.shape[2] - order, 1)
+    for segment in range(coefficients.shape[0]):
+        length = knot_times[segment + 1] - knot_times[segment]
+        for column in range(coefficients.shape[1]):
+            peak = peaks[column, segment]
+            lowest, highest = _rough_range(coefficients[segment, column], order, length)
+            if not (-lowest <= peak and highest <= peak):
+                size = _to_bernstein(coefficients[segment, column], order, length, terms, pieces)
+                for side in range(-1, 2, 2):
+                    peak, _ = _signed_maximum(pieces, terms, float(side), size, 0.0, length, peak, 0.0)
+                peaks[column, segment] = peak

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, as_floats
 from motiond.models.kernels.jit import kernel
 from motiond.models.trajectory import Trajectory, shift_origins
 from motiond.planners.polynomials import quintic
@@ -39,15 +39,14 @@ def _fill_cubics(lengths: Floats, values: Floats, slopes: Floats, pivots: Floats
 
 def hermite(knots: Floats, values: Floats, first: Floats, second: Floats) -> Trajectory:
     """The quintics that have these (m, n) values and first and second derivatives at (m,) `knots`."""
-    states = np.array([values, first, second], dtype=np.float64)
-    coefficients = np.empty((len(knots) - 1, states.shape[2], 6))
-    _fill_quintics(knots[1:] - knots[:-1], states, coefficients)
-    return Trajectory(knots, coefficients, states[0, -1].copy())
+    values, first, second = (as_floats(each, "states") for each in (values, first, second))
+    coefficients = np.empty((len(knots) - 1, values.shape[1], 6))
+    _fill_quintics(knots[1:] - knots[:-1], values, first, second, coefficients)
+    return Trajectory(knots, coefficients, values[-1].copy())
 
 
 @kernel
-def _fill_quintics(lengths: Floats, states: Floats, coefficients: Floats) -> None:
-    values, first, second = states[0], states[1], states[2]
+def _fill_quintics(lengths: Floats, values: Floats, first: Floats, second: Floats, coefficients: Floats) -> None:
     for segment in range(len(lengths)):
         h, inverse, after = lengths[segment], 1.0 / lengths[segment], segment + 1
         for column in range(values.shape[1]):

@@ -3,9 +3,10 @@
 import argparse
 import signal
 import tempfile
-import tomllib
 from contextlib import suppress
 from pathlib import Path
+
+import tomli
 
 from motiond.drivers.registry import EMULATED_ROBOTS
 
@@ -27,8 +28,8 @@ def _port(text: str) -> int:
 
 def _option(text: str) -> tuple[str, object]:
     key, _, value = text.partition("=")
-    with suppress(tomllib.TOMLDecodeError):
-        return key, tomllib.loads(f"value = {value}")["value"]
+    with suppress(tomli.TOMLDecodeError):
+        return key, tomli.loads(f"value = {value}")["value"]
     return key, value  # a bare word
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, arc_lengths
 from motiond.models.trajectory import Trajectory
 
 MAX_LAG = 3.0  # s
@@ -27,10 +27,6 @@ class Polyline:
 
 def norms(rows: Floats) -> Floats:
     return np.sqrt(np.einsum("ij,ij->i", rows, rows))  # type: ignore[no-any-return]
-
-
-def arc_lengths(points: Floats) -> Floats:
-    return np.concatenate([[0.0], norms(points[1:] - points[:-1]).cumsum()])
 
 
 def as_far_along(motion: Trajectory, times: Floats, other: Trajectory) -> Floats:

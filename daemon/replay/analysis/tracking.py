@@ -9,12 +9,12 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from motiond.daemon.replay.analysis.curves import MAX_LAG, Polyline, arc_lengths, best_shift, norms
+from motiond.daemon.replay.analysis.curves import MAX_LAG, Polyline, best_shift, norms
 from motiond.daemon.replay.reading.jobs import LoggedJob
 from motiond.daemon.replay.reading.ticks import Ticks
 from motiond.daemon.status.outcomes import Outcome
 from motiond.drivers.interface import Capabilities
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, arc_lengths
 from motiond.models.geometry.polyline import nearest
 from motiond.models.trajectory import TICK
 from motiond.models.units import MM_PER_M, joint_scale

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from motiond.daemon.cli.commands.replay.output import run_replay
-from motiond.daemon.replay.analysis.curves import arc_lengths
 from motiond.daemon.replay.analysis.summary import summaries
 from motiond.daemon.replay.reading.logs import Logs
 from motiond.daemon.replay.replayer import replay
 from motiond.daemon.runlog.reader import LogReader
 from motiond.daemon.runlog.records import TickRecord
+from motiond.models.arrays import arc_lengths
 from motiond.models.geometry.polyline import nearest
 from tests.daemon.logs import Recorder, rewrite
 

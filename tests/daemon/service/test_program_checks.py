@@ -98,3 +98,15 @@ def test_a_reload_checks_every_program_that_it_changes_and_no_other(tmp_path):
             await client.reloaded()
 
     run(write_cell(tmp_path, programs), scenario)
+
+
+def test_a_programs_digest_follows_the_frame_that_it_counts_in_and_no_other(tmp_path):
+    path = write_cell(tmp_path, [{"frame": "tray", "moves": [{"pose": [900, 0, 900, 180, 0, 0]}]}])
+    cell_text = path.read_text()
+
+    def digest(tray, table):
+        frames = {name: {"pose": [x, 0, 0, 0, 0, 0]} for name, x in (("tray", tray), ("table", table))}
+        path.write_text(cell_text + tomli_w.dumps({"frames": frames}))
+        return load_library(load_cell(path)).digests[1]
+
+    assert digest(10, 10) == digest(10, 20) != digest(20, 10)
