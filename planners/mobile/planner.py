@@ -21,6 +21,8 @@ from motiond.planners.cartesian.chords import verify_curve
 from motiond.planners.cartesian.curve import ToolCurve, curves_through, last_pose_passed, position_text
 from motiond.planners.cartesian.feed_rate import time_sections
 from motiond.planners.cartesian.sections import BlendedPath, Section
+from motiond.planners.ik.checks import checked_input
+from motiond.planners.ik.many_solutions import task_for
 from motiond.planners.ik.result import IkResult
 from motiond.planners.ik.solver import IkSolver
 from motiond.planners.joint.request import Request
@@ -50,6 +52,11 @@ class TrackedPlanner:
 
     def __init__(self, robot: Robot, limits: Limits | None = None, **ik_options: Any) -> None:
         check_robot(robot)
+        if "locked" in ik_options:
+            raise MotionError(
+                ErrorCode.UNSUPPORTED,
+                "a TrackedPlanner takes no locked joints; pass parked=True to hold the base, or use an IkSolver",
+            )
         self.robot, self._limits, self._ik_options = robot, limits, ik_options
         limit_table(limits, robot.limits)  # refuses bad ones at once
         self._placer = BasePlacer(robot)
@@ -76,7 +83,7 @@ class TrackedPlanner:
             parked: True forbids the base to move.
             straight: True takes the tool from where it is to each pose in a straight line instead.
         """
-        targets = _checked_poses(poses)
+        targets = _checked_poses(self.robot, poses)
         speed = math.inf if speed is None else checked_number("speed", speed, 1e-6, 1e6)
         parked, straight = checked_flag("parked", parked), checked_flag("straight", straight)
         robot, start = self.robot, self._joints(q_now)
@@ -147,12 +154,8 @@ class TrackedPlanner:
         return self._solvers[robot, locked].solve(pose, q_now)
 
 
-def _checked_poses(poses: ArrayLike) -> Floats:
-    checked = as_finite(poses, "poses")
-    if checked.shape[1:] != (4, 4) or not len(checked):
-        raise MotionError(ErrorCode.INVALID_REQUEST, f"got poses of shape {checked.shape}; pass (m, 4, 4)")
-    rotations = checked[:, :3, :3]
-    skew = np.abs(rotations @ rotations.transpose(0, 2, 1) - np.eye(3)).max(axis=(1, 2))
-    if len(wrong := np.flatnonzero((skew > 1e-5) | (np.linalg.det(rotations) < 0))):
-        raise MotionError(ErrorCode.INVALID_REQUEST, f"poses[{wrong[0]}] does not hold a rotation")
+def _checked_poses(robot: Robot, poses: ArrayLike) -> Floats:
+    checked, _ = checked_input(robot, task_for(robot, "pose", ()), poses, None, many=True)
+    if not len(checked):
+        raise MotionError(ErrorCode.INVALID_REQUEST, "got no poses; pass (m, 4, 4) with m of at least 1")
     return checked

@@ -225,3 +225,14 @@ def test_a_path_that_needs_the_base_is_refused_when_it_is_parked():
 def test_a_malformed_path_is_refused(poses, speed):
     with pytest.raises(MotionError):
         TrackedPlanner(ROBOT).follow(poses, ROBOT.home, speed)
+
+
+def test_a_transposed_pose_is_refused_and_not_taken_for_the_origin():
+    poses = pose_from_user([[400, 0, 600, 0, 0, 0], [400, 100, 600, 0, 0, 0]])
+    with pytest.raises(MotionError, match=r"poses\[1\].*transposed"):
+        TrackedPlanner(ROBOT).follow([poses[0], poses[1].T], ROBOT.home)
+
+
+def test_locked_joints_are_refused_at_once():
+    with pytest.raises(MotionError, match="parked=True"):
+        TrackedPlanner(ROBOT, locked=["turret"])
