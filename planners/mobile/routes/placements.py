@@ -7,6 +7,7 @@ import numpy as np
 from motiond.models.arrays import Floats
 from motiond.models.robot.model import Robot
 from motiond.models.robot.tracks import ARM, BASE, BASE_JOINTS, YAW
+from motiond.models.units import MM_PER_M
 from motiond.planners.ik.many_solutions import solutions_from
 from motiond.planners.mobile.belts import is_extended, require_tracks
 from motiond.planners.mobile.floor import Floor
@@ -41,7 +42,7 @@ def placements(request: RouteRequest, tip: Robot, pose: Floats, kind: str) -> Fl
     goals = np.vstack([request.goals, clear_solutions(rng.uniform(lower, upper, (_PARKED_STARTS, robot.dof)), parked)])
     for count in () if len(parked) == len(locked) else _STARTS:
         starts = rng.uniform(lower, upper, (count, robot.dof))
-        starts[:, YAW] = rng.uniform(max(robot.lower[YAW], -math.pi), min(robot.upper[YAW], math.pi), count)
+        starts[:, YAW] = rng.uniform(*_headings(robot), count)
         starts[::2, ARM] = start[ARM]
         starts[:, :2] += pose[:2, 3] - tip.fk(starts)[:, :2, 3]
         goals = np.vstack([goals, clear_solutions(starts, locked)])
@@ -52,6 +53,12 @@ def placements(request: RouteRequest, tip: Robot, pose: Floats, kind: str) -> Fl
     return np.asarray(goals[costs.argsort(kind="stable")[:_MOST]])
 
 
+def _headings(robot: Robot) -> tuple[float, float]:
+    """The whole turn [rad] within the range of yaw that is nearest to 0, or all of a shorter range."""
+    lower, upper = robot.lower[YAW], robot.upper[YAW]
+    return max(lower, min(-math.pi, upper - math.tau)), min(upper, max(math.pi, lower + math.tau))
+
+
 def _rough_times(request: RouteRequest, goals: Floats) -> Floats:
     """[s] to each of (k, n) goals with nothing in the way. An arm that moves less is worth a little."""
     robot, start, speeds = request.checker.robot, request.start, request.limits[0]
@@ -60,7 +67,7 @@ def _rough_times(request: RouteRequest, goals: Floats) -> Floats:
     middles = start[YAW] + step[:, YAW] / 2
     headings = np.where(distances > 0, bearings + math.pi * np.rint((middles - bearings) / math.pi), middles)
     turns = np.abs(headings - start[YAW]) + np.abs(goals[:, YAW] - headings)
-    base = distances / min(*speeds[:2], tracks.track_speed / 1000) + turns / speeds[YAW]
+    base = distances / min(*speeds[:2], tracks.track_speed / MM_PER_M) + turns / speeds[YAW]
     arm = np.abs(step[:, ARM]) / speeds[ARM]
     slowest = arm.max(axis=1, initial=0.0)
     times: Floats = np.maximum(base + is_extended(robot, goals) * (distances > 0), slowest) + 0.2 * arm.sum(axis=1)

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
-from motiond.models import ErrorCode, Limits, MotionError
+from motiond.models import ErrorCode, Limits, MotionError, Robot
 from motiond.models.shapes import Box, Cylinder
 from motiond.models.units import pose_from_user
 from motiond.planners import CollisionChecker, plan_move, plan_route, verify
@@ -98,6 +99,13 @@ def test_a_base_that_starts_in_a_zone_backs_out():
 def test_the_base_stays_parked_for_a_pose_that_the_arm_can_reach():
     q, _ = route(PILLAR, goal=ROBOT.fk(WEST + joints(ROBOT, turret=1.0, shoulder=0.5)), effort="quick")
     assert (q[:, :3] == WEST[:3]).all()
+
+
+def test_a_pose_is_reached_with_a_range_of_yaw_beyond_half_a_turn():
+    ranged = (replace(each, lower=3.5, upper=6.0) if each.name == "yaw" else each for each in ROBOT.description.joints)
+    robot = Robot(replace(ROBOT.description, joints=tuple(ranged)))
+    start, pose = joints(robot, px=-1.2, yaw=4.7), robot.fk(joints(robot, px=-1.2, py=-1.4, yaw=4.7))
+    assert robot.fk(route(PILLAR, start, pose, robot, effort="quick")[0][-1]) == pytest.approx(pose, abs=1e-5)
 
 
 def test_refusals_say_what_blocks():
