@@ -65,6 +65,7 @@ class TrackedTracer:
         self._robot, self._tip, self._limits = robot, tip, robot.limits if limits is None else limits
         self._tracks, self._floor = require_tracks(robot), Floor(robot)
         self._free = np.array([name not in locked for name in robot.joint_names])
+        self._flippers = np.array(robot.joint_names) == FLIPPERS
 
     def trace(
         self, curves: list[ToolCurve], start: Floats, tolerance: float, parked: bool, aim: Floats | None = None
@@ -114,17 +115,15 @@ class TrackedTracer:
         tolerance: float,
         checker: CollisionChecker,
     ) -> PathProblem:
-        flippers = np.array(self._robot.joint_names) == FLIPPERS
         return PathProblem(
-            self, self._tip, curves, speeds, start, tolerance, checker, self._floor.edges, self._free, flippers
+            self, self._tip, curves, speeds, start, tolerance, checker, self._floor.edges, self._free, self._flippers
         )
 
     def mobilities(self, base: BaseMobility) -> list[Floats]:
         """(n,) how readily each joint moves, in the order to try: first with the flippers held."""
         mobility = default_mobility(self._robot) * self._free
         mobility[BASE] *= base.value
-        flippers = np.array(self._robot.joint_names) == FLIPPERS
-        return [mobility * ~flippers, mobility] if flippers.any() else [mobility]
+        return [mobility * ~self._flippers, mobility] if self._flippers.any() else [mobility]
 
     def attempt(
         self, curves: Sequence[ToolCurve], start: Floats, mobility: Floats, tolerance: float, recovery: Recovery
