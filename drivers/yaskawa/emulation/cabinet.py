@@ -19,7 +19,7 @@ from motiond.models.robot.model import Robot
 from motiond.models.schema import Record
 
 PERIOD = 0.004  # s of one interpolation step
-PULSES_PER_DEGREE = (1341.38, 1907.67, 1592.89, 1022.86, 980.24, 454.75)  # per degree; an MA2010's, not an HP20D's
+PULSES_PER_DEGREE = (1341.38, 1907.67, 1592.89, 1022.86, 980.24, 454.75)  # an MA2010's, not an HP20D's
 SOFT_LIMIT_ALARM = 4100  # alarm numbers are the emulators' own
 _HISTORY = 30_000  # steps of motion that are remembered
 _CREEP = 30  # pulses that a slowly settling axis still has to go when its motion ends

@@ -13,6 +13,13 @@ LOOPBACK = "127.0.0.1"
 _POLL_PERIOD = 0.05  # s between checks of the cable while a socket is quiet
 
 
+def listening_socket(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except (OSError, OverflowError) as error:
+        raise MotionError(ErrorCode.IN_USE, f"the emulator cannot listen on port {port}: {error}") from None
+
+
 class Network:
     """Listening ports behind one cable.
 
@@ -30,10 +37,7 @@ class Network:
 
     def listen(self, port: int, serve: Callable[["Peer"], None]) -> int:
         """Serve each connection in a thread of its own; return the port."""
-        try:
-            listener = socket.create_server((LOOPBACK, port))
-        except (OSError, OverflowError) as error:
-            raise MotionError(ErrorCode.IN_USE, f"the emulator cannot listen on port {port}: {error}") from None
+        listener = listening_socket(port)
         listener.settimeout(_POLL_PERIOD)
 
         def session(peer: Peer) -> None:

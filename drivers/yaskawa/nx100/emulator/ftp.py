@@ -12,7 +12,7 @@ from pyftpdlib.handlers import FTPHandler
 from pyftpdlib.ioloop import IOLoop
 from pyftpdlib.servers import FTPServer
 
-from motiond.drivers.yaskawa.emulation.network import LOOPBACK
+from motiond.drivers.yaskawa.emulation.network import listening_socket
 from motiond.drivers.yaskawa.nx100.emulator.inform import RefusedError
 from motiond.drivers.yaskawa.nx100.emulator.server import Emulator
 
@@ -85,7 +85,7 @@ def serve_ftp(emulator: Emulator, port: int) -> int:
     users = _AnyPassword()
     users.add_user("ftp", "", str(emulator.folder.parent), perm="elrdw")
     handler = type("Handler", (_Handler,), {"authorizer": users, "emulator": emulator})
-    server = FTPServer((LOOPBACK, port), handler, ioloop=IOLoop())
+    server = FTPServer(listening_socket(port), handler, ioloop=IOLoop())
 
     def serve() -> None:
         while not emulator.network.closing:

@@ -15,6 +15,7 @@ from yrcom.yaskawa_client import VarType
 
 from motiond.drivers.yaskawa.nx100.emulator import Options, emulate
 from motiond.drivers.yaskawa.nx100.emulator.inform import RefusedError, read_program
+from motiond.models import MotionError
 from tests.drivers.yaskawa.bench import ROBOT
 
 JOB = (
@@ -212,6 +213,13 @@ def test_ftp_refuses_a_duplicate_and_is_absent_without_the_option(emulator):
             ftp.storbinary("STOR MD000001.JBI", io.BytesIO(JOB.encode()))
     with controller(route="ring") as without:
         assert "ftp_port" not in without.driver_table
+
+
+def test_an_ftp_port_that_is_taken_is_refused():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(MotionError, match=f"cannot listen on port {port}"), controller(ftp_port=port):
+            pass
 
 
 class Yrcom(YaskawaClient):
