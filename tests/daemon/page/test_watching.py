@@ -154,6 +154,22 @@ def test_hold_and_abort_act_at_the_first_touch_even_beside_a_resting_hand(cell, 
     expect(panel["#activity"]).to_contain_text("held by HTTP hold")
 
 
+def test_a_stopped_job_can_be_recovered_in_a_cell_without_programs(cell, operate):
+    panel = operate(cell)
+    panel.open("Programs")
+    moves = [{"safe": True}, {"joints": turn(-2), "dwell": 600}, {"joints": turn(-4)}]
+    cell.post("/jobs", {"moves": moves})
+    until(lambda: cell.plant.position[0] < -0.03)
+    cell.post("/abort")
+    expect(panel["#stopped"]).to_contain_text("has stopped in move")
+    expect(panel.button("Go on")).to_be_enabled()
+    assert panel.button("Run").is_hidden() and panel.layout_flaws() == []
+    panel.unlock()
+    with panel.holding("Back out"):
+        expect(panel["#motion-hint"]).to_contain_text("Backing out is done")
+    assert cell.plant.position == pytest.approx(0, abs=1e-4)
+
+
 def test_a_swipe_over_the_view_scrolls_a_phone(cell, operate):
     phone = operate(cell, PHONE)
     expect(phone.labels).to_contain_text("post")

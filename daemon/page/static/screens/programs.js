@@ -1,4 +1,4 @@
-// The stored programs: choose one, preview it, and run it while a button is held.
+// The stored programs: choose one, preview it, and run it while a button is held. Any stopped job is recovered here.
 
 import { element, make, put, show } from "../dom.js";
 import { holdToRun } from "../hold_to_run.js";
@@ -56,20 +56,28 @@ holdToRun(element("go-on"), "The job", () => ({ job: { recover: "resume" } }));
 holdToRun(element("back-out"), "Backing out", () => ({ job: { recover: "back" } }));
 previewOf(() => program() && job(), validJob);
 
-watchScreen("programs", () => {
-  if (!live.cell) return;
-  const { programs } = live.cell,
-    chosen = program(),
-    { recovery, manual } = live.status;
-  show(element("program-list"), [live.cell.revision, chosen?.number], () => programs.map(entry));
+function showPrograms() {
+  const { programs, revision } = live.cell,
+    chosen = program();
+  show(element("program-list"), [revision, chosen?.number], () => programs.map(entry));
   element("no-programs").hidden = Boolean(chosen);
-  element("program").hidden = !chosen;
+  for (const id of ["program", "preview", "run"]) element(id).hidden = !chosen;
   if (!chosen) return;
   show(element("job-keys"), [chosen.number, chosen.slots, chosen.max_offset], () => fields(chosen));
   put(element("program-refusal"), chosen.refusal ? `${sentence(chosen.refusal.message)} ${chosen.refusal.remedy}` : "");
+}
+
+function showRecovery() {
+  const { recovery, manual } = live.status;
   if (manual) return; // a button must not change under the finger that holds it
   element("go-on").disabled = !recovery;
   element("back-out").disabled = recovery?.back_to == null;
   const stopped = recovery && `${jobName(recovery.job, live.jobs)} has stopped in move ${recovery.move}`;
   put(element("stopped"), stopped ? sentence(stopped) : "");
+}
+
+watchScreen("programs", () => {
+  if (!live.cell) return;
+  showPrograms();
+  showRecovery();
 });
