@@ -18,9 +18,9 @@ from motiond.models.robot.dynamics.model import Dynamics
 from motiond.models.robot.dynamics.newton_euler import fill_torques
 from motiond.models.robot.dynamics.payload import Payload, moments_of
 from motiond.models.robot.kinematics import fill_jacobians, fill_poses
+from motiond.models.robot.poses import as_pose
 from motiond.models.trajectory import Trajectory
 
-MAX_SKEW = 1e-5  # how far a pose's R'R may be from the identity: enough for single precision or six decimals
 _MAX_GRAVITY = 100.0  # m/s²; more is surely mm/s²
 _MAX_COEFFICIENT = 1e12
 
@@ -82,7 +82,7 @@ class Robot:
         Args:
             tool_in_flange: (4, 4) the pose [m] of the centre point, in the frame of the description's tip link.
         """
-        offset = _rigid_transform(tool_in_flange, "tool_in_flange")
+        offset = as_pose(tool_in_flange, "tool_in_flange")
         robot = copy.copy(self)
         robot.description = replace(self.description, tool=tuple(map(tuple, offset[:3].tolist())))
         robot._mount_tool()
@@ -213,13 +213,3 @@ def _shaped_like(joints: Floats, values: ArrayLike, name: str) -> Floats:
         problem = f"got {name} of shape {array.shape}; pass {joints.shape}, as for q, or one number"
         raise MotionError(ErrorCode.INVALID_REQUEST, problem)
     return array if array.shape == joints.shape else np.broadcast_to(array, joints.shape).copy()
-
-
-def _rigid_transform(values: ArrayLike, name: str) -> Floats:
-    pose = as_finite(values, name)
-    if pose.shape == (4, 4):
-        rotation = pose[:3, :3]
-        skew = max(np.abs(rotation.T @ rotation - np.eye(3)).max(), np.abs(pose[3] - [0, 0, 0, 1]).max())
-        if skew <= MAX_SKEW and np.linalg.det(rotation) > 0:
-            return pose
-    raise MotionError(ErrorCode.INVALID_REQUEST, f"{name} is no pose; pass a 4x4 matrix of a rotation and a position")

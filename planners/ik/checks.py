@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 from motiond.models.arrays import Floats, as_finite, as_floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.kernels.jit import kernel, subkernel
-from motiond.models.robot.model import MAX_SKEW, Robot
+from motiond.models.robot.model import Robot
+from motiond.models.robot.poses import MAX_SKEW
 from motiond.models.units import joint_scale, joint_unit
 from motiond.planners.ik.task import MAX_VALUE, Task, Tasks
 

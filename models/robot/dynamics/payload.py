@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from motiond.models.arguments import check_type, checked_number, wrong_argument
 from motiond.models.arrays import Floats, as_finite
 from motiond.models.robot.dynamics.moments import central_moments, moved, split
+from motiond.models.robot.poses import as_pose
 
 MAX_MASS = 1e7  # kg
 MAX_OFFSET = 20.0  # m; more is surely mm
@@ -47,9 +48,9 @@ class Payload:
     def inertia(self) -> Floats:
         return split(self.moments)[2]
 
-    def moved(self, pose: Floats) -> "Payload":
+    def moved(self, pose: ArrayLike) -> "Payload":
         """Return this load as seen from another frame, in which the load's own frame has the (4, 4) `pose`."""
-        return Payload.of_moments(moved(self.moments, pose))
+        return Payload.of_moments(moved(self.moments, as_pose(pose, "pose")))
 
     def __add__(self, other: "Payload") -> "Payload":
         return Payload.of_moments(self.moments + moments_of(other))

@@ -213,6 +213,8 @@ def test_the_built_in_robots_inertials_are_the_estimate_from_their_capsules(name
         (lambda robot: Payload(-1), "mass is -1"),
         (lambda robot: Payload(1, (0, 0, 50)), "in metres"),
         (lambda robot: Payload(1, inertia=[1, -1, 1]), "none below 0"),
+        (lambda robot: LOAD.moved(np.eye(3)), "pass a 4x4 matrix"),
+        (lambda robot: LOAD.moved(2 * np.eye(4)), "pass a 4x4 matrix"),
         (lambda robot: robot.torques(robot.home, [0, 0], 0), "qd of shape"),
         (lambda robot: robot.torques(robot.home, 0, [0, np.nan, 0, 0, 0, 0]), r"qdd\[1\] is nan"),
         (lambda robot: robot.torques(robot.home, 1e200, 0), "overflow"),
