@@ -127,8 +127,10 @@ class IkResult:
         return () if self.success else tuple(names_of(mask, parts))
 
     @property
-    def miss(self) -> str:
-        """For a single pose that failed, a sentence that says how near the tool came."""
+    def miss(self) -> Any:
+        """After a failure, a sentence that says how near the tool came; for m poses, m such sentences."""
+        if self._rows.ndim == 2:
+            return [IkResult(row).miss for row in self._rows]
         distance, angle = self.position_error * MM_PER_M, self.orientation_error * DEGREES_PER_RAD
         return f"the closest the tool gets is {distance:.4g} mm and {angle:.3g} deg off"
 

@@ -90,8 +90,9 @@ class IkSolver:
             raise _invalid(f"control and policy steer the method 'rl-de'; leave them out for {method!r:.80}")
         self.robot, self.method, self.mode, self.configuration = robot, method, mode, configuration
         self.locked = (locked,) if isinstance(locked, str) else tuple(locked)
+        refine = checked_flag("refine", refine)
         if rounded is None:
-            rounded = tolerance is None and angle_tolerance is None and refine is True
+            rounded = tolerance is None and angle_tolerance is None and refine
         if tolerance is None:
             tolerance = _DEFAULT_TOLERANCE
         self._tasks = make_task(
@@ -100,7 +101,7 @@ class IkSolver:
             tolerance=_tolerance("tolerance", tolerance),
             angle_tolerance=_tolerance("angle_tolerance", tolerance if angle_tolerance is None else angle_tolerance),
             nearest=MODES[check_choice("mode", mode, MODES)] == "nearest",
-            refine=checked_flag("refine", refine),
+            refine=refine,
             seed=checked_count("seed", seed, 0, 2**64 - 1),
             locked=[check_choice("joint", name, robot.joint_names) for name in self.locked],
         )

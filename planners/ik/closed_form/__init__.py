@@ -1,4 +1,4 @@
-"""Inverse kinematics in closed form, and the configurations that tell its solutions apart."""
+"""Inverse kinematics in closed form."""
 
 from motiond.planners.ik.closed_form.method import all_solutions
 

@@ -30,6 +30,7 @@ from motiond.planners.ik.task import AXIS, MAX_TOLERANCE, MIN_TOLERANCE, POSE, P
 from motiond.planners.ik.wrist_arm import wrist_arm_geometry
 
 MAX_SOLUTIONS = 10_000  # that `all_solutions` lists; only joints of very many turns come near it
+_MAX_SAME_BRANCH = 1e-3  # the sine of half a joint's difference, above which no tolerance makes two solutions one
 
 
 class ClosedForm(Method):
@@ -145,9 +146,9 @@ def all_solutions(
     method = ClosedForm(robot, make_task(robot, tolerance=tolerance, angle_tolerance=angle_tolerance, nearest=False))
     (target,), (start,) = checked_input(robot, method.tasks, pose, q_now, many=False)
     found = fields_of(method.refined_branches(target, start, toward_q_now=False)[0])
-    solutions = np.empty((0, robot.dof))
+    solutions, same_within = np.empty((0, robot.dof)), 1e-6 + min(10 * angle_tolerance, _MAX_SAME_BRANCH)
     for q in found["q"][found["success"]]:
-        if not (np.abs(np.sin((solutions - q) / 2)).max(axis=1) < 1e-6 + 10 * angle_tolerance).any():
+        if not (np.abs(np.sin((solutions - q) / 2)).max(axis=1) < same_within).any():
             turns = itertools.product(*(_turns(robot, joint, value) for joint, value in enumerate(q)))
             solutions = np.vstack([solutions, *itertools.islice(turns, MAX_SOLUTIONS + 1)])
         if len(solutions) > MAX_SOLUTIONS:

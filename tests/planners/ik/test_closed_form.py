@@ -152,6 +152,14 @@ def test_a_pose_that_needs_another_configuration_fails_and_says_which():
     assert set(found.reaching) == set(configuration_names(robot, all_solutions(robot, pose)))
 
 
+@pytest.mark.parametrize("degrees", [1, 6])
+def test_a_wide_tolerance_hides_no_solution(degrees):
+    robot = load_robot("hp20d")
+    for pose in robot.fk(random_joints(robot, 20)):
+        listed = all_solutions(robot, pose, None, 1e-6, np.radians(degrees))
+        assert all(np.abs(listed - exact).max(axis=1).min() < 1e-6 for exact in all_solutions(robot, pose))
+
+
 def test_a_free_spin_leaves_the_last_joint_alone():
     robot = load_robot("hp20d")
     pose, start = robot.fk([0.2, 0.3, 0.1, 0.4, 0.5, 2.0]), np.array([0, 0, 0, 0, 0, -0.7])

@@ -203,3 +203,16 @@ def test_a_result_is_true_only_if_every_pose_was_solved():
     solver, far = IkSolver(HP20D), pose_from_user([5000, 0, 500, 180, 0, 0])
     assert solver.solve(POSE) and not solver.solve(far)
     assert solver.solve_many([POSE] * 2) and not solver.solve_many([POSE, far])
+
+
+@pytest.mark.parametrize("robot", [HP20D, IIWA], ids=["hp20d", "iiwa"])
+def test_a_tool_with_a_rounded_rotation_gets_the_nearest_solution(robot):
+    tool, joints = pose_from_user([10, 20, 200, 20, 30, 40]), 0.9 * random_joints(robot, 8)
+    for rounded in (tool.round(6), tool.astype(np.float32)):
+        found = IkSolver(robot.with_tool(rounded)).solve_many(robot.fk(joints) @ tool, joints + 0.02)
+        assert found and np.abs(found.q - joints).max() < 0.1
+
+
+def test_each_of_many_poses_has_its_own_miss():
+    far, solver = pose_from_user([[5000, 0, 0, 0, 0, 0], [0, 6000, 0, 0, 0, 0]]), IkSolver(HP20D, "analytic")
+    assert solver.solve_many(far).miss == [solver.solve(pose).miss for pose in far]

@@ -36,6 +36,7 @@ def test_any_rounded_pose_is_solved_and_none_that_is_farther_off(name, tmp_path)
     assert robot.fk(found.q) == pytest.approx(rounded, abs=ROUNDING_ANGLE)
     assert solver.solve_many(exact, threads=1).position_error.max() <= 1e-10
     assert solver.solve_path(rounded[[0, 0]], joints[0])
+    assert IkSolver(robot, refine=np.True_).solve(rounded[0])
     assert not IkSolver(robot, tolerance=1e-6).solve(rounded[0])
 
     missing = np.linalg.svd(robot.jacobian(joints[0]) * np.repeat([30.0, 1.0], 3)[:, None])[0][:, -1]
