@@ -34,6 +34,11 @@ class Chain(NamedTuple):
     multiplier: Floats  # (k,)
     offset: Floats  # (k,)
 
+    @property
+    def length(self) -> float:
+        """[m] of all links together, from the first joint to the tip."""
+        return float(np.linalg.norm(self.frames[1:, :, 3], axis=1).sum())
+
     def with_tip_offset(self, offset: Floats) -> "Chain":
         """The chain that ends at the pose `offset` (4, 4) in this one's tip frame."""
         frames = self.frames.copy()

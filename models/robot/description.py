@@ -65,8 +65,8 @@ class Joint(Record, frozen=True, omit_defaults=True):
     def _origin_problem(self) -> str | None:
         if not all(abs(length) <= MAX_LENGTH for length in self.xyz):
             return f"its origin is at {self.xyz} m; give finite lengths up to {MAX_LENGTH:g} m"
-        if not all(map(math.isfinite, self.rpy)):
-            return f"its origin is turned by {self.rpy}; give finite angles"
+        if not all(abs(angle) <= MAX_ANGLE for angle in self.rpy):
+            return f"its origin is turned by {self.rpy}; give finite angles up to {MAX_ANGLE:g} rad"
         return None
 
     def _motion_problem(self) -> str | None:

@@ -48,7 +48,7 @@ class Freedom(NamedTuple):
 def freedom_of(robot: Robot, locked: tuple[str, ...] = ()) -> Freedom:
     """A lock on a turning joint never makes an axis follow: whoever locks one expects the others to keep the pose."""
     free = np.array([name not in locked for name in robot.joint_names])
-    size = float(np.linalg.norm(robot.chain.frames[1:, :, 3], axis=1).sum()) or 1.0
+    size = robot.chain.length or 1.0
     if robot.tracks:
         return Freedom(free, 6, (), size, plain=True)
     jacobians = _jacobians(robot, _sample_joints(robot), size)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from motiond.models.arguments import check_type
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot.description import Description
-from motiond.models.robot.urdf import read_urdf
+from motiond.models.robot.urdf import UrdfFile
 from motiond.models.robot.urdf_document import Arguments
 
 if TYPE_CHECKING:
@@ -31,7 +31,8 @@ def load_description(
         check_type(role, link, str | None, "the name of a link")
     check_type("arguments", arguments, Mapping | None, 'a dictionary, as in {"ur_type": "ur5e"}')
     check_type("srdf", srdf, str | os.PathLike | None, "an SRDF file's path")
-    return read_urdf(model_path(os.fsdecode(name_or_path)), base, tip, arguments, None if srdf is None else Path(srdf))
+    file = UrdfFile(model_path(os.fsdecode(name_or_path)), arguments)
+    return file.describe(base, tip, None if srdf is None else Path(srdf))
 
 
 def model_path(name: str) -> Path:

@@ -19,11 +19,6 @@ _IGNORE_MARKS = ("CATKIN_IGNORE", "COLCON_IGNORE", "AMENT_IGNORE")
 _IN_PACKAGE = re.compile(r"(?:(?:package|model)://|(?:file://)?\$\(find\s+)([^/)]*)\)?/+(.*)", re.DOTALL)
 
 
-def find_resource(reference: str, source: Path) -> Path:
-    """The file that the description `source` means by `reference`; see `Packages.resource`."""
-    return Packages(source).resource(reference)
-
-
 class Packages:
     """The packages that one description can refer to. The nearest of a name wins.
 
@@ -154,7 +149,7 @@ def _in_any_case(path: Path) -> Path | None:
     """Descriptions that were made on Windows write link.STL for link.stl."""
     if os.path.isfile(path):
         return path
-    with suppress(OSError):
+    with suppress(OSError, ValueError):  # the second for a %00 in the address
         matches = [other for other in path.parent.iterdir() if other.name.lower() == path.name.lower()]
         if len(matches) == 1 and matches[0].is_file():
             return matches[0]

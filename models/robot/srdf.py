@@ -1,5 +1,6 @@
 """The pairs of links that may touch, from an SRDF file or from the same elements in a URDF file."""
 
+import os
 from collections.abc import Collection
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -14,7 +15,7 @@ Pairs = tuple[tuple[str, str], ...]
 def read_srdf(path: Path, links: Collection[str]) -> Pairs:
     """The pairs among `links`. A file may name other links too, such as those of a hand that is not mounted."""
     with prefixed(str(path)):
-        if not path.is_file():
+        if not os.path.isfile(path):
             refuse("there is no such file; give the path of an SRDF file")
         return allowed_pairs(read_document(path)[0], links) or refuse(
             "it has no <disable_collisions> for two links of this robot; name the SRDF file that belongs to it"

@@ -55,13 +55,3 @@ class UrdfFile:
             top = tree.root if base is None else tree.known(base, "base")
             tip = arm_tip(tree, top) if tip is None else tree.known(tip, "tip")
             return base or makers_base(tree, tip), tip
-
-
-def read_urdf(
-    path: Path,
-    base: str | None = None,
-    tip: str | None = None,
-    arguments: Arguments | None = None,
-    srdf: Path | None = None,
-) -> Description:
-    return UrdfFile(path, arguments).describe(base, tip, srdf)

@@ -18,10 +18,10 @@ from xacro import substitution_args
 
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot.packages import Packages
+from motiond.models.robot.urdf_document import MAX_BYTES
 from motiond.models.schema import unknown_name
 
 MAX_INCLUDE_DEPTH = 40
-MAX_FILE_BYTES = 8_000_000
 MAX_MEMORY = 1 << 30
 
 _ARGUMENT = re.compile(r"""(?:<xacro:arg\s[^>]*?name\s*=\s*["']|\$\(arg\s+|\barg\(["'])([^\s"')]+)""")
@@ -79,8 +79,8 @@ class Expansion:
                 raise _refusal(f"its includes are nested more than {MAX_INCLUDE_DEPTH} deep")
             loop = " -> ".join(Path(file).name for file in files[files.index(files[0], 1) :: -1])
             raise _refusal(f"{Path(files[0]).name} includes itself ({loop}); remove that <xacro:include>")
-        if path.exists() and not (path.is_file() and path.stat().st_size <= MAX_FILE_BYTES):
-            raise _refusal(f"{path} must be a file of {MAX_FILE_BYTES // 10**6} MB at most")
+        if path.exists() and not (path.is_file() and path.stat().st_size <= MAX_BYTES):
+            raise _refusal(f"{path} must be a file of {MAX_BYTES // 10**6} MB at most")
         data = path.read_bytes()
         self.known |= dict.fromkeys(_ARGUMENT.findall(data.decode(errors="ignore").replace("\0", "")))
         try:

@@ -82,7 +82,7 @@ def make_task(
     task["periodic"][:dof], task["span"][:dof] = robot.periodic, _spans(robot)
     task["swings"], task["spins"] = _turns_alone(robot, 0), _turns_alone(robot, -1)
     task["locked"][list(locked)] = True
-    task["size"] = np.linalg.norm(robot.chain.frames[1:, :, 3], axis=1).sum() or 1.0
+    task["size"] = robot.chain.length or 1.0
     task["target"], task["tolerance"], task["angle_tolerance"] = target, tolerance, angle_tolerance
     task["nearest"], task["refine"], task["seed"] = nearest, refine, seed
     task["configuration"] = ANY_CONFIGURATION

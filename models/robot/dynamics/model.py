@@ -103,7 +103,7 @@ class Dynamics:
         description, dof, _ = self._description, self._chain.dof, self.model
         chain = build_chain(description)
         branches, drives = build_branches(description, chain), np.zeros((3, dof))
-        length = max(float(np.linalg.norm(chain.frames[1:, :, 3], axis=1).sum()), 0.1)
+        length = max(chain.length, 0.1)
         mass, offset = _SIZING_LOAD * branches["moments"][:, 1:, 3, 3].sum(), _SIZING_OFFSET * length
         load = np.diag(mass * np.array([offset**2, offset**2, offset**2, 1.0]))
         load[2, 3] = load[3, 2] = mass * offset

@@ -57,6 +57,8 @@ def test_each_spelling_of_a_mesh_leads_to_it(packages):
     assert packages.portable(f"file://{mesh}") == "package://arm/meshes/link 1.stl"
     with pytest.raises(MotionError, match=r"is missing; searched .*arm-main/meshes/gone.stl"):
         packages.resource("package://arm/meshes/gone.stl")
+    with pytest.raises(MotionError, match="is missing"):
+        packages.resource("package://arm/a%00b/gone.stl")
 
 
 def test_an_export_without_a_manifest_goes_by_its_folder(tmp_path):

@@ -59,6 +59,7 @@ def test_a_slide_gets_its_own_default_limits_and_a_home_within_its_range(tmp_pat
 REFUSED = [
     (one_joint(RANGE + '<axis xyz="0 0 0"/>'), "'elbow'.*axis"),
     (one_joint(RANGE + '<origin xyz="0 nan 0"/>'), "'elbow'.*origin"),
+    (one_joint(RANGE + '<origin rpy="1e308 0 0"/>'), "'elbow'.*origin is turned"),
     (one_joint(RANGE + '<origin xyz="0,5 0 0"/>'), "'elbow'.*0,5.*3 numbers"),
     (one_joint(RANGE + '<origin xyz="0 0 ${height}"/>'), "'elbow'.*height.*xacro"),
     (one_joint(extra="<xacro:include filename='arm.xacro'/>"), "declare xmlns:xacro"),
@@ -233,3 +234,9 @@ def test_links_fixed_to_the_chain_and_those_that_hang_from_it_are_described(tmp_
         "finger": links.Mount("gripper", travel=links.Travel("grip", False, (1, 0, 0), -1, 2)),
     }
     assert [link.name for link in found if link.unreadable] == ["fence"]
+
+
+@pytest.mark.parametrize("name", ["gone.srdf", "x" * 300], ids=["missing", "too long"])
+def test_an_srdf_that_is_no_file_is_refused(tmp_path, name):
+    with pytest.raises(MotionError, match="there is no such file"):
+        load_robot("hp20d", srdf=tmp_path / name)
