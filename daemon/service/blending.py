@@ -34,11 +34,12 @@ class Blending(Splicing):
 
     blends = True
     _is_due: Callable[[], bool] | None = None
+    _lacked_input = False  # when its plan was due
 
     async def carry_out(self) -> str | None:
         ending, trajectory = self._running.ending, self._running.prepared.trajectory
         assert ending is not None
-        not_before, reason = 0.0, "the next job came too late"
+        not_before, refusal, came_at = 0.0, None, self._time
         for _ in range(MAX_ATTEMPTS):
             point = await self._splice_point()
             join = None if point.at is None else ending.join_after(max(point.at, not_before), trajectory)
@@ -50,10 +51,20 @@ class Blending(Splicing):
                 if await self._is_spliced(plan, join.at):
                     return None
             except MotionError as error:
-                not_before, reason = join.at + FURTHER, error.message
+                not_before, refusal = join.at + FURTHER, error.message
                 if error.code is not ErrorCode.BUSY:
                     break
-        return reason
+        return refusal or self._why_missed(came_at, trajectory.duration, ending.braking)
+
+    def _why_missed(self, came_at: float, duration: float, braking: float) -> str:
+        """Why no splice point was left for a job that was there from `came_at` on. Times are the running job's."""
+        if self._lacked_input:
+            return "an input that the next job waits for came too late"
+        if duration - braking < HORIZON:
+            return f"the job takes only {duration:.2f} s, too short to hand over to the next; make the two one job"
+        if came_at > duration - braking:
+            return "the next job came too late"
+        return "the next job came in time, but its planning took too long"
 
     def note_time(self, setpoint_time: float) -> None:
         super().note_time(setpoint_time)
@@ -64,7 +75,11 @@ class Blending(Splicing):
         """Without the inputs of the job's first wait, the running job is to get done: they may depend on that."""
 
         def is_due() -> bool:
-            return self._time >= instant and plan.first_wait.items() <= self._around.inputs().items()
+            if self._time < instant:
+                return False
+            has_inputs = plan.first_wait.items() <= self._around.inputs().items()
+            self._lacked_input |= not has_inputs
+            return has_inputs
 
         if not is_due():
             self._is_due, waits_since = is_due, time.monotonic()

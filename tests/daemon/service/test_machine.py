@@ -57,6 +57,7 @@ class Bench:
 
     def __init__(self, cell, directory):
         self.sent, self.handles, self.running, self.refusal = [], [], None, None
+        self.ending, self.first_wait, self.reason_to_stop = OPEN_END, {}, None
         outputs = Outputs(cell, directory)
         outputs.kept.store = lambda names: None
         self.machine = Machine(cell, self, self, self, outputs, Controls(), self)
@@ -91,8 +92,9 @@ class Bench:
         lead_ends = (0.8,) if handover and handover.lead else ()
         prepared = SimpleNamespace(trajectory=trajectory, correction=None, tool_deviation=None)
         fields = dict.fromkeys(field.name for field in dataclasses.fields(Plan) if field.default is dataclasses.MISSING)
-        fields |= {"prepared": prepared, "tools": self.tools, "gates": (), "load_changes": (), "first_wait": {}}
-        plan = Plan(**fields, ending=OPEN_END if job is BLENDING else None, lead_ends=lead_ends)
+        fields |= {"prepared": prepared, "tools": self.tools, "gates": (), "load_changes": ()}
+        fields["first_wait"] = self.first_wait
+        plan = Plan(**fields, ending=self.ending if job is BLENDING else None, lead_ends=lead_ends)
         (planning := asyncio.Future()).set_result(PlanningResult(self.refusal or plan, 0.0))
         return planning
 
@@ -110,6 +112,9 @@ class Bench:
         if not plan.lead_ends:
             self.job_ended(self.started, Outcome.ABORTED, ABORT)
         self.started = handle
+
+    def last_move_stops(self, handle, reason):
+        self.reason_to_stop = reason
 
     def job_started(self, handle, *_):
         self.started = handle
@@ -421,5 +426,40 @@ def test_a_driver_that_cannot_splice_brakes_only_for_a_replacement_that_is_verif
         await bench.settle()
         expected = ("refused", "moving") if refusal else (None, "stopping")
         assert (replacement.view.outcome, bench.machine.state) == expected
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize(
+    ("braking", "came_at", "first_wait", "reason"),
+    [
+        (1.8, 0.0, {}, "takes only 2.00 s, too short to hand over"),
+        (0.1, 0.0, {}, "came in time, but its planning took too long"),
+        (0.1, 1.95, {}, "the next job came too late"),
+        (0.1, 0.0, {"go": True}, "an input that the next job waits for came too late"),
+    ],
+)
+def test_a_blend_that_misses_every_splice_point_says_why(cell, tmp_path, braking, came_at, first_wait, reason):
+    async def scenario():
+        bench, inputs = Bench(cell, tmp_path), {}
+        bench.ending, bench.first_wait = replace(OPEN_END, braking=braking), first_wait
+        bench.machine._surroundings = bench.machine._surroundings._replace(inputs=lambda: inputs)
+        bench.sample()
+        bench.load()
+        await bench.settle()
+        bench.submit(BLENDING)
+        await bench.settle()
+        bench.sample(time=came_at)
+        bench.submit()
+        await bench.settle()
+        bench.answer()
+        await bench.settle()
+        inputs.update(first_wait)
+        bench.sample(time=1.96)
+        await bench.settle()
+        while bench.question:
+            bench.answer(in_time=False)
+            await bench.settle()
+        assert reason in bench.reason_to_stop
 
     asyncio.run(scenario())
