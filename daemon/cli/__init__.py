@@ -12,7 +12,7 @@ COMMANDS = {
     "init": "write a cell file for a robot, with its collision shapes",
     "check": "test a cell file against its controller, without moving",
     "serve": "run the daemon",
-    "send": "send a job to a running daemon",
+    "send": "send a job to a running daemon, or start one of its stored programs",
     "status": "show the state of a running daemon",
     "hold": "bring the robot to rest on its path, and keep it there",
     "resume": "release the hold of `motiond hold`, the page or HTTP",

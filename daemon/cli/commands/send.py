@@ -3,11 +3,11 @@
 import argparse
 import json
 import sys
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from motiond.daemon.cli.job_source import add_job_source, chosen_offset, chosen_program
 from motiond.daemon.cli.options import add_process_path, add_slot
 from motiond.daemon.cli.pose_csv import job_of_poses, path_options, refuse_path_options
 from motiond.daemon.client.http import Client, add_daemon_arguments
@@ -20,7 +20,7 @@ from motiond.models.errors import ErrorCode, MotionError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("job", type=Path, metavar="FILE", help="a job or a program, in JSON or TOML; or a CSV of poses")
+    add_job_source(parser, "a job or a program, in JSON or TOML; or a CSV of poses")
     add_slot(parser)
     add_process_path(parser)
     add_sending(parser)
@@ -34,14 +34,15 @@ def add_sending(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return send(with_options(_read(args), slot=args.slot), args)
+    job = chosen_program(args) or _read(args)
+    return send(with_options(job, slot=args.slot, offset=chosen_offset(args)), args)
 
 
 def _read(args: argparse.Namespace) -> Job:
     def outputs() -> list[str]:
         return list(Client.from_arguments(args).status()["outputs"])
 
-    path = args.job
+    path = args.input
     if is_job_file(path) or not (path.suffix.lower() in (".csv", ".tsv") or path_options(args)):
         refuse_path_options(args)
         return read_job(path, outputs)

@@ -1,6 +1,7 @@
 """The commands that set up a cell and talk to a daemon, run as a user runs them."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,9 @@ import pytest
 from motiond.daemon.cell.loading import load_cell
 from motiond.daemon.cli import COMMANDS, module_of
 from motiond.daemon.cli.commands.control import _once_at_rest
+from motiond.daemon.cli.commands.jog import _meant
 from motiond.models import ErrorCode, MotionError
+from tests.daemon.harness import BRISK
 from tests.shared import ROOT
 
 SMALLEST = '[robot]\nmodel = "hp20d"\n[driver]\nkind = "sim"\n'
@@ -107,6 +110,57 @@ def test_send_and_status(daemon, tmp_path):
     job.write_text(json.dumps({"moves": [{"pose": [1.1, 0.2, 4.9, 180, 0, 0]}, {"pose": [9000, 0, 0, 0, 0, 0]}]}))
     refused = motiond("send", job, "--config", daemon.config)
     assert refused.returncode == 1 and "refused: move" in refused.stdout
+
+
+def test_send_starts_a_stored_program_by_its_number(start, tmp_path):
+    move = {"pose": [1000, 0, 800, 180, 0, 0], "with_offset": True}
+    (program := tmp_path / "go.json").write_text(json.dumps({"max_offset": [50, 50, 0, 0, 0, 0], "moves": [move]}))
+    daemon = start(limits=BRISK, programs={"7": str(program)})
+
+    def send(*words):
+        return motiond("send", *words, "--config", daemon.config)
+
+    assert "give --program 7" in send(7).stderr
+    assert "not allowed with" in send(program, "--program", 7).stderr
+    assert "no stored program 0; it has 7" in send("--program", 0).stdout
+    assert "max_offset allows ±50" in send("--program", 7, "--offset", "60,0,0,0,0,0").stdout
+    assert "would take" in send("--program", 7, "--dry-run").stdout
+    daemon.assert_still(0)
+    sent = send("--program", 7, "--offset", 20, -30, 0, 0, 0, 0, "--json")
+    assert sent.returncode == 0 and json.loads(sent.stdout)["program"] == 7
+    assert daemon.robot.fk(daemon.plant.position)[:3, 3] == pytest.approx([1.02, -0.03, 0.8], abs=5e-4)
+
+
+def test_jog_takes_an_axis_in_either_case(daemon):
+    def end(axis):
+        return json.loads(motiond("jog", axis, -2, "--dry-run", "--json", "--config", daemon.config).stdout)["joints"]
+
+    daemon.run([0, 0, 0, 0, -45, 0])
+    assert end("Z") == end("z")
+    assert end("s") == pytest.approx([-2, 0, 0, 0, -45, 0])
+
+
+@pytest.mark.parametrize(
+    ("typed", "along", "meant"),
+    [
+        ("Rz", "tool", ("rz", "tool")),
+        ("X", None, ("X", "joints")),
+        ("x", None, ("x", "frame")),
+        ("X", "frame", ("x", "frame")),
+        ("y", None, ("y", "frame")),
+        ("Y", "joints", ("y", "joints")),
+        ("Y", None, "give `y --along frame` or `y --along joints`"),
+        ("Z", "joints", "with --along joints, give one of X, y, R"),
+        ("R", "tool", "with --along tool, give one of x, y, z, rx, ry, rz"),
+        ("up", None, "give a direction (x, y, z, rx, ry, rz) or a joint (X, y, R)"),
+    ],
+)
+def test_jog_guesses_no_axis_that_could_be_another(typed, along, meant):
+    if isinstance(meant, tuple):
+        assert _meant(typed, along, ["X", "y", "R"]) == meant
+    else:
+        with pytest.raises(MotionError, match=re.escape(meant)):
+            _meant(typed, along, ["X", "y", "R"])
 
 
 def test_status_without_a_daemon_says_how_to_start_one(tmp_path):

@@ -119,3 +119,15 @@ def test_no_output_replaces_the_cell_file(plan, tmp_path, monkeypatch, capsys, w
 def test_moves_without_a_job_around_them_are_shown_one(plan, tmp_path, job):
     (tmp_path / "job.json").write_text(json.dumps(job))
     assert 'as in {"moves": [' in plan("job.json", status=1)
+
+
+def test_a_stored_program_is_planned_by_its_number_and_its_files_are_spared(plan, tmp_path):
+    programs = '[programs]\n1 = "job.json"\n2 = "bead.toml"\n'
+    (tmp_path / "cell.toml").write_text('[robot]\nmodel = "hp20d"\n[driver]\nkind = "sim"\n' + programs)
+    (tmp_path / "bead.toml").write_text('moves = [{ through = "bead.csv" }]')
+    (tmp_path / "bead.csv").write_text("x,y,z,rx,ry,rz\n1000,0,700,180,0,0\n1000,50,700,180,0,0\n")
+    assert plan("--program", "1", "--format", "csv") == plan("job.json", "--format", "csv")
+    assert "no stored program 3; it has 1, 2" in plan("--program", "3", status=1)
+    assert "--unbounded goes with a CSV" in plan("--program", "1", "--unbounded", status=1)
+    assert "overwrite the input" in plan("--program", "1", "-o", "job.json", status=1)
+    assert "overwrite the input" in plan("--program", "2", "-o", "bead.csv", status=1)

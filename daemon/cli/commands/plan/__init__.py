@@ -1,9 +1,9 @@
 """`motiond plan`: a job or waypoints to a verified trajectory, with no robot connected."""
 
 import argparse
-from pathlib import Path
 
 from motiond.daemon.cli import options
+from motiond.daemon.cli.job_source import add_job_source
 from motiond.daemon.cli.output_file import check_output
 from motiond.daemon.system.quick_start import quick_start
 
@@ -12,13 +12,7 @@ FORMATS = ("table", "json", "csv", "html")
 
 def add_motion_arguments(parser: argparse.ArgumentParser, start_of_a_job: str = "else home") -> None:
     """What `motion_input.py` reads; `motiond export` takes these too."""
-    options.allow_negative_numbers(parser)
-    parser.add_argument(
-        "input",
-        type=Path,
-        metavar="FILE",
-        help="a job (.json or .toml), or a CSV of joints or of poses (- reads stdin)",
-    )
+    add_job_source(parser, "a job (.json or .toml), or a CSV of joints or of poses (- reads stdin)")
     options.add_robot(parser)
     parser.add_argument(
         "--start",

@@ -1,9 +1,10 @@
-"""What `plan` and `export` are given to plan: a job file, or a CSV of joint waypoints or of poses."""
+"""What `plan` and `export` are given to plan: a job file, a stored program, or a CSV of joint waypoints or of poses."""
 
 import argparse
 from pathlib import Path
 
 from motiond.daemon.cell.loading import Cell
+from motiond.daemon.cli.job_source import chosen_offset, chosen_program
 from motiond.daemon.cli.options import chosen_start
 from motiond.daemon.cli.output_file import check_output
 from motiond.daemon.cli.pose_csv import job_of_poses, path_options, refuse_path_options
@@ -23,11 +24,14 @@ _OVERRIDES = ("prefer", "method", "effort", "duration", "seed", "slot")
 def read_job_and_start(args: argparse.Namespace, cell: Cell) -> tuple[Job, Floats | None]:
     """The job, with the options that override its keys, and any (n,) joints [rad or m] that it is to start from."""
     path, start = args.input, chosen_start(args, cell) if args.start else None
-    if is_job_file(path):
+    if program := chosen_program(args):
+        job = program
+        for number, name in cell.file.programs.items():
+            if args.output and int(number) == args.program:
+                _read_sparing(cell.path.parent / name, cell, args.output)
+    elif is_job_file(path):
         refuse_path_options(args)
-        job = read_job(path, cell.file.outputs.keys)
-        for name in {move.rows.file for move in job.moves if move.rows and move.rows.file}:
-            check_output(args.output, path.parent / name)
+        job = _read_sparing(path, cell, args.output)
     else:
         of_joints = [] if path_options(args) else joint_layouts(cell.robot.joint_names)
         table = read_poses(path, cell.file.outputs, MAX_POINTS, *of_joints)
@@ -38,7 +42,7 @@ def read_job_and_start(args: argparse.Namespace, cell: Cell) -> tuple[Job, Float
             if not args.start:
                 start = lower_joints(cell.robot, rows.pop(0), str(path))
             job = Job([Move(joints=rows[-1], via=rows[:-1])])
-    return with_options(job, **{key: getattr(args, key) for key in _OVERRIDES}), start
+    return with_options(job, offset=chosen_offset(args), **{key: getattr(args, key) for key in _OVERRIDES}), start
 
 
 def chosen_parts(args: argparse.Namespace, cell: Cell) -> Carried:
@@ -48,6 +52,14 @@ def chosen_parts(args: argparse.Namespace, cell: Cell) -> Carried:
         for held in carried:
             cell.file.require_known(held.tool, held.part)
     return frozenset(carried)
+
+
+def _read_sparing(path: Path, cell: Cell, output: Path | None) -> Job:
+    """Refuse an `output` that is the job's file, or a CSV that it names."""
+    job = read_job(path, cell.file.outputs.keys)
+    for name in {path.name, *(move.rows.file for move in job.moves if move.rows and move.rows.file)}:
+        check_output(output, path.parent / name)
+    return job
 
 
 def _waypoints(table: Table, path: Path, cell: Cell, min_rows: int) -> list[list[float]]:

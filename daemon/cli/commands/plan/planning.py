@@ -33,7 +33,7 @@ def plan_and_print(args: argparse.Namespace) -> int:
     cell = chosen_cell(args)
     with progress("Planning"), compile_progress():
         job, start = read_job_and_start(args, cell)
-        if args.unbounded and (is_job_file(args.input) or job.moves[0].follows_tool_path):
+        if args.unbounded and (not args.input or is_job_file(args.input) or job.moves[0].follows_tool_path):
             raise _invalid("a job always stays near its waypoints; --unbounded goes with a CSV of joints")
         start = cell.robot.home if start is None else start
         planned = _planned(cell, job, start, args, with_front=args.front or kind == "html")
