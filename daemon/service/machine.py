@@ -7,16 +7,15 @@ a fault that the streamer finds itself gets there when its ramp is over.
 import asyncio
 import math
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from enum import Enum, auto
-
-import numpy as np
 
 from motiond.daemon.cell.loading import Cell
 from motiond.daemon.jobs.carrying import described
 from motiond.daemon.jobs.planning import Plan
-from motiond.daemon.service.blending import Blending, Passing, passing_after
+from motiond.daemon.service.blending import Blending, passing_after
 from motiond.daemon.service.controls import Controls
+from motiond.daemon.service.from_rest import FromRest
 from motiond.daemon.service.heartbeat import Heartbeat
 from motiond.daemon.service.job_handle import JobHandle, replaced_by
 from motiond.daemon.service.job_queue import Gap, JobQueue
@@ -26,22 +25,22 @@ from motiond.daemon.service.recorder import Recorder
 from motiond.daemon.service.recovery import Recovery
 from motiond.daemon.service.replacement import Replacement, replace_blocker
 from motiond.daemon.service.robot_monitor import RobotMonitor
+from motiond.daemon.service.running_job import RunningJob
 from motiond.daemon.service.signals import CellSignals
-from motiond.daemon.service.splicing import AbandonedError, Pace, SpliceAnswer, Splicing, Surroundings
+from motiond.daemon.service.splicing import AbandonedError, Pace, SpliceAnswer, Surroundings
 from motiond.daemon.service.transitions import Event, MachineState, next_state
 from motiond.daemon.status.events import Kind
 from motiond.daemon.status.outcomes import Outcome
 from motiond.daemon.streamer import messages
 from motiond.daemon.streamer.link import StreamerLink
-from motiond.daemon.workers.tasks import EncodedJob, PlanningResult
+from motiond.daemon.workers.tasks import EncodedJob
 from motiond.models.errors import ErrorCode, MotionError
-from motiond.models.trajectory import JointState, Trajectory
+from motiond.models.trajectory import Trajectory
 
 RESET_WAIT = 0.25  # s for a driver to report that the cause has gone
 RESPAWN_WAIT = 5.0  # s that a reset waits for a new streamer
 RESPAWN_TIMEOUT = 60.0  # s after which a reset replaces a new streamer that has never answered
 _RESET_POLL = 0.02  # s
-_SPEED_STEP = 1e-5  # s
 
 
 class StopKind(Enum):
@@ -51,30 +50,6 @@ class StopKind(Enum):
     GAP = auto()  # the queue has run up to the place of a job that never got into it
     FAULT = auto()  # latches; a lost streamer is one
     SHUTDOWN = auto()  # no job starts afterwards
-
-
-@dataclass(eq=False)
-class _Run:
-    """The job that the streamer has."""
-
-    number: int
-    handle: JobHandle
-    plan: Plan
-    stop_cause: MotionError | None = None  # the first reason why it was told to stop
-    splicing: Splicing | None = None  # of the next job: under way, or else given up because this one is stopping
-    passing: list[Passing] = field(default_factory=list)  # the open jobs that blend into it, oldest first
-    stops_at_end: bool = False  # the next job cannot blend on
-    time: float = 0.0  # of the last setpoint
-
-    @property
-    def current(self) -> tuple[Plan, float]:
-        """The plan of the job that the robot is at, and the last setpoint's time in that."""
-        return (self.passing[0].plan, self.time - self.passing[0].origin) if self.passing else (self.plan, self.time)
-
-    @property
-    def offered(self) -> JobHandle | None:
-        """The job that may already have taken over, though the streamer has yet to say so."""
-        return self.splicing.handle if self.splicing and self.splicing.offer else None
 
 
 class Machine:
@@ -110,7 +85,8 @@ class Machine:
         self.fault, self.fault_count = recorder.stored_fault, 0
         self.progress = 0.0
         self._heartbeat = Heartbeat(cell.file.modbus.heartbeat_timeout)
-        self._run: _Run | None = None
+        self._from_rest = FromRest(planner, self.robot, self.parts)
+        self._run: RunningJob | None = None
         self._run_count = 0
         self._last_stop: tuple[float, MotionError] | None = None  # when, and why
         self._streamer_lost_at = math.inf
@@ -141,8 +117,7 @@ class Machine:
         run, sample = self._run, self.robot.sample
         if run is None or sample is None:
             return 0
-        plan, now = run.current
-        return sample.waiting_move or plan.move_at(now)
+        return sample.waiting_move or run.move_number
 
     @property
     def tool_speed(self) -> float:
@@ -152,10 +127,7 @@ class Machine:
             return 0.0
         if self.state is MachineState.HELD:  # the lagging setpoints may have a last tick of their ramp left
             return 0.0
-        plan, now = run.current
-        tip = self.cell.tip(plan.move_tools[plan.move_at(now - self._capabilities.lag * self.controls.rate) - 1])
-        here, ahead = tip.fk(np.array(sample.joints) + np.outer([0.0, _SPEED_STEP], sample.velocity))[:, :3, 3]
-        return math.dist(here, ahead) / _SPEED_STEP
+        return run.tool_speed(self.cell, sample.joints, sample.velocity, self._capabilities.lag * self.controls.rate)
 
     @property
     def running_motion(self) -> tuple[int, Trajectory] | None:
@@ -171,7 +143,7 @@ class Machine:
         """The job that the robot is at, and the number of its move."""
         if (run := self._run) is None:
             return None, None
-        return (run.passing[0] if run.passing else run).handle.view.id, self.move_number or None
+        return run.handles[0].view.id, self.move_number or None
 
     def _note_outputs(self, why: str = "") -> None:
         self._recorder.outputs_changed(self.output_word, why)
@@ -386,7 +358,7 @@ class Machine:
 
     def _abort_waiting(self, cause: MotionError) -> None:
         run = self._run
-        with_streamer = (run.handle, run.offered, *(each.handle for each in run.passing)) if run else ()
+        with_streamer = (*run.handles, run.offered) if run else ()
         for handle in [handle for handle in self.queue if handle not in with_streamer]:
             self._end(handle, Outcome.ABORTED, cause)
 
@@ -418,7 +390,7 @@ class Machine:
 
     async def _start_or_refuse(self, handle: JobHandle) -> None:
         try:
-            plan = await self._plan_from_rest(handle)
+            plan = await self._from_rest.plan(handle)
             assert handle.stored is not None
             await handle.stored  # a job moves only once a restart would know of it
             if not handle.ended.is_set():
@@ -428,28 +400,10 @@ class Machine:
             if not handle.ended.is_set():  # or else the jobs in the queue came after its abort
                 self.stop(StopKind.REFUSAL, self._refuse(handle, refusal).reason)
 
-    async def _plan_from_rest(self, handle: JobHandle) -> Plan:
-        result = await self._planned_from_here(handle)
-        if isinstance(result.plan, Plan) and not handle.ended.is_set() and self.robot.is_too_far_from(result.plan):
-            self.robot.commanded = None
-            result = await self._planned_from_here(handle)
-        return handle.accept(result)
-
-    async def _planned_from_here(self, handle: JobHandle) -> PlanningResult:
-        """The plan that was made ahead, if it fits and the job before left it the memory, and else a new one."""
-        start = self.robot.start_position()
-        fits = handle.start and np.array_equal(handle.start.position, start) and handle.carried == self.parts.now
-        if handle.planning and fits:
-            result = await handle.planned()
-            if not (isinstance(result.plan, MotionError) and result.plan.code is ErrorCode.BUSY):
-                return result
-        handle.begin_planning(self._planner, JointState.at_rest(start), self.parts.now)
-        return await handle.planned()
-
     def _start(self, handle: JobHandle, plan: Plan) -> None:
         assert self.robot.joints is not None
         self._link.send(message := self._run_message(handle, plan))
-        self._run, self.progress = _Run(message.number, handle, plan), 0.0
+        self._run, self.progress = RunningJob(message.number, handle, plan), 0.0
         self._fire(Event.JOB_STARTED)
         self._follow_hold()
         self._outputs.begin(plan.prepared.trajectory.events, plan.load_changes)
@@ -474,12 +428,11 @@ class Machine:
         run, queue = self._run, self.queue
         if run is None:
             if len(queue) == 1:  # at once, and not when `run` has its turn on the event loop
-                queue[0].begin_planning(self._planner, JointState.at_rest(self.robot.start_position()), self.parts.now)
+                self._from_rest.begin_here(queue[0])
         elif self._splice_is_due():
             self._job_is_due.set()
         elif (following := self._next_job) and not (following.job.replaces or following.planning or run.splicing):
-            end = JointState.at_rest(run.plan.prepared.trajectory.end)
-            following.begin_planning(self._planner, end, self.parts.expected())
+            self._from_rest.begin_after(following, run.plan)
 
     # Passing from job to job in motion
 
@@ -495,7 +448,7 @@ class Machine:
             return False
         return following.job.replaces or (run.plan.ending is not None and not run.stops_at_end)
 
-    async def _splice(self, run: _Run, handle: JobHandle) -> None:
+    async def _splice(self, run: RunningJob, handle: JobHandle) -> None:
         """If the running job ends first, the other stays in the queue and starts from rest."""
         kind = Replacement if handle.job.replaces else Blending
         run.splicing = kind(handle, run.number, run.plan, self._surroundings)
@@ -519,7 +472,7 @@ class Machine:
             self._recorder.last_move_stops(run.handle, reason_to_stop)
             self._prepare_next()
 
-    def _brake_for(self, run: _Run, replacement: JobHandle, reason: str) -> None:
+    def _brake_for(self, run: RunningJob, replacement: JobHandle, reason: str) -> None:
         """As an abort does, but the queue stays."""
         replacement.notes = [f"the robot brakes before this job takes over: {reason}"]
         if self.state is not MachineState.STOPPING:
@@ -528,7 +481,7 @@ class Machine:
             self._link.send(messages.Stop(Outcome.ABORTED, run.stop_cause))
             self._outputs.cut_off()
 
-    def _refuse_replacement(self, run: _Run, handle: JobHandle, refusal: MotionError) -> None:
+    def _refuse_replacement(self, run: RunningJob, handle: JobHandle, refusal: MotionError) -> None:
         run.splicing = None
         gap, following = self._refuse(handle, refusal), self._next_job
         if not (following and following.job.replaces):  # which would take its place
@@ -538,7 +491,7 @@ class Machine:
             self.note_gap(gap)
         self._prepare_next()
 
-    def _on_splice_answer(self, run: _Run, answer: SpliceAnswer) -> None:
+    def _on_splice_answer(self, run: RunningJob, answer: SpliceAnswer) -> None:
         splicing = run.splicing
         if splicing is None or not splicing.expects(answer):
             return
@@ -548,7 +501,7 @@ class Machine:
             self._end(handle, Outcome.ABORTED, run.stop_cause)
         elif isinstance(answer, messages.Spliced):
             assert offer is not None and self.robot.joints is not None
-            self._run = _Run(offer.number, handle, offer.plan, run.stop_cause, time=run.time - offer.at)
+            self._run = RunningJob(offer.number, handle, offer.plan, run.stop_cause, time=run.time - offer.at)
             if splicing.blends:
                 self._run.passing = passing_after(run.passing, run.handle, run.plan, offer)
             else:
@@ -564,7 +517,7 @@ class Machine:
             self._recorder.job_spliced(handle, offer.plan, self.robot.joints, offer.at, answer, self.fault)
             self._prepare_next()
 
-    def _end_passing(self, run: _Run, reached: float, outcome: Outcome, error: MotionError | None) -> None:
+    def _end_passing(self, run: RunningJob, reached: float, outcome: Outcome, error: MotionError | None) -> None:
         while run.passing and run.passing[0].done_at <= reached:
             handle = run.passing.pop(0).handle
             self.queue.discard(handle)
@@ -627,16 +580,15 @@ class Machine:
             self.stop(StopKind.FAULT, error)
         self._note_outputs()
 
-    def _follow_progress(self, run: _Run, sample: messages.Sample) -> None:
+    def _follow_progress(self, run: RunningJob, sample: messages.Sample) -> None:
         run.time = sample.time
         if self.state is not MachineState.STOPPING:  # a job whose outputs are cut off cannot get done
             self._end_passing(run, sample.reached, Outcome.DONE, None)
-        plan, now = run.current
-        self.progress = plan.progress_at(now)
+        self.progress = run.progress
         if run.splicing:
             run.splicing.note_time(sample.time)
 
-    def _on_ended(self, run: _Run, ended: messages.Ended) -> None:
+    def _on_ended(self, run: RunningJob, ended: messages.Ended) -> None:
         outcome, error = ended.outcome, ended.error
         if outcome is Outcome.DONE and run.stop_cause:  # the abort crossed the end, and has cut off the outputs
             outcome, error = Outcome.ABORTED, run.stop_cause
@@ -658,7 +610,7 @@ class Machine:
         if run.offered and run.stop_cause:
             self._end(run.offered, Outcome.ABORTED, run.stop_cause)
         self._run = None
-        for handle in (*(each.handle for each in run.passing), run.handle):
+        for handle in run.handles:
             self.queue.discard(handle)
         self._fire(Event.JOB_ENDED)
         if error and outcome is Outcome.FAULTED:  # first, so that the outcome and the fault are stored together
