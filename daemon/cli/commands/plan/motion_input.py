@@ -27,7 +27,7 @@ def read_job_and_start(args: argparse.Namespace, cell: Cell) -> tuple[Job, Float
     if program := chosen_program(args):
         job = program
         for number, name in cell.file.programs.items():
-            if args.output and int(number) == args.program:
+            if args.output and cell.path and int(number) == args.program:
                 _read_sparing(cell.path.parent / name, cell, args.output)
     elif is_job_file(path):
         refuse_path_options(args)
