@@ -10,6 +10,7 @@ from motiond.daemon import cli
 from motiond.daemon.cli.commands.ik import solve
 from motiond.models import load_robot
 from motiond.models.units import joints_from_user, pose_to_user
+from tests.arms import SCARA
 from tests.chains import chain_urdf
 from tests.freedom_arms import ARMS
 
@@ -141,3 +142,12 @@ def test_a_rail_that_is_not_needed_stays_at_its_start(ik, tmp_path):
     (tmp_path / "arm.urdf").write_text(chain_urdf(ARMS["rail"][0]))
     (result,) = json.loads(ik("900 900 700 180 0 0 --robot arm.urdf --start 500 0 10 20 0 -30 0 --json")[1])["results"]
     assert result["joints"][0] == 500
+
+
+def test_both_elbows_of_a_scara_are_listed_for_a_rounded_pose(ik, tmp_path):
+    (tmp_path / "scara.urdf").write_text(SCARA)
+    exact, rounded = (
+        json.loads(ik(f"400 200 300 {rx} 0 30 --robot scara.urdf --all --json")[1])["results"] for rx in (180, 179.999)
+    )
+    assert len(exact) == 2
+    assert np.allclose([each["joints"] for each in rounded], [each["joints"] for each in exact], atol=0.01)

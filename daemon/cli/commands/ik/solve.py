@@ -190,6 +190,8 @@ def _every_solution(args: argparse.Namespace, cell: Cell, table: Table, start: F
         raise _invalid("--all lists the closed form of one pose; give no --path, --configuration or other --method")
     solver, poses = _solver(args, cell, "analytic"), _poses(table.values)
     solutions = all_solutions(cell.robot, poses[0], start, *_tolerances(args))
+    if not len(solutions) and (nearest := solver.solve(poses[0], start)).success:  # a rounded pose, on few joints
+        solutions = all_solutions(cell.robot, cell.robot.fk(nearest.q), start, *_tolerances(args))
     starts = solutions if len(solutions) else start[None]  # with no solution, the closest miss
     return _answers(cell, solver.solve_many(poses.repeat(len(starts), axis=0), starts), [], False)
 
