@@ -140,24 +140,30 @@ class MotionError(Exception):
         value: float | None = None,
         bound: float | None = None,
         hit: Hit | None = None,
+        move: int | None = None,
     ) -> None:
         super().__init__(code, message, controller_code)
         self.code = code
         self.message = message
         self.controller_code = controller_code
         self.joint, self.value, self.bound, self.hit = joint, value, bound, hit
+        self.move = move  # the number that the message begins with, while a job is planned
 
-    def reworded(self, message: str, code: ErrorCode | None = None) -> "MotionError":
-        """The same fault in other words."""
+    def reworded(self, message: str, code: ErrorCode | None = None, *, move: int | None = None) -> "MotionError":
+        """The same fault in other words, which begin with the number of any `move`."""
         fields = self.code if code is None else code, message, self.controller_code
-        return MotionError(*fields, joint=self.joint, value=self.value, bound=self.bound, hit=self.hit)
+        return MotionError(*fields, joint=self.joint, value=self.value, bound=self.bound, hit=self.hit, move=move)
+
+    def in_move(self, number: int | None) -> "MotionError":
+        """The same fault, as that of a job's move if there is one."""
+        return self if number is None else self.reworded(f"move {number}: {self}", move=number)
 
     def __str__(self) -> str:
         return self.message
 
 
 class prefixed:
-    """Say in a refusal which part of the input it is about. A class, since planning enters it for every move."""
+    """Say in a refusal which part of the input it is about. For a job's move, use `in_move`."""
 
     def __init__(self, subject: str) -> None:
         self._subject = subject
@@ -168,3 +174,17 @@ class prefixed:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, MotionError):
             raise error.reworded(f"{self._subject}: {error}") from None
+
+
+class in_move:
+    """Say in a refusal which move it is about. A class, since planning enters it for every move."""
+
+    def __init__(self, number: int) -> None:
+        self._number = number
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, MotionError):
+            raise error.in_move(self._number) from None

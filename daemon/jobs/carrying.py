@@ -13,6 +13,7 @@ from motiond.models.events import SWITCHES, EventTable
 from motiond.models.shapes import NOTHING, Carried, Held, in_order
 from motiond.models.trajectory import Trajectory
 from motiond.planners.sequence.moves import AnyMove
+from motiond.planners.sequence.notes import Note
 
 _INSTANT = 1e-6  # s
 
@@ -67,7 +68,7 @@ def loads_of(moves: Sequence[Move], carried: Carried) -> list[Load]:
         try:
             after = carried if move.carry is None else with_carry(carried, move.tool, move.carry)
         except MotionError as error:
-            raise error.reworded(f"move {index + 1}: {error}") from None
+            raise error.in_move(index + 1) from None
         loads.append(Load(carried, after))
         if move.has_target:
             last_moving = index if move.path in ("line", "arc") else None
@@ -78,12 +79,14 @@ def loads_of(moves: Sequence[Move], carried: Carried) -> list[Load]:
     return loads
 
 
-def load_notes(moves: Sequence[Move], lowered: Sequence[AnyMove]) -> list[str]:
+def load_notes(moves: Sequence[Move], lowered: Sequence[AnyMove]) -> list[Note]:
     """A `carry` that finds the robot otherwise than it expects is often a slip in the tool's name."""
     notes = []
     for move, each in zip(moves, lowered, strict=True):
         if move.carry is False and each.carried and not each.changes_load:
-            notes.append(f"{each.name} lets go of nothing, and the robot still carries {described(each.carried)}")
+            notes.append(
+                Note(each.number, f" lets go of nothing, and the robot still carries {described(each.carried)}")
+            )
     return notes
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from motiond.daemon.jobs.unit_hints import refused_move
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.planners.cartesian.feed_rate import KEPT_SPEED_SHARE
 from motiond.planners.sequence.context import Caution
@@ -23,7 +22,7 @@ def caution_may_help(error: MotionError, moves: Sequence[AnyMove]) -> bool:
     """Whether the verifier or the driver may have refused the job for one of its routes, or a blend beside one."""
     if error.code is ErrorCode.PATH_TOLERANCE:
         return any(isinstance(move, FreeMove) for move in moves)
-    if error.code not in _COLLISIONS or not (number := refused_move(error)):
+    if error.code not in _COLLISIONS or not (number := error.move):
         return False
     first = number - 2 if number > 1 and moves[number - 2].blends else number - 1
     return any(isinstance(move, FreeMove) for move in moves[first : number + moves[number - 1].blends])
@@ -47,7 +46,7 @@ def sparing_tool_paths(moves: Sequence[AnyMove], speed_share: float) -> Caution 
 
 def with_free_move_hint(error: MotionError, timeline: Timeline, checker: CollisionChecker) -> MotionError:
     """The refusal, which suggests a free move if a move collides on its way to a target that is clear."""
-    if error.code not in _COLLISIONS or not (number := refused_move(error)):
+    if error.code not in _COLLISIONS or not (number := error.move):
         return error
     times = timeline.times[number - 1]
     target = timeline.trajectory.state_at(times.end).position
@@ -55,4 +54,4 @@ def with_free_move_hint(error: MotionError, timeline: Timeline, checker: Collisi
         return error
     if isinstance(times.move, Jog) or not checker.carrying(times.move.carried).is_clear(target):
         return error
-    return error.reworded(f"{error}; {_HINT}")
+    return error.reworded(f"{error}; {_HINT}", move=number)

@@ -27,7 +27,7 @@ _BEFORE_BLEND = 0.02  # s before a move leaves its own path, at which it is take
 _SLIVER = 1e-3  # s; less of a move's own path is too little to be timed, and is left to the plan before
 _BLEND_SHARE = 0.9  # of the way left to the target, that a late blend may use
 _NO_POSE: dict[str, Any] = {"pose": None, "position": None, "near": None, "configuration": "keep", "free_spin": False}
-_MOVE_NUMBER = re.compile(r"\bmove (\d+)")
+_MOVE_NUMBER = re.compile(r"\bmove (\d+)")  # the verifier also names moves in mid-sentence
 
 
 class LeadMove(Struct, frozen=True, omit_defaults=True):
@@ -139,10 +139,11 @@ def own_numbers(lead: Sequence[LeadMove]) -> Callable[[int], int]:
     return lambda number: lead[number - 1].number if 0 < number <= len(lead) else number - len(lead)
 
 
-def own_notes(notes: Sequence[str], lead: Sequence[LeadMove]) -> list[str]:
-    """Those that are not about the lead, with the job's own numbers for its moves."""
-    kept = [note for note in notes if all(int(number) > len(lead) for number in _MOVE_NUMBER.findall(note))]
-    return [_MOVE_NUMBER.sub(lambda found: f"move {int(found[1]) - len(lead)}", note) for note in kept]
+def own_refusal(error: MotionError, lead: Sequence[LeadMove]) -> MotionError:
+    """With the job's own numbers for its moves, unless it is about the lead."""
+    if any(int(number) <= len(lead) for number in _MOVE_NUMBER.findall(error.message)):
+        return error
+    return error.reworded(_MOVE_NUMBER.sub(lambda found: f"move {int(found[1]) - len(lead)}", error.message))
 
 
 def reason_to_stop(error: MotionError, lead: Sequence[LeadMove]) -> MotionError:

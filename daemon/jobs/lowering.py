@@ -15,7 +15,7 @@ from motiond.daemon.jobs.job import Job, Move, Outputs
 from motiond.daemon.jobs.process_paths import process_of, require_process_switched, row_tolerance
 from motiond.daemon.jobs.unit_hints import hinted
 from motiond.models.arrays import Floats
-from motiond.models.errors import ErrorCode, MotionError, prefixed
+from motiond.models.errors import ErrorCode, MotionError, in_move, prefixed
 from motiond.models.robot.freedom import freedom_of
 from motiond.models.robot.model import Robot
 from motiond.models.robot.tracks import BASE_JOINTS, YAW
@@ -52,7 +52,7 @@ def lower(job: Job, cell: Cell, carried: Carried = NOTHING) -> LoweredJob:
     """Refuses what can be told from the job and the cell alone, such as a jog that is too large."""
     moves, stopping, tools = [], stops_for_outputs(job.moves), mounted_tools(job, carried)
     for number, (move, load) in enumerate(zip(job.moves, loads_of(job.moves, carried), strict=True), 1):
-        with prefixed(f"move {number}"):
+        with in_move(number):
             ordered = replace(move, blend=0.0) if number in stopping else move
             lowered = _lower_move(ordered, number, tools, load, cell)
             moves.append(_as_process_path(lowered, move, job, cell) if move.is_process_path else lowered)

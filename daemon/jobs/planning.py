@@ -20,7 +20,7 @@ from motiond.daemon.jobs.gates.effects import gate_notes, move_ends, needless_zo
 from motiond.daemon.jobs.gates.gate import Gate
 from motiond.daemon.jobs.gates.placing import place_gates
 from motiond.daemon.jobs.job import Job
-from motiond.daemon.jobs.joining import Ending, Handover, LeadMove, own_notes, own_numbers, reason_to_stop, with_lead
+from motiond.daemon.jobs.joining import Ending, Handover, LeadMove, own_numbers, reason_to_stop, with_lead
 from motiond.daemon.jobs.library import Library, load_library
 from motiond.daemon.jobs.lowering import lower
 from motiond.daemon.jobs.output_leads import lead_notes
@@ -37,7 +37,7 @@ from motiond.daemon.jobs.process_places import placed, with_row
 from motiond.daemon.jobs.start_check import check_start
 from motiond.daemon.jobs.target_check import verify_job_targets
 from motiond.daemon.jobs.turns import Turn, refusal_of_all, turned, turns_of
-from motiond.daemon.jobs.unit_hints import hinted_by_number, refused_move, unit_notes
+from motiond.daemon.jobs.unit_hints import hinted_by_number, unit_notes
 from motiond.daemon.system.malloc_trim import trim_after_freeing
 from motiond.drivers.interface import PreparedMotion
 from motiond.models.arrays import Floats
@@ -52,6 +52,7 @@ from motiond.planners.sequence.choice.search import choice_may_help
 from motiond.planners.sequence.context import Caution
 from motiond.planners.sequence.ik_effort import IkEffort
 from motiond.planners.sequence.legs import MoveTimes
+from motiond.planners.sequence.notes import Note, worded
 from motiond.planners.sequence.out_of_range import robot_for_jogging_back
 from motiond.planners.sequence.retracing.course import Retracing
 from motiond.planners.sequence.sequencer import LoweredJob, SequencedJob, Sequencer
@@ -230,7 +231,7 @@ class JobPlanner:
         try:
             return self._plan(job, lowered, start)
         except MotionError as error:
-            if not choice_may_help(error, lowered.moves[: refused_move(error) or 0]):
+            if not choice_may_help(error, lowered.moves[: error.move or 0]):
                 raise
             refusal = error.with_traceback(None)
         for moves, notes in self._sequencer.choices(lowered, start):
@@ -239,7 +240,7 @@ class JobPlanner:
             except MotionError as error:
                 refusal = error.with_traceback(None)
             else:
-                return replace(plan, notes=notes + plan.notes)
+                return replace(plan, notes=worded(notes, len(lowered.takeover.timings)) + plan.notes)
         raise refusal
 
     def _plan(self, job: Job, lowered: LoweredJob, start: JointState) -> Plan:
@@ -282,15 +283,16 @@ class JobPlanner:
             job, lowered, planned, holds_of(timeline.times), sequenced.loads, sequenced.tracking, start
         )
 
-        notes = unit_notes(job.moves) + sequenced.notes + thinning_notes(job, planned, plan.prepared)
+        notes = unit_notes(job.moves) + sequenced.notes
+        notes += map(Note, thinning_notes(job, planned, plan.prepared))
         notes += gate_notes(job.moves, plan.gates, self._cell) + load_notes(job.moves, lowered.moves)
-        notes += lead_notes(plan.prepared.trajectory, self._cell.file.outputs)
+        notes += map(Note, lead_notes(plan.prepared.trajectory, self._cell.file.outputs))
         notes = [with_row(note, lowered.moves) for note in notes]
         notes += process_notes(job.moves, lowered.moves, self._cell)
         return replace(
             plan,
             ik=sequenced.efforts,
-            notes=notes,
+            notes=worded(notes, len(lowered.takeover.timings)),
             move_ends=move_ends(job.moves, timeline, plan.prepared.trajectory),
             open_end=sequenced.open_end,
             times=timeline.times,
@@ -341,7 +343,6 @@ def _without_lead(plan: Plan, lead: Sequence[LeadMove]) -> Plan:
     return replace(
         plan,
         demand=plan.loads and plan.loads.demand(plan.prepared.trajectory, begins),
-        notes=own_notes(plan.notes, lead),
         gates=tuple(gate._replace(move=own(gate.move)) for gate in plan.gates),
         move_ends=plan.move_ends[len(lead) :],
         move_tools=plan.move_tools[len(lead) :],

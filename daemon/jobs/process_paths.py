@@ -15,6 +15,7 @@ from motiond.models.wrong_units import METRES
 from motiond.planners.cartesian.spin import untwisted
 from motiond.planners.cartesian.strokes import Change, ProcessPath, strokes_of
 from motiond.planners.sequence.moves import AnyMove, CartesianMove, Process
+from motiond.planners.sequence.notes import Note
 
 _FIT_SHARE = 0.5  # of the path tolerance, by which a curve may miss its rows
 _ROUNDINGS = 3.0  # the tolerance that it takes to smooth rounded rows, in multiples of their rounding
@@ -87,13 +88,13 @@ def require_process_switched(moves: Sequence[Move]) -> None:
         if move.lift_off and not (own or any(on for switch in move.switch for on in switch.outputs.values())):
             for name in (name for name, on in levels.items() if on):
                 raise _invalid(
-                    f"move {number}: {name} is on from an earlier move, and would stay on while the tool lifts off; "
+                    f"{name} is on from an earlier move, and would stay on while the tool lifts off; "
                     "switch the process on in this move, by a column of its CSV or a switch at 0"
-                )
+                ).in_move(number)
         levels |= dict.fromkeys(own, False) | switched | move.outputs
 
 
-def process_notes(moves: Sequence[Move], lowered: Sequence[AnyMove], cell: Cell) -> list[str]:
+def process_notes(moves: Sequence[Move], lowered: Sequence[AnyMove], cell: Cell) -> list[Note]:
     """Where a process path may not be what its author meant."""
     notes = []
     for move, planned in zip(moves, lowered, strict=True):
@@ -115,7 +116,7 @@ def process_notes(moves: Sequence[Move], lowered: Sequence[AnyMove], cell: Cell)
         if (sag := max(stroke.sag for stroke in planned.process.strokes)) > _NOTED_SAG:
             curve = f"its rows are taken for a curve, which is up to {sag * MM_PER_M:.2g} mm off the lines between them"
             found.append(f'{curve}; for those lines, give path = "line"')
-        notes += [f"{planned.name}: {note}" for note in found]
+        notes += [Note(planned.number, f": {note}") for note in found]
     return notes
 
 

@@ -12,9 +12,9 @@ from motiond.models.units import MM_PER_M, joints_from_user
 from motiond.planners.cartesian.curve import position_text
 from motiond.planners.cartesian.strokes import Stroke
 from motiond.planners.sequence.moves import AnyMove, CartesianMove, Process
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.process_places import Place, place_on, with_remedy
 
-_MOVE = re.compile(r"move (\d+)\b")
 _PLACE = re.compile(r"\[(-?[\d.]+), (-?[\d.]+), (-?[\d.]+)(?:\] mm|(?:, [-\d.e]+){3}\](?= is ))")
 _JOINTS = re.compile(r"at joints \[([-\d.e+, ]+)\]")
 _SPACING = 0.005  # m between the samples of a stroke
@@ -24,15 +24,18 @@ _COLLISIONS = (ErrorCode.COLLISION, ErrorCode.SELF_COLLISION)
 _OF_PLACE = (*_COLLISIONS, ErrorCode.UNREACHABLE, ErrorCode.JOINT_LIMIT, ErrorCode.OTHER_CONFIGURATION)
 
 
-def with_row(note: str, lowered: Sequence[AnyMove]) -> str:
+def with_row(note: Note, lowered: Sequence[AnyMove]) -> Note:
     """With the row added to its first place, if it is about a process path."""
-    return _with_row(note, named)[0] if (named := _process_path_in(note, lowered)) else note
+    if not (named := _process_path(note.move, lowered)):
+        return note
+    return Note(*(_with_row(part, named)[0] if isinstance(part, str) else part for part in note.parts))
 
 
 def placed(error: MotionError, lowered: Sequence[AnyMove]) -> MotionError:
     """The refusal, with place, row and remedy if it is about a process path. A collision names only joints itself."""
-    if not (named := _process_path_in(text := error.message, lowered)):
+    if not (named := _process_path(error.move, lowered)):
         return error
+    text = error.message
     if not _PLACE.search(text) and (found := _JOINTS.search(text)):
         tip = named.tool.tip
         pose = tip.fk(joints_from_user(tip, np.array(found[1].split(","), float)))
@@ -40,13 +43,11 @@ def placed(error: MotionError, lowered: Sequence[AnyMove]) -> MotionError:
     text, remedy = _with_row(text, named)
     if remedy and error.code in _OF_PLACE:
         text = with_remedy(text, remedy)
-    return error.reworded(text)
+    return error.reworded(text, move=error.move)
 
 
-def _process_path_in(text: str, lowered: Sequence[AnyMove]) -> CartesianMove | None:
-    if not (named := _MOVE.match(text)):
-        return None
-    planned = lowered[int(named[1]) - 1]
+def _process_path(number: int | None, lowered: Sequence[AnyMove]) -> CartesianMove | None:
+    planned = lowered[number - 1] if number else None
     return planned if isinstance(planned, CartesianMove) and planned.process else None
 
 

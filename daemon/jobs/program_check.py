@@ -13,7 +13,7 @@ from motiond.daemon.jobs.start_check import start_joints
 from motiond.daemon.jobs.turns import refusal_of_all, turned, turns_of
 from motiond.daemon.jobs.unit_hints import hinted_by_number
 from motiond.models.arrays import Floats
-from motiond.models.errors import MotionError, prefixed
+from motiond.models.errors import MotionError, in_move, prefixed
 from motiond.models.robot.model import Robot
 from motiond.models.robot.tracks import ARM
 from motiond.models.trajectory import JointState
@@ -56,7 +56,7 @@ def _first_joints(job: LoweredJob, robot: Robot) -> Floats | None:
     if not isinstance(first, JointMove) or isinstance(first.target, BaseTarget):
         return None
     joints = first.target.joints if isinstance(first.target, JointTarget) else first.target.near
-    with prefixed(first.name):
+    with in_move(first.number):
         return None if joints is None else within_ranges(robot, joints, robot.home)
 
 
@@ -82,7 +82,7 @@ def _check_reach(job: LoweredJob, solvers: IkSolvers) -> None:
         unlocked = replace(move, locked=())  # where its locked joints will stand is not known
         for target in _targets_of(move, solvers.robot):
             keeps = isinstance(target, PoseTarget) and target.configuration == "keep"
-            with prefixed(move.name):
+            with in_move(move.number):
                 targets.goal(replace(target, configuration="any") if keeps else target, unlocked, solvers.robot.home)
 
 

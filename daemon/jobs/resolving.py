@@ -16,7 +16,7 @@ from motiond.daemon.cell.frames import Frames, refused_frame
 from motiond.daemon.cell.work_tables import PointTable, look_up
 from motiond.daemon.jobs.job import Job, Move, StartAt
 from motiond.models.arrays import Floats
-from motiond.models.errors import ErrorCode, MotionError, prefixed
+from motiond.models.errors import ErrorCode, MotionError, in_move, prefixed
 from motiond.models.units import POSE_NAMES, pose_from_user, pose_to_user
 
 _BASE = np.eye(4)
@@ -36,7 +36,7 @@ def resolve_job(job: Job, file: CellFile, frames: Frames) -> Job:
         raise _invalid("duration has no effect, as no move has a target; give a dwell")
     resolver, moves = _MoveResolver(job, file, frames), []
     for number, move in enumerate(job.moves, 1):
-        with prefixed(f"move {number}"):
+        with in_move(number):
             moves.append(resolver.resolve(_with_locks(move, job.locked)))
     if job.start_at:
         with prefixed("start_at"):

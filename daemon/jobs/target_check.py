@@ -13,7 +13,7 @@ from motiond.daemon.cell.loading import Cell
 from motiond.daemon.jobs.job import Job, Move
 from motiond.daemon.jobs.process_paths import row_name, row_tolerance, rows_of
 from motiond.models.arrays import Floats
-from motiond.models.errors import ErrorCode, MotionError, prefixed
+from motiond.models.errors import ErrorCode, MotionError, in_move
 from motiond.models.robot.freedom import ROUNDING_DISTANCE, freedom_of
 from motiond.models.robot.tracks import ARM, YAW
 from motiond.models.units import MM_PER_M, joints_from_user, pose_from_user
@@ -33,7 +33,7 @@ def verify_job_targets(job: Job, cell: Cell, timeline: Timeline, tolerance: floa
     for (tool, locked), tool_path in timeline.tool_paths.items():
         verify_following_path(tool.tip, timeline.trajectory, tool_path, tolerance, locked)
     for number, times in timeline.row_times.items():
-        with prefixed(f"move {number}"):
+        with in_move(number):
             move = job.moves[number - 1]
             _verify_rows(move, cell, timeline, times, row_tolerance(job, move, cell) + tolerance)
     verify_locks(cell.robot, timeline.trajectory, list(_locks(job, timeline, cell.robot.joint_names)))

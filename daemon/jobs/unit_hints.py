@@ -1,6 +1,5 @@
 """Says when a move's numbers look like metres or radians: in a refusal, or in a note if the move can run."""
 
-import re
 from collections.abc import Sequence
 
 from motiond.daemon.jobs.job import Move
@@ -15,6 +14,9 @@ from motiond.models.wrong_units import (
     may_be_radians,
     pose_unit_warnings,
 )
+from motiond.planners.joint.request import MAX_DURATION
+from motiond.planners.sequence.notes import Note
+from motiond.planners.timing.path_timing import MAX_JOB_DURATION
 
 _ABOUT_ANGLES = (ErrorCode.UNREACHABLE, ErrorCode.OTHER_CONFIGURATION, ErrorCode.JOINT_LIMIT)
 _ABOUT_POSITIONS = (
@@ -27,20 +29,14 @@ _ABOUT_POSITIONS = (
 
 
 def hinted_by_number(error: MotionError, moves: Sequence[Move]) -> MotionError:
-    """The refusal with any hints added, if it begins with the number of one of these resolved moves."""
-    number = refused_move(error)
-    return hinted(error, moves[number - 1]) if number else error
-
-
-def refused_move(error: MotionError) -> int | None:
-    """The number of the move that a refusal begins with."""
-    named = re.match(r"move (\d+): ", str(error))
-    return int(named[1]) if named else None
+    """The refusal with any hints added, if it is that of one of these resolved moves."""
+    return hinted(error, moves[error.move - 1]) if error.move else error
 
 
 def hinted(error: MotionError, move: Move) -> MotionError:
     """The refusal of this move, with any hints added."""
-    hints = [METRES_PER_SECOND] if like_metres_per_second(move.speed) and "would take" in str(error) else []
+    takes_too_long = error.code is ErrorCode.TOO_LARGE and error.bound in (MAX_DURATION, MAX_JOB_DURATION)
+    hints = [METRES_PER_SECOND] if takes_too_long and like_metres_per_second(move.speed) else []
     if error.code in _ABOUT_POSITIONS:
         poses = [pose for pose in (move.pose, move.position, *move.through) if isinstance(pose, list)]
         if any(like_metres(pose[:3]) for pose in poses):
@@ -48,10 +44,10 @@ def hinted(error: MotionError, move: Move) -> MotionError:
         in_radians = may_be_radians if error.code in _ABOUT_ANGLES else like_radians
         if any(map(in_radians, (move.joints or [], *move.via, *(pose[3:] for pose in poses)))):
             hints.append(RADIANS)
-    return error.reworded("; ".join([str(error), *hints]))
+    return error.reworded("; ".join([str(error), *hints]), move=error.move)
 
 
-def unit_notes(moves: Sequence[Move]) -> list[str]:
+def unit_notes(moves: Sequence[Move]) -> list[Note]:
     """For resolved moves that can run: each warning once, with the first move that raises it."""
     first: dict[str, int] = {}
     for number, move in enumerate(moves, 1):
@@ -66,4 +62,4 @@ def unit_notes(moves: Sequence[Move]) -> list[str]:
             first.setdefault(RADIANS, number)
         if like_metres_per_second(move.speed):
             first.setdefault(METRES_PER_SECOND, number)
-    return [f"move {number}: {warning}" for warning, number in first.items()]
+    return [Note(number, f": {warning}") for warning, number in first.items()]

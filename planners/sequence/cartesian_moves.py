@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from motiond.models.arrays import Floats
-from motiond.models.errors import ErrorCode, MotionError, prefixed
+from motiond.models.errors import ErrorCode, MotionError, in_move
 from motiond.models.robot.freedom import freedom_of
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import JointState, Trajectory
@@ -25,6 +25,7 @@ from motiond.planners.sequence.joint_moves import joint_motion
 from motiond.planners.sequence.kept_configuration import kept_on_the_way
 from motiond.planners.sequence.legs import Leg, Waypoints
 from motiond.planners.sequence.moves import AnyMove, Arc, CartesianMove, JointTarget, Kind, Line, Polyline, Spline
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.parts import CartesianPart, Part, UnblendablePart
 from motiond.planners.sequence.singularity_guard import check_path
 from motiond.planners.sequence.targets import named_joints, within_ranges
@@ -75,7 +76,7 @@ def join_curves(moves: Sequence[AnyMove], here: Floats, start: Floats, context: 
             break
         if at_max_length := length > max_length:
             break
-        with prefixed(move.name):
+        with in_move(move.number):
             fitter = PoseFitter(move, joints, context)
             poses = fitter.line_or_arc(_poses(move, here, start, context.robot), _kinds(move))
             curve = curve_through(move, poses, curves[-1] if curves else None, context)
@@ -90,10 +91,10 @@ def join_curves(moves: Sequence[AnyMove], here: Floats, start: Floats, context: 
 
 def plan_polyline(move: Polyline, start: Floats, context: Context) -> UnblendablePart:
     tip, joints, legs = move.tool.tip, start, []
-    with prefixed(move.name):
+    with in_move(move.number):
         target = target_pose(move, tip.fk(start), start, context.robot)
     for pose, kind in zip((*move.corners, target), [move.kind] * len(move.corners) + _kinds(move), strict=True):
-        with prefixed(move.name):
+        with in_move(move.number):
             poses = PoseFitter(move, joints, context).line_or_arc(np.array([tip.fk(joints), pose]), [kind])
             curve = curve_through(move, poses, None, context)
         if curve is None:
@@ -107,7 +108,7 @@ def plan_polyline(move: Polyline, start: Floats, context: Context) -> Unblendabl
 
 
 def plan_spline(move: Spline, start: Floats, context: Context) -> UnblendablePart:
-    with prefixed(move.name):
+    with in_move(move.number):
         poses, approach = spline_poses(move, start, context.robot), spline_approach(move, start, context)
         entry = approach.motion.end
         poses[0] = move.tool.tip.fk(entry)
@@ -128,7 +129,7 @@ def spline_part(
     legs = []
     for curve, path in zip(curves, paths, strict=True):
         timed, notes = time_with_notes([move], BlendedPath(path, [section_of(move, path, context)]), context)
-        with prefixed(move.name):
+        with in_move(move.number):
             verify_curve(move.tool.tip, curve, timed.motion, context.tolerance, move.locked, move.spins)
         legs.append(Leg.of_one(move, columns_of(timed.motion, slice(context.robot.dof)), notes))
     arrival = Leg.standing(move, legs[-1].motion.end if legs else entry)
@@ -187,7 +188,7 @@ def trace(
             check_path(context.robot, curve, path)
     except MotionError as error:
         number = blended.section_at(error.station).number if isinstance(error, TracingError) else first.number
-        raise error.reworded(f"move {number}: {error}") from None
+        raise error.in_move(number) from None
     return BlendedPath(path, blended.sections)
 
 
@@ -200,11 +201,11 @@ def require_target_joints(move: AnyMove, reached: Floats, robot: Robot) -> None:
     if abs(wanted[joint] - reached[joint]) > _SAME_JOINTS:
         raise MotionError(
             ErrorCode.OTHER_CONFIGURATION,
-            f"{move.name}: the path reaches the target's pose with joint {robot.joint_names[joint]} at "
+            f"the path reaches the target's pose with joint {robot.joint_names[joint]} at "
             f"{format_joint_value(robot, joint, reached[joint])}, "
             f"not {format_joint_value(robot, joint, wanted[joint])}; give a pose, or use a joint move",
             joint=robot.joint_names[joint],
-        )
+        ).in_move(move.number)
 
 
 def _aim(
@@ -219,11 +220,14 @@ def _aim(
     return context.visits.first_at(first.tool.tip, curve.poses(curve.knots[-1:])[0])
 
 
-def _open_ends(move: CartesianMove, visited: Floats, reached: Floats, robot: Robot) -> list[str]:
+def _open_ends(move: CartesianMove, visited: Floats, reached: Floats, robot: Robot) -> list[Note]:
     """A note for each spare joint that has not come back, though the tool has."""
     return [
-        f"{move.name} returns to an earlier pose, but joint {robot.joint_names[joint]} cannot return "
-        f"to {format_joint_value(robot, joint, visited[joint], digits=5)} along this path"
+        Note(
+            move.number,
+            f" returns to an earlier pose, but joint {robot.joint_names[joint]} cannot return "
+            f"to {format_joint_value(robot, joint, visited[joint], digits=5)} along this path",
+        )
         for joint in freedom_of(move.tool.tip, move.locked).spare
         if abs(reached[joint] - visited[joint]) > _SAME_JOINTS
     ]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from motiond.models.robot.model import Robot
 from motiond.models.shapes import Carried
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.robot_base import RobotBase
 from motiond.planners.sequence.slowing.interface import Room
 from motiond.planners.sequence.targets import Targets
@@ -43,7 +44,7 @@ class Context(NamedTuple):
     tolerance: float  # m that the plan may be off lines, arcs and splines
     blend_share: float  # of each blend's radius, that the plan may use
     visits: Visits
-    notes: list[str]  # where a target differs from what was asked for
+    notes: list[Note]  # where a target differs from what was asked for
     checker: CollisionChecker
     room: Room  # that routes and whole paths leave for the controller
     caution: Caution

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from motiond.models.errors import ErrorCode, MotionError, prefixed
+from motiond.models.errors import ErrorCode, MotionError, in_move
 from motiond.models.robot.model import Robot
 from motiond.planners.sequence.context import JointTiming
 from motiond.planners.sequence.joint_moves import joint_motion
@@ -35,6 +35,6 @@ def _slower(leg: Leg, factor: float, robot: Robot, timing: JointTiming) -> Leg:
     duration = leg.motion.duration * factor
     if leg.waypoints is None:
         return leg.stretched(duration)
-    with prefixed(leg.move.name):
+    with in_move(leg.move.number):
         motion = joint_motion(robot, leg.waypoints, timing._replace(duration=duration), leg.move.loaded)
     return Leg.of_one(leg.move, motion, leg.notes)

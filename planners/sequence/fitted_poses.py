@@ -17,6 +17,7 @@ from motiond.planners.ik.missing_axes import Miss, axis_names, lacking, missing_
 from motiond.planners.polynomials.piecewise import knot_values, spline
 from motiond.planners.sequence.context import Context
 from motiond.planners.sequence.moves import BaseMove, CartesianJog, Kind, PoseTarget
+from motiond.planners.sequence.notes import Note
 
 _KEPT_ANGLE = 1e-5  # rad: an orientation that the arm misses by less is kept
 _SAME_BRANCH = 0.5  # rad or m between two solutions
@@ -107,8 +108,11 @@ class PoseFitter:
             reached = reached if carried is None else carried
         if (miss := Miss.between(reached[-1], poses[-1])).angle > ROUNDING_ANGLE:
             self._context.notes.append(
-                f"{self._move.name}: {lacking(tip, freedom, axis_names(miss.turn, 'r'))}, "
-                f"so the tool turns by {miss.angle * DEGREES_PER_RAD:.3g} deg"
+                Note(
+                    self._move.number,
+                    f": {lacking(tip, freedom, axis_names(miss.turn, 'r'))}, "
+                    f"so the tool turns by {miss.angle * DEGREES_PER_RAD:.3g} deg",
+                )
             )
         followed = poses.copy()
         for pose, kind, arrival in zip(followed[1:], kinds, reached, strict=True):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from motiond.models.arrays import Floats
-from motiond.models.errors import ErrorCode, MotionError, prefixed
+from motiond.models.errors import ErrorCode, MotionError, in_move
 from motiond.models.robot.tracks import PX, PY
 from motiond.models.trajectory import JointState, Trajectory
 from motiond.planners.cartesian.blending import straight_joint_path
@@ -16,6 +16,7 @@ from motiond.planners.sequence.fitted_poses import PoseFitter
 from motiond.planners.sequence.joint_moves import joint_motion
 from motiond.planners.sequence.legs import Leg, Waypoints
 from motiond.planners.sequence.moves import CartesianJog, Jog, JointJog, JointMove, JointTarget, Line, PoseTarget
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.parts import UnblendablePart
 from motiond.planners.sequence.singularity_guard import MAX_GAIN, check_jog
 from motiond.planners.sequence.timed_paths import section_of, time_leg
@@ -28,7 +29,7 @@ def plan_jog(jog: JointJog | CartesianJog, start: Floats, context: Context) -> U
 
 def _jog_joints(jog: JointJog, start: Floats, context: Context) -> Leg:
     move = JointMove(JointTarget(start + jog.steps), number=jog.number, tool=jog.tool, locked=jog.locked)
-    with prefixed(jog.name):
+    with in_move(jog.number):
         waypoints = Waypoints(JointState.at_rest(start), context.base.waypoints(move, start, context.targets))
         motion = joint_motion(context.robot, waypoints, context.timing, jog.loaded)
         if not motion.duration:
@@ -53,7 +54,7 @@ def _at_steady_speed(jog: JointJog, start: Floats, goal: Floats, context: Contex
 
 def _jog_tool(jog: CartesianJog, start: Floats, context: Context) -> Leg:
     robot, here = context.robot, jog.tool.tip.fk(start)
-    with prefixed(jog.name):
+    with in_move(jog.number):
         target = PoseFitter(jog, start, context).jog(jog, here, _stepped(jog, here))
         line = Line(target=PoseTarget(target), number=jog.number, tool=jog.tool, parked=True, locked=jog.locked)
         curve = curve_through(line, np.array([here, target]), None, context)
@@ -62,7 +63,7 @@ def _jog_tool(jog: CartesianJog, start: Floats, context: Context) -> Leg:
     section = curve.sections[0]._replace(max_station_speed=curve.path.duration / jog.min_duration)
     path = trace(line, BlendedPath(curve.path, [section]), start, context, check_small_step=False)  # it is held to less
     leg = time_leg([jog], path, context)
-    with prefixed(jog.name):
+    with in_move(jog.number):
         check_jog(robot, jog.size, leg.motion, "the robot is near a singularity, so jog joints away from it first")
     overspeeds = _speed_ratios(jog, leg.motion) / MAX_GAIN
     if overspeeds.max() <= 1:
@@ -70,8 +71,8 @@ def _jog_tool(jog: CartesianJog, start: Floats, context: Context) -> Leg:
     joint = robot.joint_names[overspeeds.argmax()]
     if jog.steady:
         problem = f"the robot nears a singularity, where joint {joint} would pass {MAX_GAIN:g} times the jog speed"
-        raise MotionError(ErrorCode.OTHER_CONFIGURATION, f"{jog.name}: {problem}", joint=joint)
-    note = f"{jog.name} slows down: joint {joint} would pass {MAX_GAIN:g} times the jog speed"
+        raise MotionError(ErrorCode.OTHER_CONFIGURATION, problem, joint=joint).in_move(jog.number)
+    note = Note(jog.number, f" slows down: joint {joint} would pass {MAX_GAIN:g} times the jog speed")
     return leg.stretched(leg.motion.duration * overspeeds.max())._replace(notes=[note])
 
 

@@ -1,6 +1,6 @@
 """Planning a joint move: its waypoints by IK, and its motion by `plan_move`."""
 
-from motiond.models.errors import prefixed
+from motiond.models.errors import in_move
 from motiond.models.robot.dynamics.loaded import LoadedRobot
 from motiond.models.robot.model import Robot
 from motiond.models.trajectory import JointState, Trajectory
@@ -9,13 +9,14 @@ from motiond.planners.sequence.context import Context, JointTiming
 from motiond.planners.sequence.kept_configuration import kept_on_the_way, singular_end_notes
 from motiond.planners.sequence.legs import Leg, Waypoints
 from motiond.planners.sequence.moves import JointMove
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.parts import JointPart, UnblendablePart
 from motiond.planners.sequence.singularity_guard import check_joint_move
 
 
 def plan_joint_move(move: JointMove, start: JointState, context: Context) -> JointPart | UnblendablePart:
-    with prefixed(move.name):
-        joints, notes = context.base.waypoints(move, start.position, context.targets), list[str]()
+    with in_move(move.number):
+        joints, notes = context.base.waypoints(move, start.position, context.targets), list[Note]()
         if not move.via:
             joints[-1], notes = kept_on_the_way(move, move.target, start.position, joints[-1], context.targets)
             notes += singular_end_notes(move, move.target, start.position, joints[-1])

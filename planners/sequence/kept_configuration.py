@@ -12,6 +12,7 @@ from motiond.planners.ik.arm_sides import arm_sides
 from motiond.planners.ik.axes import Axes
 from motiond.planners.ik.configuration import configuration_masks, first_change, has_configurations, name_of, parts_of
 from motiond.planners.sequence.moves import AnyMove, PoseTarget, Target
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.targets import Targets
 
 _SPACING = math.radians(0.5)  # that the fastest joint turns between samples
@@ -22,7 +23,7 @@ _LEAST_REVERSED = 0.5 * math.pi  # a joint that turns less is never sent the oth
 
 def kept_on_the_way(
     move: AnyMove, target: Target, start: Floats, goal: Floats, targets: Targets
-) -> tuple[Floats, list[str]]:
+) -> tuple[Floats, list[Note]]:
     """`goal`, or other joints for the same pose, such that the straight way from `start` keeps to "keep".
 
     Refuses if there is none. An arm with a spherical wrist gets a note instead: its programs may rely on
@@ -37,7 +38,7 @@ def kept_on_the_way(
     if target.chosen is not None:  # there are others to choose from
         raise MotionError(ErrorCode.OTHER_CONFIGURATION, problem)
     if Axes(tip).end_in_a_point():
-        return goal, [f"{move.name}: {problem}; a via point can avoid that"]
+        return goal, [Note(move.number, f": {problem}; a via point can avoid that")]
     goals = [goal, *_namesakes(move, target, start, targets)]
     ways = [joints for each in goals for joints in _ways_round(tip, start, each)]
     for joints in sorted(ways, key=lambda joints: math.dist(joints, start)):
@@ -49,7 +50,7 @@ def kept_on_the_way(
     )
 
 
-def singular_end_notes(move: AnyMove, target: Target, start: Floats, goal: Floats) -> list[str]:
+def singular_end_notes(move: AnyMove, target: Target, start: Floats, goal: Floats) -> list[Note]:
     """With freedom to spare, the nearest solution that keeps a configuration can lie on its very border."""
     if not isinstance(target, PoseTarget) or target.kind == "pose" or target.configuration != "keep":
         return []
@@ -57,7 +58,7 @@ def singular_end_notes(move: AnyMove, target: Target, start: Floats, goal: Float
     if not (at_goal & at_start and at_goal & ~at_start):
         return []
     problem = "it ends at a singularity, from which the next move may take another configuration"
-    return [f"{move.name}: {problem}; a whole pose can avoid that"]
+    return [Note(move.number, f": {problem}; a whole pose can avoid that")]
 
 
 def _other_on_the_way(tip: Robot, start: Floats, goal: Floats) -> str | None:

@@ -12,6 +12,7 @@ from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import JointState, Trajectory
 from motiond.planners.polynomials.piecewise import stretched
 from motiond.planners.sequence.moves import AnyMove, Tool
+from motiond.planners.sequence.notes import Note
 from motiond.planners.timing.path_timing import MAX_JOB_DURATION
 
 MIN_DWELL = 1e-6  # s; a shorter one would be lost in rounding
@@ -98,14 +99,14 @@ class Leg(NamedTuple):
     move: AnyMove
     motion: Trajectory
     times: Sequence[MoveTimes] = ()
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
     waypoints: Waypoints | None = None
     is_dwell: bool = False
     marks: Marks | None = None
 
     @classmethod
     def of_one(
-        cls, move: AnyMove, motion: Trajectory, notes: Sequence[str] = (), waypoints: Waypoints | None = None
+        cls, move: AnyMove, motion: Trajectory, notes: Sequence[Note] = (), waypoints: Waypoints | None = None
     ) -> "Leg":
         duration = motion.duration
         return cls(move, motion, [MoveTimes(move, 0.0, 0.0, duration, duration)], notes, waypoints)

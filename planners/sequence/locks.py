@@ -37,8 +37,8 @@ def require_locked_at_rest(robot: Robot, move: BaseMove, start: JointState) -> N
     for name in move.locked:
         joint = robot.joint_names.index(name)
         if start.velocity[joint] or start.acceleration[joint]:
-            problem = f"{move.name}: joint {name} is locked, but still moving; send the job once the robot stands"
-            raise MotionError(ErrorCode.UNSUPPORTED, problem, joint=name)
+            problem = f"joint {name} is locked, but still moving; send the job once the robot stands"
+            raise MotionError(ErrorCode.UNSUPPORTED, problem, joint=name).in_move(move.number)
 
 
 def blamed_on_locks(
@@ -52,4 +52,5 @@ def blamed_on_locks(
         plan([replace(move, locked=()) if move.locked == locked else move for move in moves])
     except MotionError:
         return error
-    return error.reworded(f"{error}; the lock on {', '.join(locked)} is the cause: without it the move can be planned")
+    cause = f"the lock on {', '.join(locked)} is the cause: without it the move can be planned"
+    return error.reworded(f"{error}; {cause}", move=error.move)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from motiond.models.arrays import Floats
-from motiond.models.errors import prefixed
+from motiond.models.errors import in_move
 from motiond.models.robot.coupling import widened_to
 from motiond.models.robot.model import Robot
 from motiond.planners.sequence.moves import AnyMove, Dwell, JointJog
@@ -32,7 +32,7 @@ def robot_for_jogging_back(robot: Robot, moves: Sequence[AnyMove], start: Floats
     joints = start
     for move in moves:  # the wider ranges would let a later jog go out again
         if isinstance(move, JointJog):
-            with prefixed(move.name):
+            with in_move(move.number):
                 joints = within_ranges(robot, joints + move.steps, joints)
     return _widened(robot, start)
 

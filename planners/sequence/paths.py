@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from motiond.models.errors import MotionError, prefixed
+from motiond.models.errors import MotionError, in_move
 from motiond.models.trajectory import JointState
 from motiond.planners.sequence.cartesian_moves import (
     plan_lines_and_arcs,
@@ -67,7 +67,7 @@ def plan_paths(
 def _require_holdable_at_end(part: Part) -> None:
     move = part.moves[-1]
     if move.loaded and move.loaded.torque_limits is not None:
-        with prefixed(move.name):
+        with in_move(move.number):
             for loaded in dict.fromkeys([move.loaded, move.loaded_after]):
                 require_holdable(loaded, np.array([part.end]), "at the target")
 

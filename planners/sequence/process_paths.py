@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from motiond.models.arrays import Floats, arc_lengths
-from motiond.models.errors import ErrorCode, MotionError, prefixed
+from motiond.models.errors import ErrorCode, MotionError, in_move
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import MM_PER_M
 from motiond.planners.cartesian.chords import verify_curve
@@ -21,6 +21,7 @@ from motiond.planners.sequence.context import Context
 from motiond.planners.sequence.fitted_poses import PoseFitter
 from motiond.planners.sequence.legs import Leg, Marks
 from motiond.planners.sequence.moves import Polyline, Process, Spline
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.parts import UnblendablePart
 from motiond.planners.sequence.process_places import place_on, place_text, with_remedy
 from motiond.planners.sequence.timed_paths import section_of, time_with_notes
@@ -35,7 +36,7 @@ _MAX_NOTES = 3  # of strokes that slow down
 def plan_process_path(move: Spline | Polyline, start: Floats, context: Context) -> UnblendablePart:
     assert move.process
     strokes, ways = list(move.process.strokes), dict[int, Leg]()
-    with prefixed(move.name):
+    with in_move(move.number):
         if isinstance(move, Spline):
             ways[0] = spline_approach(move, start, context)
             start = ways[0].motion.end
@@ -93,7 +94,7 @@ def _timed(move: Spline | Polyline, stroke: Stroke, path: Trajectory, context: C
     timed, notes = time_with_notes(
         [move], _with_speeds(path, stroke, whole), context, at_speed=stroke.process or NOWHERE
     )
-    with prefixed(move.name):
+    with in_move(move.number):
         verify_curve(move.tool.tip, stroke.curve, timed.motion, context.tolerance, move.locked, move.spins)
     rows = stroke.rows[:0] if stroke.is_moved else stroke.rows
     stations = np.append(stroke.stations[: len(rows)], [change.at for change in stroke.changes])
@@ -123,7 +124,7 @@ def _with_speeds(path: Trajectory, stroke: Stroke, whole: Section) -> BlendedPat
 
 def _speed_notes(
     move: Spline | Polyline, process: Process, strokes: list[Stroke], timed: list[tuple[Leg, Trajectory]]
-) -> list[str]:
+) -> list[Note]:
     """Say if the tool is still gaining speed, or already losing it, where the process is on."""
     path, notes = process.path, []
     switches = any(change.on for change in path.changes)
@@ -145,12 +146,12 @@ def _speed_notes(
             _, index, station = short[0]
             others = f" and {len(short) - 1} more place{'s' * (len(short) > 2)}" * (len(short) > 1)
             problem = (
-                f"{move.name}: at {place_text(strokes, index, station, process.row_name)}{others} the tool {what} "
+                f"at {place_text(strokes, index, station, process.row_name)}{others} the tool {what} "
                 f"while the process is on; give {key} = {max(needed, math.ceil(lead * MM_PER_M) + 1)} or more"
             )
             if move.constant_speed and lead:
-                raise MotionError(ErrorCode.PATH_TOLERANCE, problem)
-            notes.append(problem)
+                raise MotionError(ErrorCode.PATH_TOLERANCE, problem).in_move(move.number)
+            notes.append(Note(move.number, f": {problem}"))
     return notes
 
 

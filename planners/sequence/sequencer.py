@@ -36,6 +36,7 @@ from motiond.planners.sequence.ik_effort import IkEffort
 from motiond.planners.sequence.legs import require_not_too_long
 from motiond.planners.sequence.locks import require_locked_at_rest
 from motiond.planners.sequence.moves import AnyMove, Arc, FreeMove, JointMove, Line, Polyline
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.paths import plan_paths
 from motiond.planners.sequence.robot_base import robot_base_of
 from motiond.planners.sequence.slowing.controller_filter import SlowingForFilter
@@ -71,7 +72,7 @@ class SequencedJob(NamedTuple):
     plan_tolerance: float  # m that the trajectory itself may be off lines, arcs and splines
     tracking: PredictedTracking
     efforts: list[IkEffort]
-    notes: list[str]  # where it differs from what was asked for
+    notes: list[Note]  # where it differs from what was asked for
     open_end: OpenEnd | None  # where the next job can blend on
     loads: Loads | None  # None if the dynamics are unknown
 
@@ -182,10 +183,8 @@ class Sequencer:
     def _check_moving_start(self, job: LoweredJob, start: JointState) -> None:
         """Braking first would be motion that nobody ordered."""
         if self._base.drives(start.position, start.position + np.abs(start.velocity) + np.abs(start.acceleration)):
-            problem = "a job cannot start while the base drives"
-        elif not isinstance(first := job.moves[0], JointMove | Line | Arc):
+            raise MotionError(ErrorCode.UNSUPPORTED, "a job cannot start while the base drives")
+        if not isinstance(first := job.moves[0], JointMove | Line | Arc):
             noun = "a line with corners" if isinstance(first, Polyline) else first.noun
-            problem = f"move 1: {noun} must start at rest, and the robot is moving"
-        else:
-            return require_locked_at_rest(self._robot, first, start)
-        raise MotionError(ErrorCode.UNSUPPORTED, problem)
+            raise MotionError(ErrorCode.UNSUPPORTED, f"{noun} must start at rest, and the robot is moving").in_move(1)
+        require_locked_at_rest(self._robot, first, start)

@@ -12,6 +12,7 @@ from motiond.models.units import DEGREES_PER_RAD, MM_PER_M, joint_scale, joint_u
 from motiond.planners.cartesian.curve import ToolCurve
 from motiond.planners.polynomials.piecewise import knot_values
 from motiond.planners.sequence.moves import JointMove, JointTarget, PoseTarget, StepSize
+from motiond.planners.sequence.notes import Note
 
 MAX_GAIN = 3.0  # a joint may go this many times as far as a step, and this many times as fast as the jog speeds
 
@@ -37,7 +38,7 @@ def check_path(robot: Robot, curve: ToolCurve, path: Trajectory) -> None:
         _refuse_excess(robot, StepSize(distance, 2 * half_angle), _travel(robot, path), _MOVE_ALLOWANCE, remedy)
 
 
-def check_joint_move(move: JointMove, motion: Trajectory, start: JointState) -> list[str]:
+def check_joint_move(move: JointMove, motion: Trajectory, start: JointState) -> list[Note]:
     """Refuse a joint move to a nearby pose in which a joint goes too far, unless the move chose its own joints.
 
     A joint that would pass its limit takes the other way round, as in any joint move. Returns a note for each.
@@ -55,8 +56,11 @@ def check_joint_move(move: JointMove, motion: Trajectory, start: JointState) -> 
     remedy = 'if that is wanted, give joints, near or configuration = "any"'
     _refuse_excess(tip, step, np.where(unwinds, short_way, travel), _MOVE_ALLOWANCE, remedy)
     return [
-        f"{move.name}: joint {tip.joint_names[joint]} turns {travel[joint] * DEGREES_PER_RAD:.0f} deg, "
-        "the long way round, to stay in its range"
+        Note(
+            move.number,
+            f": joint {tip.joint_names[joint]} turns {travel[joint] * DEGREES_PER_RAD:.0f} deg, "
+            "the long way round, to stay in its range",
+        )
         for joint in np.flatnonzero(unwinds)
     ]
 

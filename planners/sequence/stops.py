@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from motiond.models.units import MM_PER_M
 from motiond.planners.sequence.moves import MIN_BLEND_RADIUS
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.parts import CartesianPart, Part, UnblendablePart
 
 LAST_MOVE = "it is the last move"
@@ -12,12 +13,15 @@ LAST_MOVE = "it is the last move"
 
 class Group(NamedTuple):
     parts: list[Part]  # an unblendable one is always alone
-    notes: list[str]  # why it stops, if its last move asked to blend
+    notes: list[Note]
+    reason_to_stop: str = ""  # if its last move asked to blend
 
     @classmethod
     def of(cls, parts: list[Part], reason_to_stop: str) -> "Group":
         last = parts[-1].moves[-1]
-        return cls(parts, [f"{last.name} stops instead of blending: {reason_to_stop}"] if last.blend_radius else [])
+        if not last.blend_radius:
+            return cls(parts, [])
+        return cls(parts, [Note(last.number, f" stops instead of blending: {reason_to_stop}")], reason_to_stop)
 
 
 def group_between_stops(parts: Iterable[Part]) -> Iterator[Group]:

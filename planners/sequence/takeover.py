@@ -23,6 +23,7 @@ from motiond.planners.compensation.history import History
 from motiond.planners.sequence.context import Context, JointTiming
 from motiond.planners.sequence.legs import Entry, Leg, MoveTimes
 from motiond.planners.sequence.moves import AnyMove, Arc, FreeMove, JointMove, Line, PoseTarget
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.parts import UnblendablePart
 from motiond.planners.sequence.stops import Group
 from motiond.planners.sequence.timed_paths import time_leg
@@ -56,8 +57,7 @@ class Takeover(NamedTuple):
     def require_flow(self, first: Group, merges: bool) -> None:
         """The first group must hold the lead's moves and the next, and have a path if the robot `merges` onto it."""
         if sum(len(part.moves) for part in first.parts) <= len(self.timings):
-            reasons = (note.partition(" stops instead of blending: ")[2] for note in first.notes)
-            raise MotionError(ErrorCode.UNSUPPORTED, next(filter(None, reasons), "the moves do not blend"))
+            raise MotionError(ErrorCode.UNSUPPORTED, first.reason_to_stop or "the moves do not blend")
         if merges and isinstance(part := first.parts[0], UnblendablePart):
             raise MotionError(ErrorCode.UNSUPPORTED, f"move 1 {part.reason}, and the robot is moving")
 
@@ -71,7 +71,7 @@ class Takeover(NamedTuple):
                 path, start, usable_limits(moves[0].loaded, context.robot.limits, start.position[None])
             )
             turn = merged.path.sections[0].begin * MM_PER_M
-            notes.append(f"move 1 takes over in motion, and is on its path after {turn:.3g} mm")
+            notes.append(Note(1, f" takes over in motion, and is on its path after {turn:.3g} mm"))
         else:
             merged = continued(path, start)
         try:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from motiond.models.arrays import Floats
-from motiond.models.errors import ErrorCode, MotionError, prefixed
+from motiond.models.errors import ErrorCode, MotionError, in_move
 from motiond.models.robot.dynamics.loaded import Loads
 from motiond.models.trajectory import Trajectory
 from motiond.models.units import MM_PER_M
@@ -15,6 +15,7 @@ from motiond.planners.polynomials.piecewise import columns_of
 from motiond.planners.sequence.context import Context
 from motiond.planners.sequence.legs import Leg, MoveTimes
 from motiond.planners.sequence.moves import AnyMove, BaseMove, CartesianMove
+from motiond.planners.sequence.notes import Note
 from motiond.planners.timing.grid import PathState
 
 
@@ -50,13 +51,13 @@ def time_with_notes(
     context: Context,
     start: PathState | None = None,
     at_speed: tuple[float, float] = EVERYWHERE,
-) -> tuple[TimedPath, list[str]]:
+) -> tuple[TimedPath, list[Note]]:
     """The timed path, and a note for each move that slows down. One that must keep its speed is refused instead.
 
     A move may have several sections. Outside the stations `at_speed`, the path may slow down freely.
     """
     first, names, notes = moves[0], context.robot.joint_names, []
-    with prefixed(first.name):
+    with in_move(first.number):
         limits = context.base.tracer(first).limits(path.path)
         owners = [moves[section.number - first.number] for section in path.sections]
         tips, loads = [move.tool.tip for move in owners], _loads_along(owners, path)
@@ -71,8 +72,8 @@ def time_with_notes(
             f"{slowdown.speed * MM_PER_M:g} mm/s; {slowdown.possible_speed * MM_PER_M:.3g} mm/s could be kept"
         )
         if move.constant_speed:
-            raise MotionError(ErrorCode.PATH_TOLERANCE, f"{move.name}: {problem}", joint=joint)
-        notes.append(f"{move.name} slows down: {problem}")
+            raise MotionError(ErrorCode.PATH_TOLERANCE, problem, joint=joint).in_move(move.number)
+        notes.append(Note(move.number, f" slows down: {problem}"))
     return timed, notes
 
 

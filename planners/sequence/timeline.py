@@ -121,9 +121,9 @@ def _switch_times(trajectory: Trajectory, times: MoveTimes, corner_before: Float
     if (farthest := np.abs(distances).max()) > end - start + _PAST_END:
         raise MotionError(
             ErrorCode.INVALID_REQUEST,
-            f"{move.name}: a switch is {farthest * MM_PER_M:g} mm along it, "
+            f"a switch is {farthest * MM_PER_M:g} mm along it, "
             f"but the tool travels only {(end - start) * MM_PER_M:.1f} mm",
-        )
+        ).in_move(move.number)
     places = distances + np.where(distances < 0, end, start)
     is_passed = (places < -_PAST_END) & (times.entry is not None)
     return list(np.where(is_passed, -1.0, np.interp(places, travel, samples)).tolist())

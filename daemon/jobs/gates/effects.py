@@ -11,6 +11,7 @@ from motiond.daemon.jobs.job import Move
 from motiond.models.arrays import Floats
 from motiond.models.trajectory import Trajectory
 from motiond.planners.sequence.moves import AnyMove, FreeMove
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.timeline import Timeline
 from motiond.planners.verifier.collision import CollisionChecker
 
@@ -26,19 +27,21 @@ def stops_for_outputs(moves: Sequence[Move]) -> set[int]:
     }
 
 
-def gate_notes(moves: Sequence[Move], gates: Sequence[Gate], cell: Cell) -> list[str]:
+def gate_notes(moves: Sequence[Move], gates: Sequence[Gate], cell: Cell) -> list[Note]:
     notes = [
-        f"move {number} stops instead of blending: {_due_at(moves[number - 1])} before the next move waits"
+        Note(number, f" stops instead of blending: {_due_at(moves[number - 1])} before the next move waits")
         for number in sorted(stops_for_outputs(moves))
     ]
     for gate in gates:
         if gate.kind == "zone":
             name = cell.file.zones[gate.zone].unless
-            notes.append(f"move {gate.move} is in zone {gate.zone!r}, so it runs only while {name!r} is on")
+            notes.append(Note(gate.move, f" is in zone {gate.zone!r}, so it runs only while {name!r} is on"))
         elif gate.required:
-            notes.append(f"move {gate.move} waits after outputs that are not repeated, so its wait must hold already")
+            notes.append(Note(gate.move, " waits after outputs that are not repeated, so its wait must hold already"))
     if any(gate.kind != "watch" for gate in gates) and cell.driver.capabilities().stops_at_gates:
-        notes.append("the controller stops before each wait and each zone that an input lifts, whatever the inputs are")
+        notes.append(
+            Note("the controller stops before each wait and each zone that an input lifts, whatever the inputs are")
+        )
     return list(dict.fromkeys(notes))
 
 

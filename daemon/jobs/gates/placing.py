@@ -59,8 +59,9 @@ def place_gates(
         scale = planned.duration / prepared.trajectory.duration
         events = [*planned.events, *(Event(scale * gate.time, "gate", gate.move) for gate in missing)]
         planned = Trajectory(planned.knot_times, planned.coefficients, planned.end, sorted(events, key=_time_of))
-    problem = f"move {missing[0].move}: it grazes zone {missing[0].zone!r}, and the controller finds no place to wait"
-    raise MotionError(ErrorCode.COLLISION, f"{problem}; leave more room, or stop at a target before the zone")
+    problem = f"it grazes zone {missing[0].zone!r}, and the controller finds no place to wait"
+    remedy = "leave more room, or stop at a target before the zone"
+    raise MotionError(ErrorCode.COLLISION, f"{problem}; {remedy}").in_move(missing[0].move)
 
 
 def _time_of(event: Event) -> float:

@@ -15,7 +15,7 @@ from motiond.daemon.jobs.carrying import Load
 from motiond.daemon.jobs.free_moves import MAX_CAUTIOUS_ATTEMPTS
 from motiond.daemon.jobs.gates.effects import gate_notes
 from motiond.daemon.jobs.job import Job, Move
-from motiond.daemon.jobs.joining import Handover, own_notes, with_lead
+from motiond.daemon.jobs.joining import Handover, own_refusal, with_lead
 from motiond.daemon.jobs.lowering import jog_speeds, lower
 from motiond.daemon.jobs.planning import JobPlanner, Plan
 from motiond.daemon.jobs.recovery.events import backing_out, resuming, switches_left, unprompted_waits
@@ -42,6 +42,7 @@ from motiond.planners.sequence.carrying import holds_of, loads_of
 from motiond.planners.sequence.context import Caution
 from motiond.planners.sequence.legs import require_not_too_long
 from motiond.planners.sequence.moves import AnyMove, JointMove, PoseTarget
+from motiond.planners.sequence.notes import worded
 from motiond.planners.sequence.out_of_range import robot_for_returning_to
 from motiond.planners.sequence.retracing.course import Course, Retracing
 from motiond.planners.sequence.retracing.legs import Piece, along, beside, in_line_with, move_at, tool_gap
@@ -207,7 +208,7 @@ class _Recovery:
         gates = [gate._replace(required=gate.kind == "wait" and gate.move in unprompted) for gate in plan.gates]
         return replace(
             plan,
-            notes=notes + own_notes(slowed.notes + gate_notes([], gates, cell), lead),
+            notes=notes + worded(slowed.notes + gate_notes([], gates, cell), len(lead)),
             gates=tuple(gate._replace(move=max(gate.move - len(lead), 1)) for gate in gates),
             move_ends=slowdown * schedule.move_ends,
             move_tools=self._original.move_tools[len(lead) :],
@@ -233,8 +234,7 @@ class _Recovery:
                 refusals.append(error.with_traceback(None))
                 if error.code not in (ErrorCode.COLLISION, ErrorCode.SELF_COLLISION):
                     break
-        message = refusals[0].message
-        raise refusals[0].reworded(next(iter(own_notes([message], self._stopped.origin.lead)), message))
+        raise own_refusal(refusals[0], self._stopped.origin.lead)
 
 
 def _carrying_only(job: Job, numbers: set[int]) -> Job:

@@ -11,6 +11,7 @@ from motiond.models.units import format_joint_value
 from motiond.planners.sequence.choice.stretches import Failure, Stretch, open_target
 from motiond.planners.sequence.context import Context
 from motiond.planners.sequence.moves import JointMove, PoseTarget
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.paths import plan_paths
 from motiond.planners.sequence.solutions import other_solutions, travel_time, wound_back
 
@@ -56,16 +57,14 @@ class Fork:
         self._tried.append(self.chosen)
         return True
 
-    def note(self) -> str:
+    def note(self) -> Note:
         """It names the joint that differs most."""
         assert self.blocked
         tip, nearest, chosen = self._move.tool.tip, self._tried[0], self._tried[-1]
         joint = int(np.abs(chosen - nearest).argmax())
         here, there = (format_joint_value(tip, joint, joints[joint], digits=4) for joints in (chosen, nearest))
-        return (
-            f"{self._move.name} takes a solution with joint {tip.joint_names[joint]} at {here}, not {there}, "
-            f"so that the path of {self.blocked.move.name} can run"
-        )
+        takes = f" takes a solution with joint {tip.joint_names[joint]} at {here}, not {there}"
+        return Note(self._move.number, f"{takes}, so that the path of ", self.blocked.move.number, " can run")
 
     def _find_solutions(self, target: PoseTarget) -> None:
         with suppress(MotionError):  # a spline also fails if its first pose has no solution

@@ -22,6 +22,7 @@ from motiond.planners.sequence.choice.stretches import (
 )
 from motiond.planners.sequence.context import Context
 from motiond.planners.sequence.moves import AnyMove, CartesianMove
+from motiond.planners.sequence.notes import Note
 from motiond.planners.verifier.collision import CollisionChecker
 
 _MAX_TRIES = 48  # of stretches, since the search last got farther into the job
@@ -33,12 +34,12 @@ class Choice(NamedTuple):
     """The moves with the solutions that get farthest, which is to the job's end if any do."""
 
     moves: list[AnyMove]
-    notes: list[str]  # one for each move that does not end on its nearest solution
+    notes: list[Note]  # one for each move that does not end on its nearest solution
 
 
 class _Chosen(NamedTuple):
     joints: Floats
-    note: str
+    note: Note
 
 
 def choice_may_help(error: MotionError, moves: Sequence[AnyMove]) -> bool:

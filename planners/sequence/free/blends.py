@@ -13,6 +13,7 @@ from motiond.planners.ik.configuration import first_change
 from motiond.planners.polynomials.piecewise import between_knots, knot_values
 from motiond.planners.sequence.context import Context
 from motiond.planners.sequence.moves import AnyMove, FreeMove
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.part_paths import path_of, paths_of
 from motiond.planners.sequence.parts import Part
 from motiond.planners.sequence.stops import Group
@@ -34,7 +35,7 @@ def with_clear_blends(groups: Iterable[Group], context: Context) -> Iterator[Gro
 def _split(group: Group, context: Context) -> Iterator[Group]:
     with_paths = zip(group.parts, paths_of(group.parts, context), strict=True)
     first, *others = (part._replace(path=path) for part, path in with_paths)  # type: ignore[call-arg]
-    parts, notes = [first], list[str]()
+    parts, notes = [first], list[Note]()
     for after in others:
         before, move = parts[-1], parts[-1].moves[-1]
         if _is_free(before) or _is_free(after):
@@ -47,7 +48,7 @@ def _split(group: Group, context: Context) -> Iterator[Group]:
                 yield stopping._replace(notes=notes + stopping.notes)
                 parts, notes = [], []
         parts.append(after)
-    yield Group(parts, notes + group.notes)
+    yield group._replace(parts=parts, notes=notes + group.notes)
 
 
 def _is_free(part: Part) -> bool:
@@ -87,5 +88,5 @@ def _keeps_configuration(move: AnyMove, blend: Trajectory) -> bool:
     return first_change(tip, joints) is None or first_change(tip, joints[[0, -1]]) is not None
 
 
-def _shrinking_notes(move: AnyMove, radius: float | None) -> list[str]:
-    return [f"{move.name} blends within {radius * MM_PER_M:.3g} mm, to keep clear"] if radius else []
+def _shrinking_notes(move: AnyMove, radius: float | None) -> list[Note]:
+    return [Note(move.number, f" blends within {radius * MM_PER_M:.3g} mm, to keep clear")] if radius else []

@@ -10,13 +10,14 @@ from motiond.planners.ik.configuration import configuration_masks, first_change,
 from motiond.planners.routes.by_dynamics import route_motion
 from motiond.planners.routes.planner import RouteRequest
 from motiond.planners.sequence.moves import FreeMove, PoseTarget
+from motiond.planners.sequence.notes import Note
 
 _MAX_SEARCHES = 8  # the searcher cannot hold every arm to its configuration
 _SEED_STEP = 16  # past the seeds that one route uses
 _SHARES = np.linspace(0.0, 1.0, 400)  # of a motion's duration, at which its configuration is looked at
 
 
-def keeping_configuration(move: FreeMove, request: RouteRequest) -> tuple[Trajectory, list[str]]:
+def keeping_configuration(move: FreeMove, request: RouteRequest) -> tuple[Trajectory, list[Note]]:
     """A route, and a note if it has to leave the configuration. A move that ordered "keep" is refused instead.
 
     The first search is held to no configuration, since that one tells whether there is a way at all.
@@ -32,7 +33,7 @@ def keeping_configuration(move: FreeMove, request: RouteRequest) -> tuple[Trajec
     problem = f"every way that was found passes through the configuration {other}"
     if _must_keep(move):
         raise MotionError(ErrorCode.OTHER_CONFIGURATION, f'{problem}; allow that with configuration = "any"')
-    return motion, [f"{move.name}: {problem}"]
+    return motion, [Note(move.number, f": {problem}")]
 
 
 def keeps_as_ordered(move: FreeMove, motion: Trajectory) -> bool:

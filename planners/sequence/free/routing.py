@@ -3,7 +3,7 @@
 import numpy as np
 
 from motiond.models.arrays import Floats
-from motiond.models.errors import ErrorCode, MotionError, prefixed
+from motiond.models.errors import ErrorCode, MotionError, in_move
 from motiond.models.robot.model import Robot
 from motiond.models.robot.tracks import ARM, BASE, BASE_JOINTS
 from motiond.models.trajectory import JointState, Trajectory
@@ -22,6 +22,7 @@ from motiond.planners.sequence.joint_moves import joint_motion, joint_part
 from motiond.planners.sequence.kept_configuration import singular_end_notes
 from motiond.planners.sequence.legs import Leg, Waypoints
 from motiond.planners.sequence.moves import BaseTarget, FreeMove, PoseTarget
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.parts import JointPart, UnblendablePart
 from motiond.planners.timing.torque import usable_limits
 
@@ -29,7 +30,7 @@ _ROOM_SHARES = 0.92 ** np.arange(24)  # of a caution's room, of which a goal may
 
 
 def plan_free_move(move: FreeMove, start: JointState, context: Context) -> JointPart | UnblendablePart:
-    with prefixed(move.name):
+    with in_move(move.number):
         goal = context.base.waypoints(move, start.position, context.targets)[-1]
         if start.moving:
             return joint_part(Leg.of_one(move, *_from_motion(move, start, goal, context)), start, context)
@@ -37,7 +38,7 @@ def plan_free_move(move: FreeMove, start: JointState, context: Context) -> Joint
     notes += singular_end_notes(move, move.target, start.position, motion.end)
     if (share := context.caution.speed_share) < 1 and not context.timing.duration:
         motion = stretched(motion, motion.duration / share)
-        notes.append(f"{move.name} runs at {100 * share:.0f} % of its speed, for the controller to keep to it")
+        notes.append(Note(move.number, f" runs at {100 * share:.0f} % of its speed, for the controller to keep to it"))
     if context.robot.tracks and motion.coefficients[:, BASE, 1:].any():
         return UnblendablePart.of(move, [Leg.of_one(move, motion, notes)], "moves the base")
     straight = is_straight(motion)
@@ -46,7 +47,7 @@ def plan_free_move(move: FreeMove, start: JointState, context: Context) -> Joint
     return part._replace(is_straight=straight) if isinstance(part, JointPart) else part
 
 
-def _from_motion(move: FreeMove, start: JointState, goal: Floats, context: Context) -> tuple[Trajectory, list[str]]:
+def _from_motion(move: FreeMove, start: JointState, goal: Floats, context: Context) -> tuple[Trajectory, list[Note]]:
     """Straight on if that is clear, and else from where the robot can stop."""
     robot, timing = context.robot, context.timing
     direct = joint_motion(robot, Waypoints(start, [start.position, goal]), timing, move.loaded)
@@ -60,7 +61,10 @@ def _from_motion(move: FreeMove, start: JointState, goal: Floats, context: Conte
     if timing.duration:
         check_fits(braking.duration + route.duration, timing.duration)
         route = stretched(route, timing.duration - braking.duration)
-    return Trajectory.join([braking, route]), [f"{move.name} brakes first, since its straight way is not clear", *notes]
+    return Trajectory.join([braking, route]), [
+        Note(move.number, " brakes first, since its straight way is not clear"),
+        *notes,
+    ]
 
 
 def _stopping_place(move: FreeMove, robot: Robot, start: JointState) -> Floats:
@@ -71,7 +75,7 @@ def _stopping_place(move: FreeMove, robot: Robot, start: JointState) -> Floats:
     return np.asarray(start.position + velocity * time / 2).clip(robot.lower, robot.upper)
 
 
-def _from_rest(move: FreeMove, start: Floats, nearest: Floats, context: Context) -> tuple[Trajectory, list[str]]:
+def _from_rest(move: FreeMove, start: Floats, nearest: Floats, context: Context) -> tuple[Trajectory, list[Note]]:
     """To `nearest`, where an ordinary move would end, or to other joints if the target leaves the choice."""
     robot, target, timing, (needed, extra) = context.robot, move.target, context.timing, context.room
     checker = context.checker.widened(needed) if needed else context.checker

@@ -21,6 +21,7 @@ from motiond.planners.polynomials.piecewise import is_straight, stretched
 from motiond.planners.sequence.carrying import limited_loads
 from motiond.planners.sequence.legs import Leg, require_not_too_long
 from motiond.planners.sequence.moves import JointMove, keeps_constant_speed
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.slowing.filter_notes import FilterNotes
 from motiond.planners.sequence.slowing.filter_prediction import BLEND_SHARE, Cause, FilterPredictor, Prediction
 from motiond.planners.sequence.slowing.interface import (
@@ -48,7 +49,7 @@ _FILTER_ROOM = 1e-2  # m that a route leaves for the filter, where it can
 class _ShapedLeg(NamedTuple):
     leg: Leg
     correction: Trajectory | None = None  # None for a straight way between joints, which no average leaves
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     contact: MotionError | None = None
 
 
@@ -137,7 +138,7 @@ class SlowingForFilter:
                 return straight
             straight = straight.stretched(straight.motion.duration * min(excess * _SPARE, _MAX_STEP))
         problem = f"the robot would not keep its torque limits under a controller's filter of {self._smoothing}"
-        raise MotionError(ErrorCode.OVERLOAD, f"{straight.move.name}: {problem}")
+        raise MotionError(ErrorCode.OVERLOAD, problem).in_move(straight.move.number)
 
     def _shaped(self, planned: Leg, history: History | None, max_rounds: int) -> _ShapedLeg:
         """Predict, slow where the prediction fails, and predict again."""

@@ -14,6 +14,7 @@ from motiond.planners.cartesian.curve import position_text
 from motiond.planners.cartesian.feed_rate import KEPT_SPEED_SHARE
 from motiond.planners.sequence.legs import Leg, MoveTimes
 from motiond.planners.sequence.moves import AnyMove, CartesianMove, JointMove
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.slowing.filter_prediction import Cause, Prediction
 
 _NOTED_RATE = 0.96  # of its speed: a move that is no slower gets no note
@@ -27,7 +28,9 @@ class FilterNotes:
     def __init__(self, smoothing: Smoothing, tolerance: float) -> None:
         self._smoothing, self._tolerance = smoothing, tolerance
 
-    def notes(self, planned: Leg, slowed: Leg, clock: Trajectory, times: Floats, causes: NDArray[np.intp]) -> list[str]:
+    def notes(
+        self, planned: Leg, slowed: Leg, clock: Trajectory, times: Floats, causes: NDArray[np.intp]
+    ) -> list[Note]:
         """Say of each move where it was slowed most, or refuse one that must keep its speed.
 
         Args:
@@ -55,8 +58,11 @@ class FilterNotes:
             self._require_speed(each, cause, planned_times[ticks], planned_speeds[ticks], rates[ticks])
             if rates[slowest] < _NOTED_RATE:
                 notes.append(
-                    f"{each.move.name} slows down: near {position_text(poses[slowest])} it runs at "
-                    f"{100 * rates[slowest]:.0f} % of its speed, to {self._purpose(cause, each.move)}"
+                    Note(
+                        each.move.number,
+                        f" slows down: near {position_text(poses[slowest])} it runs at "
+                        f"{100 * rates[slowest]:.0f} % of its speed, to {self._purpose(cause, each.move)}",
+                    )
                 )
         return notes
 
@@ -67,9 +73,9 @@ class FilterNotes:
         cause, pose = Cause(row), move.tool.tip.fk(prediction.joints[tick])
         return MotionError(
             ErrorCode.COLLISION if cause is Cause.ZONES else ErrorCode.PATH_TOLERANCE,
-            f"{move.name}: near {position_text(pose)} the robot would not {self._purpose(cause, move)}, "
+            f"near {position_text(pose)} the robot would not {self._purpose(cause, move)}, "
             f"even at {100 * rate:.0f} % of its speed; {_remedy(cause)}",
-        )
+        ).in_move(move.number)
 
     def _require_speed(self, each: MoveTimes, cause: Cause, times: Floats, planned: Floats, rates: Floats) -> None:
         """Setting off and stopping may be gentler for two filter times. In between, a constant speed must be kept."""
@@ -86,11 +92,11 @@ class FilterNotes:
             possible = float(_ADVISED_SHARE * least)
             raise MotionError(
                 ErrorCode.PATH_TOLERANCE,
-                f"{move.name}: at {move.speed * MM_PER_M:g} mm/s the robot would not {self._purpose(cause, move)}; "
+                f"at {move.speed * MM_PER_M:g} mm/s the robot would not {self._purpose(cause, move)}; "
                 f"{possible * MM_PER_M:.3g} mm/s could be kept, or {_remedy(cause)}",
                 value=move.speed,
                 bound=possible,
-            )
+            ).in_move(move.number)
 
     def _purpose(self, cause: Cause, move: AnyMove) -> str:
         on_path = f"keep within {self._tolerance * MM_PER_M:g} mm"

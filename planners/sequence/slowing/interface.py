@@ -7,6 +7,7 @@ from motiond.models.controller.accuracy import ToolDeviationLimit
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.trajectory import Trajectory
 from motiond.planners.sequence.legs import Leg
+from motiond.planners.sequence.notes import Note
 from motiond.planners.verifier.collision import CollisionChecker
 from motiond.planners.verifier.collision.holds import Hold, verify_holds
 
@@ -82,7 +83,7 @@ class PredictedTracking(NamedTuple):
 
 class Slowed(NamedTuple):
     legs: list[Leg]
-    notes: list[str]  # what was slowed, and why
+    notes: list[Note]  # what was slowed, and why
     tracking: PredictedTracking
 
 

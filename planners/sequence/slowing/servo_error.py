@@ -20,6 +20,7 @@ from motiond.planners.cartesian.merging import not_from_here
 from motiond.planners.sequence.carrying import holds_in
 from motiond.planners.sequence.legs import Leg
 from motiond.planners.sequence.moves import AnyMove, CartesianMove, keeps_constant_speed
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.slowing.interface import (
     PLAN_SHARE,
     PredictedTracking,
@@ -107,7 +108,7 @@ class SlowingForServoError:
                 slowest = min(slowest, allowed / error.dynamic)
         aim = f"within {tolerance * MM_PER_M:g} mm of its path" + " and out of the zones" * self._has_zones
         note = f"to keep the robot {aim}, moves run at down to {100 * slowest:.0f} % of their speeds"
-        return Slowed(legs, [note] if slowest <= 0.99 else [], self._tracking(tolerance))
+        return Slowed(legs, [Note(note)] if slowest <= 0.99 else [], self._tracking(tolerance))
 
     def _slowed_in_motion(self, leg: Leg, rate: float, allowed: float) -> Leg:
         times = _sample_times(leg.motion, _SPEED_STEP, _MAX_SPEED_SAMPLES)
@@ -179,9 +180,9 @@ def _refuse_constant_speed(leg: Leg, speed_share: float, error: float) -> None:
         if keeps_constant_speed(each.move):
             raise MotionError(
                 ErrorCode.PATH_TOLERANCE,
-                f"{each.move.name}: at its constant speed the robot may be {error * MM_PER_M:.2g} mm off its "
+                f"at its constant speed the robot may be {error * MM_PER_M:.2g} mm off its "
                 f"path; lower the speed to {math.floor(95 * speed_share)} % of that, or widen path_tolerance",
-            )
+            ).in_move(each.move.number)
 
 
 def _sample_times(motion: Trajectory, step: float, max_samples: int) -> Floats:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from motiond.models.arrays import Floats
-from motiond.models.errors import prefixed
+from motiond.models.errors import in_move
 from motiond.models.trajectory import Trajectory
 from motiond.planners.cartesian.curve import ToolCurve, curves_through, homogeneous, last_pose_passed
 from motiond.planners.cartesian.sections import BlendedPath
@@ -92,7 +92,7 @@ def _of_lines_and_arcs(moves: Sequence[AnyMove], here: Floats, start: Floats, co
 
 def _of_polyline(move: Polyline, here: Floats, start: Floats, context: Context) -> Draft:
     lines: dict[int, BlendedPath] = {}  # by the index of the pose that each leads to
-    with prefixed(move.name):
+    with in_move(move.number):
         for index, pose in enumerate([*move.corners, target_pose(move, here, start, context.robot)]):
             ends = np.array([here, pose])
             if line := curve_through(move, ends := untwisted(ends) if move.spins else ends, None, context):
@@ -117,7 +117,7 @@ def _of_polyline(move: Polyline, here: Floats, start: Floats, context: Context) 
 
 
 def _of_spline(move: Spline, start: Floats, context: Context) -> Draft:
-    with prefixed(move.name):
+    with in_move(move.number):
         poses = spline_poses(move, start, context.robot)
     curves = curves_through(poses := untwisted(poses) if move.spins else poses)
 
@@ -137,7 +137,7 @@ def _of_process_path(move: Spline | Polyline, here: Floats, start: Floats, conte
     path, strokes, row_name = move.process.path, list(move.process.strokes), move.process.row_name
     if move.spins and isinstance(move, Polyline):  # its spin goes on from that of the tool
         strokes = strokes_of(path._replace(poses=untwisted(np.array([here, *path.poses]))[1:]))
-    with prefixed(move.name):
+    with in_move(move.number):
         strokes = strokes_from(move, move.process, strokes, here, start, context)
 
     def parts(_: Floats, paths: list[Trajectory]) -> list[Part]:

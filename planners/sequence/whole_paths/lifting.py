@@ -13,6 +13,7 @@ from motiond.planners.sequence.context import Context
 from motiond.planners.sequence.free.routing import plan_free_move
 from motiond.planners.sequence.legs import Leg
 from motiond.planners.sequence.moves import CartesianMove, FreeMove, Polyline, PoseTarget, Spline
+from motiond.planners.sequence.notes import Note
 from motiond.planners.sequence.parts import JointPart, UnblendablePart
 from motiond.planners.sequence.process_paths import process_part
 from motiond.planners.sequence.process_places import place_text
@@ -45,10 +46,10 @@ def lifted_part(
     return process_part(move, cut, [path for each in passes for path in each.paths], ways, context)
 
 
-def _note(move: CartesianMove, strokes: Sequence[Stroke], lift: Break) -> str:
+def _note(move: CartesianMove, strokes: Sequence[Stroke], lift: Break) -> Note:
     assert move.process
     place = place_text(strokes, lift.curve, lift.station, move.process.row_name)
-    return f"{move.name} lifts off at {place}, as one pass cannot go on at its speed"
+    return Note(move.number, f" lifts off at {place}, as one pass cannot go on at its speed")
 
 
 def free_way(move: Spline | Polyline, start: Floats, goal: Floats, context: Context) -> Leg:

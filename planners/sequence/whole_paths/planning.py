@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from motiond.models.arrays import Floats
-from motiond.models.errors import ErrorCode, MotionError, prefixed
+from motiond.models.errors import ErrorCode, MotionError, in_move
 from motiond.models.trajectory import JointState
 from motiond.models.units import MM_PER_M
 from motiond.planners.cartesian.tracing import longest_path
@@ -69,7 +69,7 @@ class RunPlanner:
                 assert isinstance(first, Spline | Polyline)
                 return [*parts, lifted_part(first, draft.strokes, passes, self._context)]
             own = [next(paths) for _ in draft.curves]
-            with prefixed(draft.moves[0].name):
+            with in_move(draft.moves[0].number):
                 for curve, path in zip(draft.curves, own, strict=True):
                     check_path(self._context.robot, curve, path)
             parts += draft.parts(joints, own)
@@ -82,7 +82,7 @@ class RunPlanner:
         speeds = [speed for draft in self._drafts for speed in draft.speeds]
         start = self._start.position
         if entry:
-            with prefixed((self._run.opening or first).name):
+            with in_move((self._run.opening or first).number):
                 start = context.base.search_start(entry, self._run.opening or first, start, context.targets)
         problem = context.base.path_problem(first, curves, speeds, start, context.tolerance, self._checker)
         plan = partial(plan_passes, lift=first.lift_off, overlaps=overlaps_of(first, speeds) if first.process else ())
@@ -94,7 +94,7 @@ class RunPlanner:
             problem = problem._replace(can_enter=self._can_enter, fixed_first_spin=entry.kind == "pose")
         entries = self._usual_entries()
         try:
-            with prefixed(first.name):
+            with in_move(first.number):
                 return context.base.plan_path(problem, entries, plan)
         except Blocked as blocked:
             raise self._refusal(blocked, problem) from None
@@ -148,7 +148,7 @@ class RunPlanner:
         if isinstance(opening, JointMove):
             return plan_joint_move(replace(opening, target=target), start, context)
         assert isinstance(first, Spline)
-        with prefixed(first.name):
+        with in_move(first.number):
             leg: Leg = spline_approach(first, start.position, context, target.chosen)
         part = UnblendablePart.of(first, [leg], "")
         if first.lift_off and not self._is_clear(part):
@@ -173,4 +173,4 @@ class RunPlanner:
         shorter = f", or {place.remedy}" * place.is_in_lead
         room = self._context.room.needed * (refusal.code is ErrorCode.COLLISION) * MM_PER_M
         needs = f"; the driver needs {room:.2g} mm of room around the zones" if room else ""
-        return refusal.reworded(f"{move.name}: {refusal}{shorter}{needs}")
+        return refusal.reworded(f"{refusal}{shorter}{needs}").in_move(move.number)

@@ -339,13 +339,12 @@ class CollisionChecker:
         else:
             what = f"would {'leave' if other.keep_in else 'hit' if is_solid else 'enter'} {name}"
         moves = (event.value for event in trajectory.events if event.kind == "move" and event.time >= hit.time)
-        move = next((f"move {number}: " for number in moves), "")
         joints = ", ".join(f"{round(value, 1) + 0.0:g}" for value in joints_to_user(self.robot, q))
         return MotionError(
             ErrorCode.SELF_COLLISION if is_self_collision else ErrorCode.COLLISION,
-            f"{move}{capsule.kind} {capsule.name!r} {what} at {hit.time:.3f} s, at joints [{joints}]{cause}",
+            f"{capsule.kind} {capsule.name!r} {what} at {hit.time:.3f} s, at joints [{joints}]{cause}",
             hit=Hit(q.tolist(), capsule.name, other.name, _way_to(hit.time, trajectory), in_order(self.carried)),
-        )
+        ).in_move(next(moves, None))
 
 
 def _way_to(time: float, trajectory: Trajectory) -> tuple[Floats, Floats, Floats]:

@@ -59,7 +59,7 @@ def verify_hold(part: CollisionChecker, hold: Hold, trajectory: Trajectory) -> N
     try:
         part.verify_between(trajectory, hold.begin, hold.end)
     except MotionError as error:
-        raise error.reworded(error.message + advice) from None
+        raise error.reworded(error.message + advice, move=error.move) from None
 
 
 def verify_holds_along(checker: CollisionChecker, holds: Iterable[Hold], corridor: Corridor) -> None:

@@ -8,6 +8,7 @@ from motiond.models.trajectory import JointState
 from motiond.planners import CollisionChecker, verify
 from motiond.planners.sequence.context import JointTiming
 from motiond.planners.sequence.moves import Dwell, JointMove, JointTarget, Line, Output, PoseTarget, Tool
+from motiond.planners.sequence.notes import worded
 from motiond.planners.sequence.sequencer import LoweredJob, Sequencer
 from motiond.planners.sequence.slowing.interface import Tolerance
 from motiond.planners.sequence.targets import IkSolvers
@@ -42,7 +43,7 @@ def test_moves_that_blend_share_one_stop():
     assert events == [("move", 1), ("move", 2), ("stop", 2), ("on", 4), ("move", 3), ("stop", 3)]
     assert np.abs(trajectory.state_at(trajectory.events[0].time).velocity).max() > 0.01
     assert trajectory.duration == pytest.approx(trajectory.events[-1].time + 0.5)
-    assert result.notes == ["move 2 stops instead of blending: the next move has no target"]
+    assert worded(result.notes) == ["move 2 stops instead of blending: the next move has no target"]
 
 
 def test_a_duration_slows_each_move_by_the_same_factor_and_no_dwell():
