@@ -31,7 +31,7 @@ def with_files_read(data: object, folder: Path, outputs: OutputNames, max_rows: 
     for index, move in enumerate(moves):
         if isinstance(move, dict) and isinstance(name := move.get("through"), str):
             if "rows" in move or not name or not name.isprintable():
-                problem = f"moves[{index}]: give through the name of a CSV file, and leave out rows"
+                problem = f"move {index + 1}: give through the name of a CSV file, and leave out rows"
                 raise MotionError(ErrorCode.INVALID_REQUEST, problem)
             path = folder.absolute() / name if name == "-" else folder / name
             table = read_poses(path, outputs(), max_rows)

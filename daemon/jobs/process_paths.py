@@ -16,6 +16,7 @@ from motiond.planners.cartesian.spin import untwisted
 from motiond.planners.cartesian.strokes import Change, ProcessPath, strokes_of
 from motiond.planners.sequence.moves import AnyMove, CartesianMove, Process
 from motiond.planners.sequence.notes import Note
+from motiond.planners.sequence.process_places import through_name
 
 _FIT_SHARE = 0.5  # of the path tolerance, by which a curve may miss its rows
 _ROUNDINGS = 3.0  # the tolerance that it takes to smooth rounded rows, in multiples of their rounding
@@ -139,7 +140,7 @@ def row_name(move: Move, index: int) -> str:
         if move.through[-1] != move.pose:
             return "the target"
         index -= 1
-    return f"line {rows.lines[index]} of {rows.file or 'its file'}" if rows.lines else f"through[{index}]"
+    return f"line {rows.lines[index]} of {rows.file or 'its file'}" if rows.lines else through_name(index)
 
 
 def _invalid(message: str) -> MotionError:

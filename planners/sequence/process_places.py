@@ -19,6 +19,11 @@ class Place(NamedTuple):
     is_in_lead: bool = False
 
 
+def through_name(index: int) -> str:
+    """Of a pose in a move's `through`. Messages count from 1, as they do moves."""
+    return f"entry {index + 1} of through"
+
+
 def place_on(strokes: Sequence[Stroke], index: int, station: float, row_name: Callable[[int], str]) -> Place:
     """At a station [m] of the stroke of that index."""
     stroke, passed_rows = strokes[index], [int(each.rows[-1]) for each in strokes[:index] if len(each.rows)]

@@ -24,7 +24,7 @@ from motiond.planners.sequence.legs import Leg
 from motiond.planners.sequence.moves import AnyMove, Dwell, Polyline, Spline
 from motiond.planners.sequence.parts import Part, UnblendablePart
 from motiond.planners.sequence.process_paths import process_part, strokes_from
-from motiond.planners.sequence.process_places import Place, place_on
+from motiond.planners.sequence.process_places import Place, place_on, through_name
 from motiond.planners.sequence.timed_paths import time_leg
 
 
@@ -109,7 +109,7 @@ def _of_polyline(move: Polyline, here: Floats, start: Floats, context: Context) 
 
     def place(index: int, _: float) -> tuple[AnyMove, Place]:
         passed = list(lines)[index] - 1
-        return move, Place(f"after through[{passed}]" if passed >= 0 else "before through[0]")
+        return move, Place(f"after {through_name(passed)}" if passed >= 0 else f"before {through_name(0)}")
 
     return Draft(
         [move], [ToolCurve(line.path) for line in lines.values()], [move.speed] * len(lines), here, parts, place
@@ -126,7 +126,7 @@ def _of_spline(move: Spline, start: Floats, context: Context) -> Draft:
 
     def place(index: int, station: float) -> tuple[AnyMove, Place]:
         passed = last_pose_passed(poses, curves, index, station)
-        name = "the target" if passed == len(move.through) else f"{'after ' * bool(station)}through[{passed}]"
+        name = "the target" if passed == len(move.through) else "after " * bool(station) + through_name(passed)
         return move, Place(name)
 
     return Draft([move], curves, [move.speed] * len(curves), poses[-1], parts, place)

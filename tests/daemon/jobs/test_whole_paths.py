@@ -136,7 +136,8 @@ def test_a_pose_that_no_lift_helps_with_is_named_before_any_lift_is_planned(tmp_
     through = round_a_column(2)
     move = {"through": through, "pose": [*through[-1][:2], 1800, 0, 90, 0], "lift_off": 40}
     assert (
-        "(after through[48]) the path leaves the robot's reach" in refusal(vehicle(tmp_path), move, tool="gun").message
+        "(after entry 49 of through) the path leaves the robot's reach"
+        in refusal(vehicle(tmp_path), move, tool="gun").message
     )
 
 
@@ -172,7 +173,7 @@ def test_a_gun_that_a_lift_would_leave_on_is_refused(tmp_path):
 def test_a_refusal_gives_the_tools_place_the_pose_and_a_remedy(tmp_path, tables, last, code, cause):
     through = [at_wall(-600, 700), at_wall(-600, 700), at_wall(-600, 800), at_wall(300, 800), last]
     error = refusal(vehicle(tmp_path, **tables), {"through": through[:-1], "pose": last}, tool="gun")
-    place = np.array(re.search(r"at \[(.*?)\] mm \(after through\[3\]\)", error.message)[1].split(","), float)
+    place = np.array(re.search(r"at \[(.*?)\] mm \(after entry 4 of through\)", error.message)[1].split(","), float)
     assert place[0] == 1200 and 300 < place[1] < last[1] and error.code == code and cause in error.message
 
 
@@ -185,7 +186,7 @@ def test_a_free_spin_spares_the_last_joint_the_turns_that_are_written(tmp_path):
     *through, last = (down(1000 + 100 * np.cos(a), 100 * np.sin(a), 600, np.degrees(a)) for a in np.radians(angles))
     move, bench = {"through": np.array(through).tolist(), "pose": np.array(last).tolist(), "speed": 300}, arm(tmp_path)
     assert refusal(bench, move).code == ErrorCode.JOINT_LIMIT
-    second_lap = r"\(through\[18\]\) joint T .* give lift_off, or free_spin"  # the same place as through[0]
+    second_lap = r"\(entry 19 of through\) joint T .* give lift_off, or free_spin"  # the same place as entry 1
     assert re.search(second_lap, refusal(bench, move | {"lead_in": 20}).message)
     joints, poses = from_first(bench.run(move | {"free_spin": True}), [0] * 6, through[0])
     assert np.ptp(joints[:, 5]) < 0.5 and poses[:, 2, 2] == pytest.approx(-1, abs=1e-8)
