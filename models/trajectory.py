@@ -11,6 +11,7 @@ from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.kernels.jit import kernel, subkernel
 
 TICK = 0.01  # s between setpoints
+INSTANT = 1e-6  # s; times this close are the same place on a trajectory
 # The steps in position, velocity and acceleration [rad or m, and s] that count as continuous.
 # None adds over 0.002 rad/s³ to the differences of 100 Hz setpoints.
 ALLOWED_STEPS = np.array([[1e-9], [1e-7], [1e-5]])

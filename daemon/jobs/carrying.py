@@ -11,11 +11,9 @@ from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.events import SWITCHES, EventTable
 from motiond.models.shapes import NOTHING, Carried, Held, in_order
-from motiond.models.trajectory import Trajectory
+from motiond.models.trajectory import INSTANT, Trajectory
 from motiond.planners.sequence.moves import AnyMove
 from motiond.planners.sequence.notes import Note
-
-_INSTANT = 1e-6  # s
 
 
 class Load(NamedTuple):
@@ -98,14 +96,14 @@ def load_changes(moves: Sequence[AnyMove], prepared: Trajectory) -> tuple[LoadCh
 
     def at_stops(*kinds: str) -> Floats:
         times = events.only(*kinds).times
-        return times[stops.searchsorted(times - _INSTANT) < stops.searchsorted(times + _INSTANT)]
+        return times[stops.searchsorted(times - INSTANT) < stops.searchsorted(times + INSTANT)]
 
     # The robot leaves a stop only once the service has switched all that is due there.
     barriers, gripping = at_stops(*SWITCHES), at_stops("on", "off")
     changes = []
     for time, _, number in carries:
         before, after = moves[number - 1].carried, moves[number - 1].carried_after
-        barrier = barriers[barriers < time - _INSTANT].max(initial=-math.inf)
-        unguarded = time if (np.abs(gripping - time) < _INSTANT).any() else float(barrier)
+        barrier = barriers[barriers < time - INSTANT].max(initial=-math.inf)
+        unguarded = time if (np.abs(gripping - time) < INSTANT).any() else float(barrier)
         changes.append(LoadChange(time, after - before, before - after, unguarded))
     return tuple(changes)

@@ -7,9 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from motiond.daemon.cell.work_tables import OutputTable
 from motiond.models.splice import SplicedTrajectory
-from motiond.models.trajectory import TICK, Event, Trajectory
-
-_INSTANT = 1e-6  # s
+from motiond.models.trajectory import INSTANT, TICK, Event, Trajectory
 
 
 def led_switches(trajectory: Trajectory, outputs: Mapping[str, OutputTable]) -> list[Event]:
@@ -27,7 +25,7 @@ def lead_notes(trajectory: Trajectory, outputs: Mapping[str, OutputTable]) -> li
     notes: dict[int, str] = {}
     names = {output.bit: name for name, output in outputs.items() if output.lead}
     for event, lead, sets_off in _with_leads(trajectory, outputs) if names else ():
-        if event.kind == "on" and _INSTANT < (room := event.time - sets_off) < lead - TICK and event.value not in notes:
+        if event.kind == "on" and INSTANT < (room := event.time - sets_off) < lead - TICK and event.value not in notes:
             notes[event.value] = (
                 f"output {names[event.value]!r} leads by {room:.2f} s and not {lead:g} s at {event.time:.2f} s, "
                 "as the robot stands until then; give a longer lead_in"
@@ -42,6 +40,6 @@ def _with_leads(trajectory: Trajectory, outputs: Mapping[str, OutputTable]) -> I
     stop = next(stops, None)
     for event in trajectory.events:
         if event.kind in ("on", "off"):
-            while stop is not None and stop < event.time - _INSTANT:
-                sets_off, stop = stop + motion.dwell_at(stop + _INSTANT), next(stops, None)
+            while stop is not None and stop < event.time - INSTANT:
+                sets_off, stop = stop + motion.dwell_at(stop + INSTANT), next(stops, None)
             yield event, by_bit[event.value].lead_of(event.kind == "on"), min(sets_off, event.time)

@@ -44,7 +44,7 @@ from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.robot.dynamics.loaded import Demand, Loads
 from motiond.models.shapes import NOTHING, Carried
-from motiond.models.trajectory import JointState, Trajectory
+from motiond.models.trajectory import INSTANT, JointState, Trajectory
 from motiond.planners.cartesian.feed_rate import KEPT_SPEED_SHARE
 from motiond.planners.compensation.history import History
 from motiond.planners.sequence.carrying import holds_of
@@ -62,8 +62,6 @@ from motiond.planners.sequence.targets import IkSolvers
 from motiond.planners.timing.speed_override import RampLimits
 from motiond.planners.verifier import verify
 from motiond.planners.verifier.collision.holds import Hold
-
-_SAME_DURATION = 1e-6  # s
 
 
 @dataclass(frozen=True)
@@ -173,7 +171,7 @@ class JobPlanner:
             except MotionError as error:
                 refusals.append((turn, error.with_traceback(None)))
                 continue
-            if best is None or plan.prepared.trajectory.duration < best.prepared.trajectory.duration - _SAME_DURATION:
+            if best is None or plan.prepared.trajectory.duration < best.prepared.trajectory.duration - INSTANT:
                 best = replace(plan, turn=turn)
         if best is None:
             raise refusal_of_all(refusals)

@@ -23,9 +23,8 @@ from motiond.daemon.streamer.messages import Sample
 from motiond.daemon.workers.tasks import EncodedJob
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.events import NO_EVENTS, SWITCHES, EventTable
-from motiond.models.trajectory import JointState
+from motiond.models.trajectory import INSTANT, JointState
 from motiond.planners.sequence.retracing.locating import Window
-from motiond.planners.sequence.retracing.source import INSTANT
 
 COAST = 1.0  # s of its plan that a robot may run on past its last setpoint, besides the driver's lag
 

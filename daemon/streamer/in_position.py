@@ -17,11 +17,10 @@ from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.events import EventTable
 from motiond.models.geometry.segment import project_onto_segments
 from motiond.models.splice import SplicedTrajectory
-from motiond.models.trajectory import ALLOWED_STEPS, TICK, Trajectory
+from motiond.models.trajectory import ALLOWED_STEPS, INSTANT, TICK, Trajectory
 
 LOOK_AHEAD = 2 * TICK  # s of the trajectory: a stop is opened before the next setpoint could pass it
 
-_INSTANT = 1e-6  # s; events this close are at the same place
 _WELL_WITHIN = 0.25  # of `settle_tolerance`; further off, a robot that is still closing in has not arrived
 _CLOSING_IN = 0.9  # of the distance at the sample before
 _MAX_SAMPLE_AGE = 0.08  # s for which a measured place is carried on; every driver samples sooner
@@ -71,7 +70,7 @@ class InPositionCheck:
         self._recent: deque[_Setpoint] = deque(maxlen=int(capabilities.max_lag / TICK) + 2)
         self._moved_at, self._sampled_at = math.inf, -math.inf
         self._followed_until = -math.inf
-        self.reached = _INSTANT if stops_at_start else -math.inf
+        self.reached = INSTANT if stops_at_start else -math.inf
         if outputs.next_time <= self.reached:
             self._last = _Stop(0.0, trajectory.start, self._dwell_at(0.0), waits=True)
         self._open_stops(0.0)
@@ -110,7 +109,7 @@ class InPositionCheck:
         stop = self._open[0].time if self._open else self._unopened[0] if len(self._unopened) else math.inf
         instants = sent + np.array(delays)
         found = np.interp(instants, sent_at, times, left=-math.inf) + rate * (instants - sent_at[-1]).clip(0)
-        return list(found.clip(self.reached, max(min(stop + _INSTANT, self._dwelt_until(now)), self.reached)).tolist())
+        return list(found.clip(self.reached, max(min(stop + INSTANT, self._dwelt_until(now)), self.reached)).tolist())
 
     def update(self, now: float, time: float, setpoint: Floats) -> MotionError | None:
         """Take this tick's setpoint, at trajectory `time`, and the latest feedback. An overdue stop is an error."""
@@ -125,8 +124,8 @@ class InPositionCheck:
             awaiting.arrived_at = now
         while self._open and self._open[0].time <= self._dwelt_until(now) and self._has_arrived(self._open[0]):
             self._last = self._open.popleft()
-            self._last.arrived_at, self.reached = now, self._last.time + _INSTANT
-        bound = min(self._open[0].time - _INSTANT if self._open else math.inf, self._dwelt_until(now))
+            self._last.arrived_at, self.reached = now, self._last.time + INSTANT
+        bound = min(self._open[0].time - INSTANT if self._open else math.inf, self._dwelt_until(now))
         if self.reached < self._followed_until or self._outputs.any_between(self.reached, min(time, bound)):
             self.reached = max(self.reached, min(self._locate(now), bound))
         self._sampled_at = self._feedback.latest.time if self._feedback.latest else -math.inf
@@ -153,7 +152,7 @@ class InPositionCheck:
     def _awaiting_outputs(self) -> _Stop | None:
         """The stop at which the robot stands, while an output that is due there has not been switched."""
         last = self._last
-        return last if last and last.waits and self._outputs.next_time <= last.time + _INSTANT else None
+        return last if last and last.waits and self._outputs.next_time <= last.time + INSTANT else None
 
     def _open_stops(self, time: float) -> None:
         while len(self._unopened) and (stop := float(self._unopened[0])) <= time + LOOK_AHEAD:
@@ -163,12 +162,12 @@ class InPositionCheck:
             self._open.append(_Stop(stop, joints, self._dwell_at(stop), waits))
 
     def _dwell_at(self, stop: float) -> float:
-        dwell = self._motion.dwell_at(stop + _INSTANT)
-        return dwell + _INSTANT if dwell else 0.0
+        dwell = self._motion.dwell_at(stop + INSTANT)
+        return dwell + INSTANT if dwell else 0.0
 
     def _seen_in_passing(self, stop: float, joints: Floats) -> bool:
         """A robot that follows exactly comes to the stop unaided. An output must still switch while it is there."""
-        if not self._capabilities.follows_exactly or self._outputs.any_between(stop - _INSTANT, stop + _INSTANT):
+        if not self._capabilities.follows_exactly or self._outputs.any_between(stop - INSTANT, stop + INSTANT):
             return False
         nearby = self._motion.sample([stop - TICK, stop + TICK])[0]
         return bool((np.abs(nearby - joints) <= _WELL_WITHIN * np.array(self._feedback.settle_tolerance)).all())
@@ -176,7 +175,7 @@ class InPositionCheck:
     def _dwelt_until(self, now: float) -> float:
         """The trajectory time that a dwell has run to, counted from the arrival; infinite once it is over."""
         last = self._last
-        if last is None or (stood := now - last.arrived_at + _INSTANT) >= last.dwell:
+        if last is None or (stood := now - last.arrived_at + INSTANT) >= last.dwell:
             return math.inf
         return last.time + stood
 
@@ -185,7 +184,7 @@ class InPositionCheck:
         if stop.commanded_at == math.inf or latest is None or latest.time == self._sampled_at:
             return False
         before, stop.error = stop.error, self._feedback.relative_error(stop.joints)
-        if self._last and stop.time <= self._last.time + self._last.dwell + _INSTANT:
+        if self._last and stop.time <= self._last.time + self._last.dwell + INSTANT:
             return stop.error <= 1  # it has stood there since
         # Before the lag has passed, a robot that is at the target may be yet to leave on a stroke that returns to it.
         in_time = latest.time >= stop.commanded_at + self._capabilities.lag - 1.5 * TICK
@@ -227,7 +226,7 @@ class InPositionCheck:
 def _stop_times(trajectory: Trajectory) -> tuple[bool, Floats]:
     """Whether it has a stop at its start, and the distinct times of the others. Its end counts as one."""
     times = EventTable.of(trajectory.events).only("stop").times
-    at_start = bisect_right(times, _INSTANT)
-    inner = times[at_start : bisect_left(times, trajectory.duration - _INSTANT)]
+    at_start = bisect_right(times, INSTANT)
+    inner = times[at_start : bisect_left(times, trajectory.duration - INSTANT)]
     end = np.array([trajectory.duration])
     return at_start > 0, np.concatenate([inner[np.diff(inner, prepend=0.0) > 0], end]) if len(inner) else end

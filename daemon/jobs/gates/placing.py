@@ -14,7 +14,7 @@ from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.events import SWITCHES, EventTable
 from motiond.models.robot.dynamics.loaded import Loads
-from motiond.models.trajectory import ALLOWED_STEPS, TICK, Event, Trajectory
+from motiond.models.trajectory import ALLOWED_STEPS, INSTANT, TICK, Event, Trajectory
 from motiond.planners.sequence.slowing.interface import PredictedTracking
 from motiond.planners.timing.s_curve import braking_time
 from motiond.planners.timing.speed_override import RampLimits
@@ -29,7 +29,6 @@ STAND_OFF = 0.05  # s of the plan before a zone, so that the robot can stop agai
 NEAR_STOP = 0.3  # s of the plan; a zone that is this near after a stop is waited for at the stop
 
 _BRAKING_SAMPLES = 200
-_INSTANT = 1e-6  # s
 _MAX_ROUNDS = 4
 
 
@@ -103,12 +102,12 @@ class _Placer:
         """The gates at which a clock's owner would not stop. Far from a stop, a watch zone is only announced."""
         if not self._capabilities.owns_clock:
             return []
-        begins_at_stop = len(self._stops) and self._stops[0] < _INSTANT
+        begins_at_stop = len(self._stops) and self._stops[0] < INSTANT
         return [
             gate
             for gate in gates
             if (not gate.at_rest and gate.kind != "watch")
-            or (gate.at_rest and gate.time < _INSTANT and not begins_at_stop)
+            or (gate.at_rest and gate.time < INSTANT and not begins_at_stop)
         ]
 
     def _waits(self) -> Iterator[Gate]:
@@ -165,10 +164,10 @@ class _Placer:
 
     def _lifted_gate(self, name: str, passage: Pass) -> Gate:
         enter = passage.enter or self._departure(0.0)  # outputs at the start may be what opens the door
-        last_output = self._last_output_before(enter + _INSTANT)
+        last_output = self._last_output_before(enter + INSTANT)
         time = max(min(max(enter - STAND_OFF, last_output + TICK), enter), 0.0)
         stop = self._last_departure(enter)
-        if at_rest := stop >= max(time - NEAR_STOP, last_output - _INSTANT):
+        if at_rest := stop >= max(time - NEAR_STOP, last_output - INSTANT):
             time = stop
         number, move = self._move_at(enter)
         bit = 1 << self._cell.file.inputs[str(self._cell.file.zones[name].unless)].bit
@@ -206,7 +205,7 @@ class _Placer:
         )
 
     def _move_at(self, time: float) -> tuple[int, Move]:
-        number = int(self._move_numbers.take(self._move_ends.searchsorted(time + _INSTANT), mode="clip"))
+        number = int(self._move_numbers.take(self._move_ends.searchsorted(time + INSTANT), mode="clip"))
         return number, self._job.moves[number - 1]
 
     def _last_output_before(self, time: float) -> float:
@@ -217,16 +216,16 @@ class _Placer:
         return bool((np.abs(self._trajectory.state_at(time).velocity) <= ALLOWED_STEPS[1]).all())
 
     def _is_stop(self, time: float) -> bool:
-        return bool((np.abs(self._stops - time) < _INSTANT).any())
+        return bool((np.abs(self._stops - time) < INSTANT).any())
 
     def _departure(self, stop: float) -> float:
         """When the plan goes on from a stop, after any dwell."""
         if not self._stands_at(stop):
             return stop
-        return float(self._motion_begins[self._motion_begins.searchsorted(stop - _INSTANT)])
+        return float(self._motion_begins[self._motion_begins.searchsorted(stop - INSTANT)])
 
     def _last_departure(self, time: float) -> float:
         """From the last stop up to `time`. A start at rest is one."""
-        if count := self._stops.searchsorted(time + _INSTANT):
+        if count := self._stops.searchsorted(time + INSTANT):
             return min(self._departure(float(self._stops[count - 1])), time)
         return min(self._departure(0.0), time) if self._stands_at(0.0) else -math.inf

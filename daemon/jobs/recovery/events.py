@@ -11,9 +11,8 @@ from motiond.daemon.jobs.planning import Plan
 from motiond.daemon.jobs.recovery.stopped import Stopped
 from motiond.models.arrays import Floats
 from motiond.models.events import SWITCHES, EventTable
-from motiond.models.trajectory import Event
+from motiond.models.trajectory import INSTANT, Event
 from motiond.planners.sequence.retracing.course import Course
-from motiond.planners.sequence.retracing.source import INSTANT
 
 
 class Schedule(NamedTuple):

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from motiond.daemon.jobs.carrying import described
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.shapes import NOTHING, Carried, Held, in_order
+from motiond.models.trajectory import INSTANT
 from motiond.planners.sequence.legs import MoveTimes
 from motiond.planners.sequence.moves import AnyMove, Arc, Dwell, Line
 from motiond.planners.sequence.retracing.course import Course
-from motiond.planners.sequence.retracing.source import INSTANT, Source
+from motiond.planners.sequence.retracing.source import Source
 from motiond.planners.verifier.collision.holds import Hold
 
 

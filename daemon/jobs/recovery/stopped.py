@@ -11,8 +11,7 @@ from motiond.daemon.jobs.planning import Plan
 from motiond.daemon.jobs.turns import Turn
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.shapes import Held, in_order
-from motiond.models.trajectory import JointState
-from motiond.planners.sequence.retracing.source import INSTANT
+from motiond.models.trajectory import INSTANT, JointState
 
 _LANDMARKS = 16
 _SAME_PATH = 1e-7  # rad, m or s

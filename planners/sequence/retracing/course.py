@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from motiond.models.arrays import Floats, arc_lengths
-from motiond.models.trajectory import TICK, Trajectory
-from motiond.planners.sequence.retracing.source import INSTANT, Span
+from motiond.models.trajectory import INSTANT, TICK, Trajectory
+from motiond.planners.sequence.retracing.source import Span
 
 _MAX_SAMPLES = 200_000  # of one leg
 _REFINEMENTS = 3

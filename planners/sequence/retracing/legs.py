@@ -13,7 +13,7 @@ from motiond.models.robot.dynamics.loaded import Loads
 from motiond.models.robot.model import Robot
 from motiond.models.robot.tracks import YAW
 from motiond.models.shapes import Carried
-from motiond.models.trajectory import ALLOWED_STEPS, JointState, Trajectory
+from motiond.models.trajectory import ALLOWED_STEPS, INSTANT, JointState, Trajectory
 from motiond.planners.cartesian.feed_rate import passing_times
 from motiond.planners.polynomials.piecewise import between_knots, columns_of, hermite
 from motiond.planners.sequence.carrying import loads_of
@@ -21,7 +21,7 @@ from motiond.planners.sequence.context import JointTiming
 from motiond.planners.sequence.joint_moves import joint_motion
 from motiond.planners.sequence.legs import Leg, MoveTimes, Waypoints
 from motiond.planners.sequence.moves import AnyMove, CartesianMove, JointMove, JointTarget
-from motiond.planners.sequence.retracing.source import INSTANT, Source, Span
+from motiond.planners.sequence.retracing.source import Source, Span
 from motiond.planners.sequence.robot_base import RobotBase
 from motiond.planners.timing.constraints import PathSpeedLimit, joint_limits
 from motiond.planners.timing.path_timing import time_path

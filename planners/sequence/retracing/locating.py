@@ -7,8 +7,8 @@ import numpy as np
 from motiond.models.arrays import Floats
 from motiond.models.geometry.segment import project_onto_segments
 from motiond.models.robot.model import Robot
-from motiond.models.trajectory import TICK, Trajectory
-from motiond.planners.sequence.retracing.source import INSTANT, Source
+from motiond.models.trajectory import INSTANT, TICK, Trajectory
+from motiond.planners.sequence.retracing.source import Source
 
 _JOINT_WEIGHT = 0.2  # m that a radian of any joint counts for, besides what it moves the tool
 _AS_NEAR = 1e-3  # m; two passes of a path that differ by less cannot be told apart

@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 
 from motiond.models.arrays import Floats
 from motiond.models.events import EventTable
-from motiond.models.trajectory import Trajectory
+from motiond.models.trajectory import INSTANT, Trajectory
 from motiond.planners.sequence.legs import MoveTimes
-
-INSTANT = 1e-6  # s; times this close are one place
 
 _AT_REST_WITHIN = 2e-4  # rad or m; what is left of a leg is not timed by itself if it is shorter
 
