@@ -63,6 +63,10 @@ from motiond.planners.timing.speed_override import RampLimits
 from motiond.planners.verifier import verify
 from motiond.planners.verifier.collision.holds import Hold
 
+# Of one turn of a job. Finding a plan at all takes at most 3 choices of solutions times 6 degrees of caution, which is
+# never cut short. The rest is for better plans, around needless zones and for less energy: each is such a search again.
+MAX_PLANNINGS = 4 * (1 + MAX_CAUTIOUS_ATTEMPTS)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -137,6 +141,7 @@ class JobPlanner:
         self._sequencer = Sequencer(
             self.solvers, driver.smoothing(), driver.accuracy(cell.robot), driver.thinning_error()
         )
+        self._plannings = 0  # of the present turn
 
     @property
     def cell(self) -> Cell:
@@ -192,6 +197,7 @@ class JobPlanner:
 
     def plan_whole(self, job: Job, start: JointState, carried: Carried, takeover: Takeover) -> Plan:
         """Of a resolved job that has taken its turn, and has any lead among its moves."""
+        self._plannings = 0
         try:
             lowered = lower(job, self._cell, carried)._replace(takeover=takeover)
         except MotionError as error:
@@ -242,7 +248,7 @@ class JobPlanner:
         raise refusal
 
     def _plan(self, job: Job, lowered: LoweredJob, start: JointState) -> Plan:
-        sequenced = self._sequencer.plan(lowered, start)
+        sequenced = self._sequenced(lowered, start)
         try:
             plan = self._verified(job, lowered, sequenced, start)
         except MotionError as error:
@@ -270,7 +276,14 @@ class JobPlanner:
 
     def _with(self, caution: Caution, job: Job, lowered: LoweredJob, start: JointState) -> Plan:
         lowered = lowered._replace(caution=caution)
-        return self._verified(job, lowered, self._sequencer.plan(lowered, start), start)
+        return self._verified(job, lowered, self._sequenced(lowered, start), start)
+
+    def _sequenced(self, lowered: LoweredJob, start: JointState) -> SequencedJob:
+        """The budget is a count and not a time, so that a replay or a recovery comes to the same plan."""
+        if self._plannings == MAX_PLANNINGS:
+            raise MotionError(ErrorCode.TOO_LARGE, f"the job has been planned {MAX_PLANNINGS} times")
+        self._plannings += 1
+        return self._sequencer.plan(lowered, start)
 
     def _verified(self, job: Job, lowered: LoweredJob, sequenced: SequencedJob, start: JointState) -> Plan:
         timeline = sequenced.timeline
