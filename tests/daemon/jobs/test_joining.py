@@ -88,3 +88,14 @@ def test_a_line_takes_over_from_a_line_and_is_on_its_path_after_the_turn(bench):
     assert 0.01 < beside.max() < 2 and beside[40:].max() < 0.1 and "is on its path after" in tail.notes[0]
     with pytest.raises(MotionError, match="heads too far away"):
         bench.planner.plan(parse_job({"moves": [line(1000, 0, 800)]}), state, handover=handover)
+
+
+def test_notes_have_the_jobs_own_numbers_and_leave_the_users_names_alone(tmp_path):
+    zone = {"shape": "box", "center": [1200, 400, 800], "size": [100, 100, 100], "unless": "open"}
+    bench = Bench(tmp_path, zones={"move 1": zone}, inputs={"open": {"bit": 0}}).run({"pose": down(1000, 0, 800)})
+    plan = bench.run(line(1200, 0, 800, speed=200, blend=20)).plan
+    _, joined = blended_on(bench, plan, line(1200, 400, 800, blend=5))
+    assert joined.notes == [
+        "move 1 stops instead of blending: it is the last move",
+        "move 1 is in zone 'move 1', so it runs only while 'open' is on",
+    ]
