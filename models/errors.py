@@ -140,19 +140,20 @@ class MotionError(Exception):
         value: float | None = None,
         bound: float | None = None,
         hit: Hit | None = None,
-        move: int | None = None,
     ) -> None:
         super().__init__(code, message, controller_code)
         self.code = code
         self.message = message
         self.controller_code = controller_code
         self.joint, self.value, self.bound, self.hit = joint, value, bound, hit
-        self.move = move  # the number that the message begins with, while a job is planned
+        self.move: int | None = None  # the number that the message begins with, while a job is planned
 
     def reworded(self, message: str, code: ErrorCode | None = None, *, move: int | None = None) -> "MotionError":
         """The same fault in other words, which begin with the number of any `move`."""
         fields = self.code if code is None else code, message, self.controller_code
-        return MotionError(*fields, joint=self.joint, value=self.value, bound=self.bound, hit=self.hit, move=move)
+        error = MotionError(*fields, joint=self.joint, value=self.value, bound=self.bound, hit=self.hit)
+        error.move = move
+        return error
 
     def in_move(self, number: int | None) -> "MotionError":
         """The same fault, as that of a job's move if there is one."""
