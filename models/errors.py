@@ -146,18 +146,25 @@ class MotionError(Exception):
         self.message = message
         self.controller_code = controller_code
         self.joint, self.value, self.bound, self.hit = joint, value, bound, hit
+        self.move: int | None = None  # the number that the message begins with, while a job is planned
 
-    def reworded(self, message: str, code: ErrorCode | None = None) -> "MotionError":
-        """The same fault in other words."""
+    def reworded(self, message: str, code: ErrorCode | None = None, *, move: int | None = None) -> "MotionError":
+        """The same fault in other words, which begin with the number of any `move`."""
         fields = self.code if code is None else code, message, self.controller_code
-        return MotionError(*fields, joint=self.joint, value=self.value, bound=self.bound, hit=self.hit)
+        error = MotionError(*fields, joint=self.joint, value=self.value, bound=self.bound, hit=self.hit)
+        error.move = move
+        return error
+
+    def in_move(self, number: int | None) -> "MotionError":
+        """The same fault, as that of a job's move if there is one."""
+        return self if number is None else self.reworded(f"move {number}: {self}", move=number)
 
     def __str__(self) -> str:
         return self.message
 
 
 class prefixed:
-    """Say in a refusal which part of the input it is about. A class, since planning enters it for every move."""
+    """Say in a refusal which part of the input it is about. For a job's move, use `in_move`."""
 
     def __init__(self, subject: str) -> None:
         self._subject = subject
@@ -168,3 +175,17 @@ class prefixed:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, MotionError):
             raise error.reworded(f"{self._subject}: {error}") from None
+
+
+class in_move:
+    """Say in a refusal which move it is about. A class, since planning enters it for every move."""
+
+    def __init__(self, number: int) -> None:
+        self._number = number
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, MotionError):
+            raise error.in_move(self._number) from None

@@ -11,10 +11,9 @@ from motiond.models.arrays import Floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.events import SWITCHES, EventTable
 from motiond.models.shapes import NOTHING, Carried, Held, in_order
-from motiond.models.trajectory import Trajectory
+from motiond.models.trajectory import INSTANT, Trajectory
 from motiond.planners.sequence.moves import AnyMove
-
-_INSTANT = 1e-6  # s
+from motiond.planners.sequence.notes import Note
 
 
 class Load(NamedTuple):
@@ -67,7 +66,7 @@ def loads_of(moves: Sequence[Move], carried: Carried) -> list[Load]:
         try:
             after = carried if move.carry is None else with_carry(carried, move.tool, move.carry)
         except MotionError as error:
-            raise error.reworded(f"move {index + 1}: {error}") from None
+            raise error.in_move(index + 1) from None
         loads.append(Load(carried, after))
         if move.has_target:
             last_moving = index if move.path in ("line", "arc") else None
@@ -78,12 +77,14 @@ def loads_of(moves: Sequence[Move], carried: Carried) -> list[Load]:
     return loads
 
 
-def load_notes(moves: Sequence[Move], lowered: Sequence[AnyMove]) -> list[str]:
+def load_notes(moves: Sequence[Move], lowered: Sequence[AnyMove]) -> list[Note]:
     """A `carry` that finds the robot otherwise than it expects is often a slip in the tool's name."""
     notes = []
     for move, each in zip(moves, lowered, strict=True):
         if move.carry is False and each.carried and not each.changes_load:
-            notes.append(f"{each.name} lets go of nothing, and the robot still carries {described(each.carried)}")
+            notes.append(
+                Note(each.number, f" lets go of nothing, and the robot still carries {described(each.carried)}")
+            )
     return notes
 
 
@@ -95,14 +96,14 @@ def load_changes(moves: Sequence[AnyMove], prepared: Trajectory) -> tuple[LoadCh
 
     def at_stops(*kinds: str) -> Floats:
         times = events.only(*kinds).times
-        return times[stops.searchsorted(times - _INSTANT) < stops.searchsorted(times + _INSTANT)]
+        return times[stops.searchsorted(times - INSTANT) < stops.searchsorted(times + INSTANT)]
 
     # The robot leaves a stop only once the service has switched all that is due there.
     barriers, gripping = at_stops(*SWITCHES), at_stops("on", "off")
     changes = []
     for time, _, number in carries:
         before, after = moves[number - 1].carried, moves[number - 1].carried_after
-        barrier = barriers[barriers < time - _INSTANT].max(initial=-math.inf)
-        unguarded = time if (np.abs(gripping - time) < _INSTANT).any() else float(barrier)
+        barrier = barriers[barriers < time - INSTANT].max(initial=-math.inf)
+        unguarded = time if (np.abs(gripping - time) < INSTANT).any() else float(barrier)
         changes.append(LoadChange(time, after - before, before - after, unguarded))
     return tuple(changes)
