@@ -13,9 +13,8 @@ from motiond.daemon.streamer.loop import SERVICE_TIMEOUT
 from motiond.daemon.streamer.messages import Ended
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.shapes import NOTHING, Carried, Held, in_order
+from motiond.models.trajectory import INSTANT
 from motiond.planners.timing.s_curve import braking_time
-
-_INSTANT = 1e-6  # s
 
 
 class CarriedParts:
@@ -110,7 +109,7 @@ class CarriedParts:
         if ended.outcome is Outcome.FAULTED and (is_lost or self._owns_clock):
             taken = self._in_reach()
         else:
-            taken = _taken(self._ahead, lambda change: change.time <= self._commanded + _INSTANT)
+            taken = _taken(self._ahead, lambda change: change.time <= self._commanded + INSTANT)
         self._ahead, self._offered = [], NOTHING
         self._set(self.now | taken)
 
@@ -118,7 +117,7 @@ class CarriedParts:
         return self._offered | _taken(self._ahead, self._is_in_reach_from(max(self._commanded, 0.0)))
 
     def _is_in_reach_from(self, time: float) -> Callable[[LoadChange], bool]:
-        return lambda change: change.unguarded <= time + _INSTANT and change.time <= time + self._run_on
+        return lambda change: change.unguarded <= time + INSTANT and change.time <= time + self._run_on
 
     def _set(self, carried: Carried) -> None:
         if (to_store := carried | self._in_reach()) != self._stored:
