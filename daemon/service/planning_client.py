@@ -105,10 +105,9 @@ class PlanningClient:
             return await self._workers.call(Tasks.dry_run, self._marked(job), start, carried, self.library.pickled)
 
     async def preview(self, job: EncodedJob, start: JointState, carried: Carried, refusal: MotionError | None) -> bytes:
+        job = job if refusal else self._marked(job)  # a refused program is planned, to show where it fails
         async with self._dry_run:
-            return await self._workers.call(
-                Tasks.preview, self._marked(job), start, carried, self.library.pickled, refusal
-            )
+            return await self._workers.call(Tasks.preview, job, start, carried, self.library.pickled, refusal)
 
     async def scene(self) -> bytes:
         return await self._once("scene", lambda library: self._workers.call(Tasks.scene, library.pickled))
