@@ -10,25 +10,22 @@ from motiond.models.kernels.jit import kernel
 IDENTITY = np.array([1.0, 0.0, 0.0, 0.0])
 
 
-def _rotation_terms() -> Floats:
-    """(16, 9): a rotation matrix is linear in the products of its quaternion's w, x, y and z."""
-    (ww, wx, wy, wz), (_, xx, xy, xz), (_, _, yy, yz), (_, _, _, zz) = np.eye(16).reshape(4, 4, 16)
-    rows = [
-        [ww + xx - yy - zz, 2 * (xy - wz), 2 * (xz + wy)],
-        [2 * (xy + wz), ww - xx + yy - zz, 2 * (yz - wx)],
-        [2 * (xz - wy), 2 * (yz + wx), ww - xx - yy + zz],
-    ]
-    return np.reshape(rows, (9, 16)).T
-
-
-_ROTATION_TERMS = _rotation_terms()
-
-
 def to_matrices(quaternions: Floats) -> Floats:
     """(m, 3, 3) rotations from (m, 4) quaternions of any length."""
-    products = (quaternions[:, :, None] * quaternions[:, None, :]).reshape(-1, 16)
-    matrices: Floats = (products @ _ROTATION_TERMS / products[:, ::5].sum(axis=1, keepdims=True)).reshape(-1, 3, 3)
+    matrices = np.empty((len(quaternions), 3, 3))
+    _fill_matrices(as_floats(quaternions, "quaternions"), matrices)
     return matrices
+
+
+@kernel
+def _fill_matrices(quaternions: Floats, matrices: Floats) -> None:
+    for index in range(len(quaternions)):
+        q, m = quaternions[index], matrices[index]
+        w, x, y, z = q[0], q[1], q[2], q[3]
+        s = 2 / (w * w + x * x + y * y + z * z)
+        m[0, 0], m[0, 1], m[0, 2] = 1 - s * (y * y + z * z), s * (x * y - w * z), s * (x * z + w * y)
+        m[1, 0], m[1, 1], m[1, 2] = s * (x * y + w * z), 1 - s * (x * x + z * z), s * (y * z - w * x)
+        m[2, 0], m[2, 1], m[2, 2] = s * (x * z - w * y), s * (y * z + w * x), 1 - s * (x * x + y * y)
 
 
 def from_matrices(matrices: Floats) -> Floats:

@@ -11,7 +11,7 @@ _LONGEST_PANEL = 0.1  # s
 _FEWEST_PANELS = 12  # of a whole trajectory, since the power has kinks
 _SHORTEST_PANEL = 0.04  # s, where a trajectory has more than `_FEW_SEGMENTS`
 _FEW_SEGMENTS = 1000
-_BATCH = 2000  # panels
+_BATCH = 1000  # panels; over more, NumPy's products would wake threads, which takes longer than it saves
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
 
