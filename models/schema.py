@@ -3,6 +3,7 @@
 import bisect
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar
 
@@ -43,6 +44,9 @@ def parse(data: object, kind: type[_Parsed], code: ErrorCode, source: str) -> _P
 def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
     """Say that `name` is not known, with the nearest known name or else all of them."""
     choices = {choice.lower(): choice for choice in known}
+    for choice in choices.values():
+        if choice != name and unicodedata.normalize("NFC", choice) == unicodedata.normalize("NFC", name):
+            return f"unknown {what} {name[:80]!r}; its accents are encoded unlike those of {choice!r}, so copy that"
     nearest = difflib.get_close_matches(name.lower(), choices, n=1)
     advice = f"did you mean {choices[nearest[0]]!r}?" if nearest else f"use one of: {', '.join(choices.values())}"
     return f"unknown {what} {name[:80]!r}; {advice}"
