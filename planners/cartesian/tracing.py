@@ -34,6 +34,7 @@ _DECAY_LENGTH = 0.03  # m of path over which an error of integration dies away
 _MAX_DRIFT_LENGTH = 5 * _DECAY_LENGTH  # m; a longer deviation is no such error
 _MAX_CREEPING_ROUNDS = 16  # in which a solver gets less than _CREEP farther, as it may beside a singularity
 _CREEP = 1e-3  # m
+_MAX_SINGLE_LOSSES = 16  # of a curve, after which the stations beyond the place are divided too
 _END_WEIGHT, _END_SPACING = 10.0, 1e-3  # of the error at a guided curve's end, and the closest m of stations to mend it
 _ROUNDS_TO_HALVE = 4  # the worst error must halve in this many rounds of dividing
 
@@ -187,7 +188,7 @@ def _refine(
 ) -> Trajectory:
     """Divide each interval between stations into `parts`, until the spline keeps to the curve there."""
     worst_errors: list[float] = []  # of each round, as shares of what is allowed
-    farthest, creeping = 0.0, 0
+    farthest, creeping, losses = 0.0, 0, 0
     while True:
         rows, lengths = solve(stations), np.diff(stations)
         if len(rows) < len(stations):
@@ -195,7 +196,10 @@ def _refine(
             farthest, creeping = (reached, 0) if reached > farthest + _CREEP else (farthest, creeping + 1)
             if recovery is Recovery.GIVE_UP or creeping > _MAX_CREEPING_ROUNDS:
                 raise CurveLost(curve, reached, rows[-1])
-            parts = np.ones(len(lengths))
+            parts, losses = np.ones(len(lengths)), losses + 1
+            if losses > _MAX_SINGLE_LOSSES and not creeping:  # each round solves from the start, so mend more at once
+                ahead = (stations[:-1] > reached) & (stations[:-1] < reached + _MAX_DRIFT_LENGTH)
+                parts[ahead & (lengths > max(lengths[len(rows) - 1] / 2, _CREEP / 4))] = _MAX_PARTS
             parts[len(rows) - 1] = _MAX_PARTS
         elif (parts := np.abs(np.diff(rows, axis=0)).max(axis=1) / _MAX_JOINT_STEP).max() <= 1:
             path = spline(stations, rows)
