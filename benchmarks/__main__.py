@@ -34,7 +34,7 @@ SECTIONS = {
     "faults": Section("faults", 6),
     "conformance": Section("conformance", 40),
     "soak": Section("soak", 60, busy=False),
-    "http-fuzz": Section("http_fuzz", 2),
+    "http-fuzz": Section("http_fuzz", 3),
     "ik-speed": Section("ik_peers --parts speed", 3),
     "ik-nearest": Section("ik_peers --parts nearest", 1),
     "ik-command": Section("ik_peers --parts command", 0.5),

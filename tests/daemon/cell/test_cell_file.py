@@ -19,6 +19,12 @@ def test_three_points_on_a_line_make_no_frame(tmp_path):
         Bench(tmp_path, frames={"f": {"origin": [0, 0, 0], "x_axis": [100, 0, 0], "xy_plane": [300, 1, 0]}})
 
 
+def test_a_name_that_only_looks_like_a_known_one_is_refused_with_the_cause(tmp_path):
+    frame = {"origin": "Tra\u0308ger", "x_axis": [100, 0, 0], "xy_plane": [0, 100, 0]}
+    with pytest.raises(MotionError, match="accents are encoded unlike those of 'Träger'"):
+        Bench(tmp_path, points={"Träger": {"pose": [0] * 6}}, frames={"f": frame})
+
+
 def test_limits_and_frames_in_other_units_get_a_hint(tmp_path):
     with pytest.raises(MotionError, match="look like metres"):
         Bench(tmp_path, frames={"f": {"origin": [0.7, 0, 0], "x_axis": [1.3, 0, 0], "xy_plane": [0.7, 0.6, 0]}})
