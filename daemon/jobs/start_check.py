@@ -33,7 +33,7 @@ def check_start(wanted: StartAt, cell: Cell, solvers: IkSolvers, joints: Floats,
         joints = joints_from_user(robot, target)
     tolerance = _tolerance(wanted, cell)
     gaps = np.abs(start_joints(wanted, cell, solvers, joints) - joints)
-    joint = int((gaps / tolerance).argmax())
+    joint = int((gaps / tolerance.clip(1e-12)).argmax())
     if (gap := float(gaps[joint])) > (bound := float(tolerance[joint])) * (1 + 1e-9):
         name, place = robot.joint_names[joint], f"point {wanted.point!r}" if wanted.point else f"joints {wanted.joints}"
         off, allowed = (format_joint_value(robot, joint, value, digits=4) for value in (gap, bound))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from motiond.models.arrays import Floats
+from motiond.models.arrays import Floats, as_floats
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.limits import Limits
 from motiond.models.robot.dynamics.energy import quadrature, watts
@@ -44,7 +44,7 @@ class LoadedRobot:
     def torques(self, q: Floats, qd: Floats, qdd: Floats) -> Floats:
         """Without friction."""
         torques = np.empty(q.shape)
-        fill_torques(*self.model, self.moments, q, qd, qdd, torques)
+        fill_torques(*self.model, self.moments, as_floats(q, "q"), as_floats(qd, "qd"), as_floats(qdd, "qdd"), torques)
         return torques
 
     def holding_torques(self, q: Floats) -> Floats:

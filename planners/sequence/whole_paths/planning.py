@@ -85,7 +85,8 @@ class RunPlanner:
             with prefixed((self._run.opening or first).name):
                 start = context.base.search_start(entry, self._run.opening or first, start, context.targets)
         problem = context.base.path_problem(first, curves, speeds, start, context.tolerance, self._checker)
-        plan = partial(plan_passes, lift=first.lift_off, overlaps=overlaps_of(first, speeds) if first.process else ())
+        lift, overlaps = (first.lift_off, overlaps_of(first, speeds)) if first.process else (0.0, [])
+        plan = partial(plan_passes, lift=lift, overlaps=overlaps)
         if entry and (context.robot.tracks or (entry.near is None and entry.chosen is None)):
             if entry.near is None and small_step_to(entry, first.tool.tip.fk(self._start.position)):
                 with suppress(Blocked, MotionError):  # a tool that is at the work had better stay there

@@ -341,6 +341,7 @@ def test_a_job_runs_only_from_where_it_must_start(rig):
         assert error.code is ErrorCode.WRONG_START and f"must start at point {name!r}" in error.message
     rig.joints = np.radians(np.add(A, [0, 0, 0, 0, 0, 3]))
     assert refusal(rig, moves=[{"joints": A}], start_at={"joints": A}).joint == "T"
+    assert refusal(rig, moves=[{"joints": A}], start_at={"joints": A, "tolerance": 5e-324}).joint == "T"
     rig.plan(moves=[{"joints": A}], start_at={"joints": A, "tolerance": [1, 1, 1, 1, 1, 4]})
     assert refusal(rig, moves=[{"joints": A}], start_at={"point": "hom"}).code is ErrorCode.UNKNOWN_NAME
 

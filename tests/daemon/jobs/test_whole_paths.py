@@ -145,6 +145,19 @@ def test_nothing_lifts_if_one_pass_is_possible(tmp_path):
     assert not bench.plan.notes and np.ptp(from_first(bench, GUN, RASTER[0])[1][:, 0, 3]) < 0.01
 
 
+def test_nothing_lifts_on_a_path_that_goes_nowhere(tmp_path):
+    through = [
+        [299.990907, 0.003715, 620.003089, 0.000748, 0.000304, 0],
+        [299.996995, -0.003288, 620.00422, -0.000329, 0, -0.000942],
+        [299.999811, 0, 619.994296, -0.000167, 0.000515, 0.000809],
+        [300, 0.002711, 620, 0.000074, -0.000243, 0.000246],
+    ]
+    move = {"through": through, "pose": [300.001577, -0.003287, 619.998487, 0.000337, 0, 0], "path": "line"}
+    move |= {"free_spin": True, "speed": 267, "rows": {}}
+    bench = Bench(tmp_path, [0] * 10, "tracked10")
+    assert refusal(bench, move | {"lift_off": 36}).code == refusal(bench, move).code
+
+
 def test_a_gun_that_a_lift_would_leave_on_is_refused(tmp_path):
     move = {"through": RASTER[:1], "pose": RASTER[1], "lift_off": 40}
     assert "gun is on from an earlier move" in refusal(vehicle(tmp_path), {"outputs": {"gun": True}}, move).message

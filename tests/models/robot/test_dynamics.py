@@ -6,7 +6,8 @@ import pytest
 
 from motiond.models import ErrorCode, MotionError, Payload, Robot, Trajectory, estimate_inertials, load_robot
 from motiond.models.robot.description import Description
-from motiond.models.robot.dynamics.loaded import Loads
+from motiond.models.robot.dynamics.loaded import LoadedRobot, Loads
+from motiond.models.robot.dynamics.newton_euler import fill_torques
 from motiond.models.robot.loading import BUILT_IN, model_path
 from motiond.models.shapes import Capsule, CollisionTable
 from motiond.planners import plan_move
@@ -229,3 +230,12 @@ def test_the_built_in_robots_inertials_are_the_estimate_from_their_capsules(name
 def test_bad_input_is_refused_by_name(call, words):
     with pytest.raises(MotionError, match=words):
         call(load_robot("hp20d"))
+
+
+def test_the_layout_of_the_states_compiles_no_second_torque_kernel():
+    robot = load_robot("iiwa")
+    loaded, q = LoadedRobot(robot.dynamics), robot.home + np.linspace(0, 0.5, 4)[:, None]
+    torques, signatures = loaded.torques(q, q, q), list(fill_torques.signatures)
+    for states in (np.asfortranarray(q), np.repeat(q, 2, axis=1)[:, ::2], np.broadcast_to(q, q.shape)):
+        assert np.array_equal(loaded.torques(states, states, states), torques)
+    assert fill_torques.signatures == signatures
