@@ -34,7 +34,7 @@ _DECAY_LENGTH = 0.03  # m of path over which an error of integration dies away
 _MAX_DRIFT_LENGTH = 5 * _DECAY_LENGTH  # m; a longer deviation is no such error
 _MAX_CREEPING_ROUNDS = 16  # in which a solver gets less than _CREEP farther, as it may beside a singularity
 _CREEP = 1e-3  # m
-_MAX_SINGLE_LOSSES = 16  # of a curve, after which the stations beyond the place are divided too
+_MAX_SINGLE_LOSSES = 32  # of a curve, after which the stations beyond the place are divided too
 _END_WEIGHT, _END_SPACING = 10.0, 1e-3  # of the error at a guided curve's end, and the closest m of stations to mend it
 _ROUNDS_TO_HALVE = 4  # the worst error must halve in this many rounds of dividing
 

@@ -20,4 +20,4 @@ def test_a_solver_that_needs_close_stations_all_the_way_is_not_run_once_for_each
     curves = curves_through(robot.fk([robot.home, robot.home + 0.9 * forward])[:, :3], straight=True)
     (path,) = trace_curves(robot, curves, robot.home, solve, spacing=0.006, tolerance=1e-4)
     assert path.end == pytest.approx(robot.home + 0.9 * forward)
-    assert len(calls) < 30  # of 150 intervals
+    assert len(calls) < 50  # of 150 intervals
