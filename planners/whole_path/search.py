@@ -49,6 +49,7 @@ _EFFORTS = (
     _Effort(250, 1.0, (2.0, 6.0), True, True),
 )
 _STEPS, _STEPS_PER_M = 220_000, 6000  # of nodes, in one search
+_STEPS_PER_LAYER = 350  # at least, since a path of many corners has far more layers for each m; a narrow beam takes 280
 
 
 class _Layer(NamedTuple):
@@ -89,7 +90,9 @@ class BeamSearch:
         self._lengths, self._distances = np.diff(stations.distances), stations.distances[::STRIDE]
         self._rng, self._coarseness = np.random.default_rng(0), 1.0
         self._hash = self._rng.uniform(1.0, 2.0, problem.tip.dof)
-        self._steps_left = _STEPS + _STEPS_PER_M * float(stations.distances[-1])
+        self._steps_left = _STEPS + max(
+            _STEPS_PER_M * float(stations.distances[-1]), _STEPS_PER_LAYER * len(self._distances)
+        )
 
     def way(self, on_dead_end: Callable[[int], None]) -> Floats:
         """(m, n) the joints at each station, or raise `DeadEnd`.

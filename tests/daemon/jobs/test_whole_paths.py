@@ -7,9 +7,10 @@ import pytest
 
 from motiond.daemon.jobs.job import parse_job
 from motiond.daemon.jobs.planning import JobPlanner
-from motiond.models import ErrorCode, MotionError
+from motiond.models import ErrorCode, MotionError, load_robot
 from motiond.models.trajectory import TICK, JointState
-from motiond.models.units import pose_from_user, pose_to_user
+from motiond.models.units import joints_to_user, pose_from_user, pose_to_user
+from motiond.planners.whole_path import search
 from tests.daemon.cell_work import A, Bench, down, line, off_polyline, speeds
 from tests.random_paths import cell_with, random_case
 
@@ -265,3 +266,14 @@ def test_the_spin_that_is_written_does_not_count(tmp_path, model, joints):
         return bench.joints
 
     assert run([170, -90, 45, -120]) == pytest.approx(run([0, 0, 0, 0]), abs=1e-4)
+
+
+def test_the_search_does_not_run_out_of_steps_on_a_path_of_many_corners(tmp_path, monkeypatch):
+    monkeypatch.setattr(search, "_STEPS", 0)  # or else it would take thousands of corners
+    start = np.array([0, 0, 0, 0, 0, 0.6, 0.15, -0.8, 0.1, 0])
+    robot, rng = load_robot("tracked10"), np.random.default_rng(0)
+    postures = start + np.pad(rng.uniform(-0.012, 0.012, (250, 6)), ((0, 0), (4, 0)))
+    poses = pose_to_user(robot.fk(postures)).tolist()
+    bench = Bench(tmp_path, joints_to_user(robot, postures[0]).tolist(), "tracked10")
+    bench.run({"pose": poses[-1], "through": poses[:-1]})
+    assert robot.fk(bench.plan.trajectory.end) == pytest.approx(robot.fk(postures[-1]), abs=1e-4)
