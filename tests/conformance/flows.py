@@ -161,11 +161,17 @@ class Replacing(Flow):
             if before["error"] and before["error"]["message"] == f"replaced by job {record['id']}":
                 brakes = any("brakes before" in note for note in record["notes"])
                 self.counts["replaced after braking" if brakes else "replaced in motion"] |= bool(record["duration"])
-        ran = [place for place, record in enumerate(records) if record["outcome"] != "refused"] or [len(records) - 1]
+        ran = [place for place, record in enumerate(records) if _had_its_turn(record)] or [len(records) - 1]
         if ran[-1] < len(self._guesses):
             self.legs = [self._guesses[ran[-1]]]
         faults = [record for record in records if record["outcome"] in ("faulted", "unknown")]
         return faults[0] if faults else records[ran[-1]]
+
+
+def _had_its_turn(record):
+    """A replacement that waits gives way to a newer one unplanned, even if that one is then refused."""
+    gave_way = record["error"] and record["error"]["message"].startswith("replaced by") and record["duration"] is None
+    return record["outcome"] != "refused" and not gave_way
 
 
 def _ends_motion(action, arguments):
