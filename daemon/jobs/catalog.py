@@ -1,5 +1,6 @@
 """The little that the service itself needs to know of a library."""
 
+from collections.abc import KeysView
 from dataclasses import dataclass
 from itertools import islice
 
@@ -15,14 +16,17 @@ class Catalog:
     tools: dict[int, str]  # names by number, of those that have one
     frames: dict[int, str]
     programs: list[int]
-    readable: set[int]  # of those
-    digests: dict[int, bytes]  # of the readable ones
+    digests: dict[int, bytes]  # of those that can be read
     with_tool: set[int]  # the programs that state one
     with_frame: set[int]
     point_count: int
     frame_names: bytes  # a JSON list
     point_names: bytes
     refused_frames: dict[str, str]  # why, of the first few
+
+    @property
+    def readable(self) -> KeysView[int]:
+        return self.digests.keys()
 
     @classmethod
     def of(cls, library: Library) -> "Catalog":
@@ -32,7 +36,6 @@ class Catalog:
             {tool.number: name for name, tool in file.tools.items() if tool.number},
             {frame.number: name for name, frame in file.frames.items() if frame.number},
             list(map(int, file.programs)),
-            set(stated),
             library.digests,
             {number for number, program in stated.items() if program.tool is not None},
             {number for number, program in stated.items() if program.frame is not None},

@@ -16,13 +16,10 @@ class CheckedLibrary:
     refused: dict[int, MotionError] = field(default_factory=dict)
     reasons: dict[int, str] = field(default_factory=dict)  # of `refused`, for the status
 
-    @property
-    def passed(self) -> set[int]:
-        return self.catalog.readable - self.unchecked - self.refused.keys()
-
     def passed_as_in(self, other: Catalog) -> set[int]:
         """The programs that have passed, and whose numbers are just the same in the other library."""
-        return {number for number in self.passed if other.digests.get(number) == self.catalog.digests[number]}
+        passed = self.catalog.readable - self.unchecked - self.refused.keys()
+        return {number for number in passed if other.digests.get(number) == self.catalog.digests[number]}
 
     def note(self, number: int, error: MotionError | None) -> None:
         self.unchecked.discard(number)
