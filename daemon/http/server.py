@@ -17,6 +17,7 @@ from motiond.daemon.http.openapi import describe
 from motiond.daemon.http.replies import refuse, reply
 from motiond.daemon.http.stamps import add_stamp, require_in_time
 from motiond.daemon.jobs.job import MAX_JOB_BYTES
+from motiond.daemon.system.read_buffer import BufferedReads
 from motiond.models.errors import ErrorCode, MotionError
 
 _CLIENT_ERRORS = (HttpProcessingError, ConnectionError, web.RequestPayloadError)
@@ -58,7 +59,7 @@ class HttpServer:
     async def close(self) -> None:
         await self._runner.cleanup()
 
-    def _connect(self) -> asyncio.Protocol:
+    def _connect(self) -> asyncio.BaseProtocol:
         """At the limit the oldest connection makes room, so that an abort always gets in."""
         server = self._runner.server
         assert server is not None
@@ -66,7 +67,7 @@ class HttpServer:
         for oldest in open_transports[: max(len(open_transports) + 1 - self._table.max_connections, 0)]:
             with suppress(OSError):  # closing would wait for a client that never reads
                 oldest.get_extra_info("socket").shutdown(socket.SHUT_RDWR)
-        return server()
+        return BufferedReads(server())
 
     async def _openapi(self, request: web.Request) -> web.Response:
         return reply(await asyncio.to_thread(describe, self._api.routes))

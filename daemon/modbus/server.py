@@ -23,6 +23,7 @@ from pymodbus.pdu.register_message import ReadWriteMultipleRegistersRequest
 from motiond.daemon.cell.cell_file import ModbusTable, RtuTable
 from motiond.daemon.modbus.handshake import Handshake
 from motiond.daemon.modbus.registers import FIRST_STATUS, REGISTER_COUNT
+from motiond.daemon.system.read_buffer import buffer_reads
 from motiond.models.errors import ErrorCode, MotionError
 
 FUNCTIONS = (3, 4, 6, 16, 23)
@@ -85,6 +86,7 @@ class TcpServer:
         return await asyncio.start_server(self._serve, self._table.host, self._table.port)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        buffer_reads(writer)
         try:
             with suppress(asyncio.IncompleteReadError, OSError, asyncio.CancelledError):
                 if address := self._admit(writer):

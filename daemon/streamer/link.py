@@ -22,6 +22,7 @@ from motiond.daemon.streamer.messages import (
     encode,
     frame,
 )
+from motiond.daemon.system.read_buffer import buffer_reads
 from motiond.drivers.registry import backend
 from motiond.models.errors import ErrorCode, MotionError
 
@@ -110,6 +111,7 @@ class StreamerLink:
 
     async def _listen(self, greeting: bytes, on_message: Callable[[Any], None]) -> None:
         reader, self._writer = await asyncio.open_connection(sock=self._socket)
+        buffer_reads(self._writer)
         decoder = Decoder()
         self._writer.write(greeting)
         try:

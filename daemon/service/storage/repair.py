@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import structlog
 
@@ -17,11 +18,12 @@ log = structlog.get_logger()
 async def repair_files(store: JobStore, files: Sequence[SelfHealingFile]) -> None:
     """Run until cancelled. A failure is reported once, for as long as it lasts."""
     reported: set[str] = set()
+    disk = ThreadPoolExecutor(1, "repair")  # the loop's own pool would gain a thread now and then
     while True:
         await asyncio.sleep(PERIOD)
         failures = await _failure(store.repair())
         for file in files:
-            failures |= await _failure(asyncio.to_thread(_repair, file))
+            failures |= await _failure(asyncio.wrap_future(disk.submit(_repair, file)))
         for cause in failures - reported:
             log.error("the state directory cannot be kept", cause=cause)
         reported = failures
