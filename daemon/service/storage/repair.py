@@ -16,17 +16,17 @@ log = structlog.get_logger()
 
 
 async def repair_files(store: JobStore, files: Sequence[SelfHealingFile]) -> None:
-    """Run until cancelled. A failure is reported once, for as long as it lasts."""
+    """Run until cancelled, and finish a write that has begun. A failure is reported once, for as long as it lasts."""
     reported: set[str] = set()
-    disk = ThreadPoolExecutor(1, "repair")  # the loop's own pool would gain a thread now and then
-    while True:
-        await asyncio.sleep(PERIOD)
-        failures = await _failure(store.repair())
-        for file in files:
-            failures |= await _failure(asyncio.wrap_future(disk.submit(_repair, file)))
-        for cause in failures - reported:
-            log.error("the state directory cannot be kept", cause=cause)
-        reported = failures
+    with ThreadPoolExecutor(1, "repair") as disk:  # the loop's own pool would gain a thread now and then
+        while True:
+            await asyncio.sleep(PERIOD)
+            failures = await _failure(store.repair())
+            for file in files:
+                failures |= await _failure(asyncio.wrap_future(disk.submit(_repair, file)))
+            for cause in failures - reported:
+                log.error("the state directory cannot be kept", cause=cause)
+            reported = failures
 
 
 def _repair(file: SelfHealingFile) -> None:

@@ -1,11 +1,17 @@
 """Somebody tidies the state directory, under a running daemon or between two runs."""
 
+import asyncio
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
+import threading
+import time
+from contextlib import closing, suppress
 
 from motiond.daemon.runlog.records import OutcomeRecord
+from motiond.daemon.service.storage.job_store import JobStore
+from motiond.daemon.service.storage.repair import repair_files
+from motiond.daemon.system.self_healing_file import SelfHealingFile
 from motiond.models import MotionError
 from tests.daemon.harness import BRISK, until
 
@@ -59,3 +65,25 @@ def test_nothing_is_lost_in_silence(start):
     daemon.start(until_started=False)
     said = daemon.child.output.read_text()
     assert said.count("there was no job store") == said.count("there was no record of the outputs") == 1
+
+
+def test_the_end_waits_for_a_repair_that_has_begun(tmp_path):
+    begun = threading.Event()
+
+    class OnSlowDisk(SelfHealingFile):
+        def repair(self):
+            begun.set()
+            time.sleep(0.3)
+            return super().repair()
+
+    async def end_during_repair(store):
+        task = asyncio.create_task(repair_files(store, [hold]))
+        await asyncio.to_thread(begun.wait, 30)
+        task.cancel()
+
+    hold = OnSlowDisk(tmp_path / "hold")
+    hold.write(b"")
+    hold.path.unlink()
+    with closing(JobStore(tmp_path)) as store:
+        asyncio.run(end_during_repair(store))
+    assert hold.path.exists()
