@@ -30,6 +30,7 @@ MAX_WAIT = 60.0  # s
 MAX_UPLOADS = 8  # large bodies in memory at once; more wait unread
 UPLOAD_TIMEOUT = 60.0  # s
 
+_INFORMING = ("/jobs/", "/status", "/events", "/abort", "/reset")  # after these, a client knows of a refusal
 _SUBMIT_STATUS = {ErrorCode.ID_CONFLICT: 409, ErrorCode.BUSY: 429}
 _DRY_RUN = re.compile(rb'"dry_run"\s*:\s*true')
 _Coordinate = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
@@ -202,6 +203,10 @@ class Api:
     def turn_away(self, request: web.Request, cause: str) -> None:
         """A request was meant as a job, but held none that could be recorded."""
         self._commands.turn_away(str(request.remote), cause)
+
+    def note_answered(self, request: web.Request) -> None:
+        if request.path.startswith(_INFORMING):
+            self._commands.note_informed(str(request.remote))
 
     def _room_for(self, request: web.Request) -> AbstractAsyncContextManager[None]:
         return nullcontext() if (request.content_length or math.inf) <= SMALL_BODY else self._uploads

@@ -32,6 +32,7 @@ from motiond.daemon.service.plc_order import PlcOrder
 from motiond.daemon.service.recorder import Recorder
 from motiond.daemon.service.storage.hold_file import HoldFile
 from motiond.daemon.service.transitions import MachineState
+from motiond.daemon.service.unheard_refusals import UnheardRefusals
 from motiond.daemon.status.commissioning import Taught
 from motiond.daemon.status.events import EventsView, Kind
 from motiond.daemon.status.outcomes import Outcome, Problem
@@ -92,6 +93,7 @@ class Commands:
         self._plc_dry_runs: set[asyncio.Task[None]] = set()
         self._polls_wait_until = 0.0
         self._held_at = -math.inf
+        self._unheard = UnheardRefusals()
 
     @property
     def cell(self) -> Cell:
@@ -113,7 +115,8 @@ class Commands:
 
         Args:
             received: when its request began, by `time.monotonic`. A stop since then aborts it.
-            heard: when its client last heard the daemon. So does a stop since then.
+            heard: when its client last heard the daemon. So does a stop since then. If the client does not say,
+                the job is aborted after a refusal that the client has not asked about.
 
         Raises:
             MotionError: ID_CONFLICT if the id belongs to another job, and BUSY if the queue is full.
@@ -125,14 +128,23 @@ class Commands:
                 raise MotionError(ErrorCode.ID_CONFLICT, conflict)
             if known.view.outcome not in (None, Outcome.DONE):
                 self.turn_away(client, f"id {job.id!r} had already ended as {known.view.outcome}")
+                self.note_informed(client)
             return Submission(known.view, is_new=False)
         if overflow := self._machine.queue.overflow():
             self.turn_away(client, "the queue was full", job.retry_key)
             raise overflow
+        if is_unstamped := heard == math.inf:
+            handle.dropped_by = self._unheard.cause_to_drop(client, handle)
         self._submit(handle)
         assert handle.stored is not None
         await asyncio.wait([handle.stored])  # if that fails, the state machine refuses the job
+        if is_unstamped:
+            self._unheard.note_answer(client, handle)
         return Submission(handle.view, is_new=True)
+
+    def note_informed(self, client: str) -> None:
+        """It has asked how things stand, or started afresh, so its next job counts on none that was refused."""
+        self._unheard.clear(client)
 
     def submit_from_plc(self, order: PlcOrder) -> JobView:
         """Take a PLC's job or dry run, or record why its request was none. The record gets its outcome at the end."""

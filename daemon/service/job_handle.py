@@ -112,5 +112,9 @@ def replaced_by(job_id: str) -> MotionError:
     return MotionError(ErrorCode.ABORTED, f"replaced by job {job_id}")
 
 
+def after_refusal(job_id: str, refusal: str) -> MotionError:
+    return MotionError(ErrorCode.ABORTED, f"job {job_id}, which was to run before it, was refused: {refusal}")
+
+
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")

@@ -17,7 +17,7 @@ from motiond.daemon.service.blending import Blending, passing_after
 from motiond.daemon.service.controls import Controls
 from motiond.daemon.service.from_rest import FromRest
 from motiond.daemon.service.heartbeat import Heartbeat
-from motiond.daemon.service.job_handle import JobHandle, replaced_by
+from motiond.daemon.service.job_handle import JobHandle, after_refusal, replaced_by
 from motiond.daemon.service.job_queue import Gap, JobQueue
 from motiond.daemon.service.outputs import Outputs
 from motiond.daemon.service.planning_client import PlanningClient
@@ -352,7 +352,7 @@ class Machine:
 
     def _refuse(self, handle: JobHandle, refusal: MotionError) -> Gap:
         """End the job, and return the gap that it leaves. Only a replacement's can be closed, by another."""
-        gap = Gap(_after_refusal(handle, refusal), handle.job.retry_key if handle.job.replaces else None)
+        gap = Gap(after_refusal(handle.view.id, str(refusal)), handle.job.retry_key if handle.job.replaces else None)
         self._end(handle, Outcome.REFUSED, refusal)
         return gap
 
@@ -618,7 +618,7 @@ class Machine:
         self._end_passing(run, math.inf, outcome, error)
         self._recorder.job_ended(run.handle, outcome, error, self.fault, ended.tracking)
         if error and outcome is Outcome.REFUSED:
-            self.stop(StopKind.REFUSAL, _after_refusal(run.handle, error))
+            self.stop(StopKind.REFUSAL, after_refusal(run.handle.view.id, str(error)))
         self._stop_at_gap()
         if self.fault:
             self._fire(Event.FAULT)
@@ -628,7 +628,3 @@ class Machine:
 
 def still_starting() -> MotionError:
     return MotionError(ErrorCode.NOT_READY, "the daemon is still starting")
-
-
-def _after_refusal(handle: JobHandle, refusal: MotionError) -> MotionError:
-    return MotionError(ErrorCode.ABORTED, f"job {handle.view.id}, which was to run before it, was refused: {refusal}")

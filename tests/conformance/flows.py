@@ -13,7 +13,14 @@ from motiond.models.units import joints_to_user, pose_to_user
 from tests.conformance.scripts import Leg
 
 FLOWS = ("whole", "whole", "queued", "replacing")
-COUNTED = ("queued", "blended across jobs", "replaced in motion", "replaced after braking", "killed in a splice")
+COUNTED = (
+    "queued",
+    "blended across jobs",
+    "replaced in motion",
+    "replaced after braking",
+    "refused after braking",
+    "killed in a splice",
+)
 KILL_CHANCE = 0.1  # for each job that is posted in motion
 KILL_DELAYS = (0.0005, 0.05)  # s after the post: from before the job is planned until it has taken over
 
@@ -59,8 +66,12 @@ class Flow:
             self.post_next(daemon)
 
     def post_next(self, daemon):
+        """As the manual asks, an answer that tells of a failure ends the sequence."""
         if len(self._ids) < len(self.jobs):
-            self._ids.append(daemon.post("/jobs", self.jobs[len(self._ids)])["id"])
+            answer = daemon.post("/jobs", self.jobs[len(self._ids)])
+            self._ids.append(answer["id"])
+            if answer["outcome"] and not self._goes_on_after([answer]):
+                self.jobs = self.jobs[: len(self._ids)]
 
     def outcome(self, daemon, seen):
         """The record that stands for all jobs, once they have ended. Call it while the robot is idle."""
@@ -145,6 +156,15 @@ class Replacing(Flow):
         self.jobs.append(script.job | {"start": "replace"})
         self.legs = [replace(first, path=None, span=None), *script.legs[1:]]
         self._share = 1 / len(script.legs)
+
+    def outcome(self, daemon, seen):
+        """Where an NX100 will stand is not known beforehand, so a job that it has braked for can still be refused."""
+        record = super().outcome(daemon, seen)
+        message = record["error"]["message"] if record and record["error"] else ""
+        has_braked = daemon.cell.driver.kind == "nx100" and message.startswith("replaced by job ")
+        if has_braked and daemon.child.client.job(message.split()[-1])["outcome"] == "refused":
+            seen.disturbed.append("refused after braking")
+        return record
 
     def stopped_moves(self, daemon):
         return None  # its way to the first target is the planner's own

@@ -121,7 +121,7 @@ class _Judge:
                 yield Violation("target missed", "it did not end at its last target")
         elif len(self.arrivals) < seen.done_legs:
             yield Violation("target missed", f"a job is done, but {self.shortfall()}")
-        expected = ["done", "refused", *["aborted"] * ("abort" in seen.disturbed)]
+        expected = ["done", "refused", *["aborted"] * bool({"abort", "refused after braking"} & set(seen.disturbed))]
         if seen.outcome not in expected and seen.fault_at == np.inf and not explains_fault(seen):
             yield Violation("fault without cause", f"{seen.outcome}: {seen.error}")
         clearance = self.standard.obstacles.clearance(self.places[: None if seen.stays_clear else self.controlled + 1])

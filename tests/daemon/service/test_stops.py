@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import closing
 from unittest.mock import Mock
+from urllib.request import urlopen
 
 import pytest
 
@@ -62,6 +63,39 @@ def test_a_refusal_ends_the_jobs_behind_it_and_not_those_ahead(daemon, place):
     assert jobs[1] in daemon.wait(jobs[2])["error"]["message"]
     assert switched_on(daemon) == {"grip"}
     assert daemon.run(OPEN)["outcome"] == "done"
+
+
+def refuse_unheard(daemon, **keys):
+    """Have a job refused after its 202, and return its id. The metrics tell no client of its own job."""
+    for _ in range(50):
+        answer = daemon.post("/jobs", {"moves": [*[PLACE, LIFT] * 50, UNREACHABLE], **keys})
+        until(lambda: daemon.metric('motiond_state{motiond_state="idle"}'))
+        if answer["outcome"] is None:
+            return answer["id"]
+    raise AssertionError("each was refused before it was answered")
+
+
+def test_a_refusal_at_rest_ends_the_next_job_of_a_client_that_cannot_have_heard_of_it(daemon):
+    assert daemon.run(LIFT)["outcome"] == "done"
+    refused = refuse_unheard(daemon)
+    answer = daemon.post("/jobs", {"moves": [OPEN]})
+    assert answer["outcome"] == "aborted" and refused in answer["error"]["message"]
+    assert daemon.run(PLACE)["outcome"] == "done" and switched_on(daemon) == {"grip"}
+
+
+@pytest.mark.parametrize("route", ["GET /jobs/{}", "GET /status", "GET /events", "POST /abort", "POST /reset"])
+def test_a_client_that_has_heard_of_the_refusal_goes_on(daemon, route):
+    assert daemon.http(*route.format(refuse_unheard(daemon)).split())[0] == 200
+    assert daemon.run(OPEN)["outcome"] == "done"
+
+
+def test_a_stamp_from_after_the_refusal_and_a_further_replacement_need_not_ask(daemon):
+    refuse_unheard(daemon, start="replace")
+    assert daemon.run(PLACE, start="replace")["outcome"] == "done"
+    refuse_unheard(daemon)
+    with urlopen(f"http://127.0.0.1:{daemon.child.client.port}/metrics") as response:
+        stamp = {"Motiond-Stamp": response.headers["Motiond-Stamp"]}
+    assert outcomes(daemon, daemon.http("POST", "/jobs", {"moves": [OPEN]}, stamp)[1]["id"]) == ["done"]
 
 
 @pytest.mark.parametrize(

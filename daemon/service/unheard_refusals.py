@@ -1,0 +1,35 @@
+"""Refusals that came after their job's 202, and that its client has not asked about since.
+
+With the robot at rest, such a refusal finds the queue empty. The client's next job may count on the refused one.
+"""
+
+from functools import partial
+
+from motiond.daemon.service.job_handle import JobHandle, after_refusal
+from motiond.daemon.service.job_queue import Gap
+from motiond.daemon.status.outcomes import Outcome
+from motiond.daemon.status.views import JobView
+from motiond.models.errors import MotionError
+
+
+class UnheardRefusals:
+    def __init__(self) -> None:
+        self._gaps: dict[str, Gap] = {}  # by client
+
+    def note_answer(self, client: str, handle: JobHandle) -> None:
+        """The client is about to get the job's record as it is now."""
+        if handle.view.outcome:
+            self.clear(client)
+        else:
+            handle.on_end = partial(self._note_end, client, handle.job.retry_key if handle.job.replaces else None)
+
+    def clear(self, client: str) -> None:
+        self._gaps.pop(client, None)
+
+    def cause_to_drop(self, client: str, handle: JobHandle) -> MotionError | None:
+        gap = self._gaps.get(client)
+        return gap.reason if gap and gap.retry != handle.job.retry_key else None
+
+    def _note_end(self, client: str, retry: str | None, view: JobView) -> None:
+        if view.outcome is Outcome.REFUSED and view.error:
+            self._gaps[client] = Gap(after_refusal(view.id, view.error.message), retry)
