@@ -21,6 +21,7 @@ from motiond.daemon.service.event_log import KEPT_EVENTS
 from motiond.daemon.service.planning_client import SMALL_BODY
 from motiond.daemon.status.commissioning import Preview
 from motiond.daemon.status.events import EventsView
+from motiond.daemon.status.outcomes import Outcome
 from motiond.daemon.status.views import DryRunView, JobView, LibraryView, StatusView
 from motiond.daemon.workers.tasks import EncodedJob
 from motiond.models.errors import ErrorCode, MotionError
@@ -30,7 +31,6 @@ MAX_WAIT = 60.0  # s
 MAX_UPLOADS = 8  # large bodies in memory at once; more wait unread
 UPLOAD_TIMEOUT = 60.0  # s
 
-_INFORMING = ("/jobs/", "/status", "/events", "/abort", "/reset")  # after these, a client knows of a refusal
 _SUBMIT_STATUS = {ErrorCode.ID_CONFLICT: 409, ErrorCode.BUSY: 429}
 _DRY_RUN = re.compile(rb'"dry_run"\s*:\s*true')
 _Coordinate = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
@@ -97,8 +97,9 @@ class Api:
         received, job = time.monotonic(), await self._read_job(request)
         if job.dry_run:
             return await self._dry_run(job)
+        client, by_page = str(request.remote), "Origin" in request.headers  # no other site's page gets this far
         try:
-            view, is_new = await self._commands.submit(job, str(request.remote), received, last_heard(request))
+            view, is_new = await self._commands.submit(job, client, received, last_heard(request), by_page)
         except MotionError as error:
             return self._refuse(error, _SUBMIT_STATUS.get(error.code, 503))
         return reply(view, 202 if is_new else 200)
@@ -120,6 +121,8 @@ class Api:
         except msgspec.ValidationError:
             raise MotionError(ErrorCode.INVALID_REQUEST, "wait must be a number of seconds, 0 or more") from None
         if view := await self._commands.job(job_id, min(wait, MAX_WAIT)):
+            if view.outcome not in (None, Outcome.DONE):
+                self._commands.begin_afresh(str(request.remote))
             return reply(view)
         return refuse(MotionError(ErrorCode.UNKNOWN_NAME, f"no job has the id {job_id[:140]!r}"), 404)
 
@@ -158,6 +161,7 @@ class Api:
 
     async def reset(self, request: web.Request) -> web.Response:
         """Clear the latched fault. If its cause stands, the answer is 409. This never starts motion."""
+        self._commands.begin_afresh(str(request.remote))
         cause = await self._commands.reset(f"http {request.remote}")
         return self._refuse(cause, 409) if cause else reply(self._commands.status())
 
@@ -203,10 +207,6 @@ class Api:
     def turn_away(self, request: web.Request, cause: str) -> None:
         """A request was meant as a job, but held none that could be recorded."""
         self._commands.turn_away(str(request.remote), cause)
-
-    def note_answered(self, request: web.Request) -> None:
-        if request.path.startswith(_INFORMING):
-            self._commands.note_informed(str(request.remote))
 
     def _room_for(self, request: web.Request) -> AbstractAsyncContextManager[None]:
         return nullcontext() if (request.content_length or math.inf) <= SMALL_BODY else self._uploads

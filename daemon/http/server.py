@@ -36,9 +36,7 @@ class HttpServer:
         async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
             rejection = self._rejection(request)
             if rejection is None:
-                response = await _answer(request, handler)
-                api.note_answered(request)
-                return response
+                return await _answer(request, handler)
             # Whoever may not post a job at all has no say in the queue.
             if (request.method, request.path) == ("POST", "/jobs") and rejection.status in (413, 415):
                 api.turn_away(request, rejection.reason)

@@ -110,13 +110,15 @@ class Commands:
             raise still_starting()
         return msgspec.structs.replace(EncodedJob.of(decode_job(body)), refusal=still_starting())
 
-    async def submit(self, job: EncodedJob, client: str, received: float, heard: float = math.inf) -> Submission:
+    async def submit(
+        self, job: EncodedJob, client: str, received: float, heard: float = math.inf, by_page: bool = False
+    ) -> Submission:
         """Take a client's job, and return once its id is on the disk. The same id never runs twice.
 
         Args:
             received: when its request began, by `time.monotonic`. A stop since then aborts it.
-            heard: when its client last heard the daemon. So does a stop since then. If the client does not say,
-                the job is aborted after a refusal that the client has not asked about.
+            heard: when its client last heard the daemon. So does a stop since then.
+            by_page: the live page shows every refusal, where another client has to read its job's record.
 
         Raises:
             MotionError: ID_CONFLICT if the id belongs to another job, and BUSY if the queue is full.
@@ -128,22 +130,21 @@ class Commands:
                 raise MotionError(ErrorCode.ID_CONFLICT, conflict)
             if known.view.outcome not in (None, Outcome.DONE):
                 self.turn_away(client, f"id {job.id!r} had already ended as {known.view.outcome}")
-                self.note_informed(client)
             return Submission(known.view, is_new=False)
         if overflow := self._machine.queue.overflow():
             self.turn_away(client, "the queue was full", job.retry_key)
             raise overflow
-        if is_unstamped := heard == math.inf:
+        if not by_page:
             handle.dropped_by = self._unheard.cause_to_drop(client, handle)
         self._submit(handle)
         assert handle.stored is not None
         await asyncio.wait([handle.stored])  # if that fails, the state machine refuses the job
-        if is_unstamped:
+        if not by_page:
             self._unheard.note_answer(client, handle)
         return Submission(handle.view, is_new=True)
 
-    def note_informed(self, client: str) -> None:
-        """It has asked how things stand, or started afresh, so its next job counts on none that was refused."""
+    def begin_afresh(self, client: str) -> None:
+        """It has heard of a failure, or has ordered a stop or a reset. So its next job counts on no refused one."""
         self._unheard.clear(client)
 
     def submit_from_plc(self, order: PlcOrder) -> JobView:
@@ -167,6 +168,8 @@ class Commands:
         """A job was lost with no record. Its client may not look at the answer before it posts the next."""
         self._recorder.event(Kind.TURNED_AWAY, f"A job from {client} was turned away: {cause}", source=f"http {client}")
         self.end_sequence(client, cause, retry)
+        if retry is None:
+            self.begin_afresh(client)
 
     def number_turned_away(self, master: str, number: int, cause: str) -> None:
         text = f"Sequence number {number} from {master} was turned away: {cause}"
@@ -252,6 +255,7 @@ class Commands:
         """Ramp to rest on the path, end the job and empty the queue. Ending a job releases the clients' hold."""
         cause = MotionError(ErrorCode.ABORTED, f"aborted over HTTP from {client}")
         self._machine.stop(StopKind.CLIENT_ABORT, cause, f"http {client}")
+        self.begin_afresh(client)
         await self._hold.save(self._machine.controls.client_hold)
 
     async def reset(self, source: str | None = None) -> MotionError | None:

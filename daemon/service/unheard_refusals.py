@@ -1,4 +1,4 @@
-"""Refusals that came after their job's 202, and that its client has not asked about since.
+"""Refusals that came after their job's 202, and of which its client has not heard yet.
 
 With the robot at rest, such a refusal finds the queue empty. The client's next job may count on the refused one.
 """
@@ -27,8 +27,12 @@ class UnheardRefusals:
         self._gaps.pop(client, None)
 
     def cause_to_drop(self, client: str, handle: JobHandle) -> MotionError | None:
+        """Only a replacement can take the place of a refused replacement."""
         gap = self._gaps.get(client)
-        return gap.reason if gap and gap.retry != handle.job.retry_key else None
+        if gap and gap.retry == handle.job.retry_key:
+            self.clear(client)
+            return None
+        return gap.reason if gap else None
 
     def _note_end(self, client: str, retry: str | None, view: JobView) -> None:
         if view.outcome is Outcome.REFUSED and view.error:

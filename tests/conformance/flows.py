@@ -162,7 +162,8 @@ class Replacing(Flow):
         record = super().outcome(daemon, seen)
         message = record["error"]["message"] if record and record["error"] else ""
         has_braked = daemon.cell.driver.kind == "nx100" and message.startswith("replaced by job ")
-        if has_braked and daemon.child.client.job(message.split()[-1])["outcome"] == "refused":
+        successor = daemon.child.client.job(message.split()[-1]) if has_braked else None
+        if successor and successor["outcome"] == "refused" and successor["error"]["name"] == "COLLISION":
             seen.disturbed.append("refused after braking")
         return record
 

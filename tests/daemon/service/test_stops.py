@@ -6,7 +6,6 @@ import threading
 import time
 from contextlib import closing
 from unittest.mock import Mock
-from urllib.request import urlopen
 
 import pytest
 
@@ -65,37 +64,44 @@ def test_a_refusal_ends_the_jobs_behind_it_and_not_those_ahead(daemon, place):
     assert daemon.run(OPEN)["outcome"] == "done"
 
 
-def refuse_unheard(daemon, **keys):
-    """Have a job refused after its 202, and return its id. The metrics tell no client of its own job."""
+def refuse_unheard(daemon, headers=None, **keys):
+    """Have a job refused after its 202, and return its id."""
     for _ in range(50):
-        answer = daemon.post("/jobs", {"moves": [*[PLACE, LIFT] * 50, UNREACHABLE], **keys})
-        until(lambda: daemon.metric('motiond_state{motiond_state="idle"}'))
+        answer = daemon.http("POST", "/jobs", {"moves": [*[PLACE, LIFT] * 50, UNREACHABLE], **keys}, headers)[1]
+        daemon.wait_for_state("idle")
         if answer["outcome"] is None:
             return answer["id"]
     raise AssertionError("each was refused before it was answered")
 
 
-def test_a_refusal_at_rest_ends_the_next_job_of_a_client_that_cannot_have_heard_of_it(daemon):
-    assert daemon.run(LIFT)["outcome"] == "done"
+@pytest.mark.parametrize("is_stamped", [False, True])
+def test_a_refusal_at_rest_ends_the_next_job_of_a_client_that_has_not_heard_of_it(daemon, is_stamped):
+    lift = daemon.run(LIFT)["id"]
     refused = refuse_unheard(daemon)
-    answer = daemon.post("/jobs", {"moves": [OPEN]})
+    assert outcomes(daemon, lift) == ["done"]
+    answer = daemon.child.client.request("POST", "/jobs", json.dumps({"moves": [OPEN]}), in_time=is_stamped)
     assert answer["outcome"] == "aborted" and refused in answer["error"]["message"]
     assert daemon.run(PLACE)["outcome"] == "done" and switched_on(daemon) == {"grip"}
 
 
-@pytest.mark.parametrize("route", ["GET /jobs/{}", "GET /status", "GET /events", "POST /abort", "POST /reset"])
-def test_a_client_that_has_heard_of_the_refusal_goes_on(daemon, route):
-    assert daemon.http(*route.format(refuse_unheard(daemon)).split())[0] == 200
+@pytest.mark.parametrize("route", ["GET /jobs/{}", "POST /abort", "POST /reset", "POST /jobs"])
+def test_a_client_that_has_heard_of_a_failure_or_starts_afresh_goes_on(daemon, route):
+    daemon.http(*route.format(refuse_unheard(daemon)).split())
     assert daemon.run(OPEN)["outcome"] == "done"
 
 
-def test_a_stamp_from_after_the_refusal_and_a_further_replacement_need_not_ask(daemon):
+def test_a_replacement_takes_the_place_of_one_whose_refusal_was_not_heard(daemon):
     refuse_unheard(daemon, start="replace")
-    assert daemon.run(PLACE, start="replace")["outcome"] == "done"
+    assert outcomes(daemon, daemon.submit(PLACE, start="replace"), daemon.submit(OPEN)) == ["done", "done"]
+
+
+def test_the_page_neither_gets_nor_causes_such_an_abort(daemon):
+    page = {"Origin": f"http://127.0.0.1:{daemon.child.client.port}"}
+    refuse_unheard(daemon, page)
+    assert daemon.run(OPEN)["outcome"] == "done"
     refuse_unheard(daemon)
-    with urlopen(f"http://127.0.0.1:{daemon.child.client.port}/metrics") as response:
-        stamp = {"Motiond-Stamp": response.headers["Motiond-Stamp"]}
-    assert outcomes(daemon, daemon.http("POST", "/jobs", {"moves": [OPEN]}, stamp)[1]["id"]) == ["done"]
+    assert outcomes(daemon, daemon.http("POST", "/jobs", {"moves": [OPEN]}, page)[1]["id"]) == ["done"]
+    assert daemon.run(OPEN)["outcome"] == "aborted"
 
 
 @pytest.mark.parametrize(
