@@ -67,6 +67,13 @@ def closest_script(cell, seed, joints, word, shape):
     return script, answer
 
 
+def _foretold_tolerance(cell, flow, dry_run):
+    """[mm]. The first job of a flow may run though the whole script would be refused."""
+    if "error" in dry_run and len(flow.jobs) > 1:
+        dry_run = cell.daemon.http("POST", "/jobs", flow.jobs[0] | {"dry_run": True})[1]
+    return dry_run.get("path_tolerance", 0.0)
+
+
 class Recovered(NamedTuple):
     story: str  # the orders so far, and their outcomes
     seen: object
@@ -149,7 +156,7 @@ def _run_jobs(result, name, seed, jobs, folder, awkward, with_faults, evidence, 
             flow = flow_of(np.random.default_rng([seed, number, 2]), script, cell.tip, flows)
             mark_safe(rng, flow)
             orders = flow.with_posts(orders, dry_run.get("duration", 0.0), with_faults)
-            seen = cell.run(flow, orders, dry_run.get("path_tolerance", 0.0), plan)
+            seen = cell.run(flow, orders, _foretold_tolerance(cell, flow, dry_run), plan)
             seen.cuts_glue |= bool((word & ~seen.word_before) >> GLUE & 1)  # the door shut before the job was sent
             standard = cell.standard(seen.reading_error)
             found = judge(flow.legs, seen, standard)
