@@ -2,6 +2,7 @@ import argparse
 import re
 import subprocess
 import sys
+import time
 import tomllib
 from itertools import takewhile
 
@@ -18,7 +19,6 @@ from motiond.drivers.yaskawa.nx100 import emulator as nx100_emulator
 from motiond.drivers.yaskawa.nx100.calibration import Calibration
 from motiond.models.errors import ErrorCode, MotionError
 from motiond.models.units import pose_to_user
-from tests.daemon.harness import until
 from tests.drivers.yaskawa.bench import ROBOT
 
 RATIOS = np.array([1341.38, 1907.67, 1592.89, 1022.86, 980.24, 454.75])
@@ -129,7 +129,7 @@ def test_a_motoros_alarm_is_reported_and_left_standing(run):
     with motoros_emulator.emulate(ROBOT, None, 0, motoros_emulator.Options()) as emulator:
         assert run(emulator.driver_table)[0] == 0
         emulator.set(alarm=4107, servo=False)
-        until(emulator.at_rest)  # MotoROS answers from a copy of the status
+        time.sleep(0.05)  # MotoROS answers from a copy of the status, which it renews every 10 ms
         status, text = run(emulator.driver_table)
         assert status == 1
         assert re.search(r"mode +play, servos off\nalarms +4107", text)
