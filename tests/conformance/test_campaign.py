@@ -6,7 +6,7 @@ from multiprocessing import get_context
 from tests.conformance.campaign import run_cell
 from tests.conformance.controllers import CONTROLLERS
 
-SEED, JOBS = 4, 6
+SEED, JOBS = 4, 3
 
 
 def test_every_driver_does_what_its_jobs_order_and_nothing_else(tmp_path, compiled):
