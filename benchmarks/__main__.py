@@ -32,7 +32,7 @@ SECTIONS = {
     "replacing-joints": Section("flow joints", 1.2, busy=False),
     "replacing-lines": Section("flow lines", 1.3, busy=False),
     "faults": Section("faults", 6),
-    "conformance": Section("conformance", 40),
+    "conformance": Section("conformance", 70),
     "soak": Section("soak", 60, busy=False),
     "http-fuzz": Section("http_fuzz", 3),
     "ik-speed": Section("ik_peers --parts speed", 3),

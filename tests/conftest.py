@@ -14,8 +14,9 @@ SLOWEST = (
     "campaign", "modbus", "programs", "tracked", "execution", "http", "manual", "stops", "watching", "yaskawa",
     "nx100_cell", "controller_filter", "commands", "hangs", "nx100", "motoros_awkward", "tracked_cell", "motoros",
     "signals", "free_moves", "restart", "replace", "workers", "awkward_jobs", "true_motion", "nx100_emulator",
-    "motoros_emulator", "function_block", "state_directory", "kernel_cache", "train", "files", "coupled_cell", "moves",
+    "motoros_emulator", "function_block", "state_directory", "kernel_cache", "files", "coupled_cell", "moves",
     "nx100_progress", "endurance", "collision", "replay", "xacro", "tutorial",
+    "train",  # after the files that fork, since it starts JAX's threads
 )  # fmt: skip
 
 
