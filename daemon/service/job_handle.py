@@ -68,6 +68,11 @@ class JobHandle:
     def is_from_plc(self) -> bool:
         return self.view.sequence is not None
 
+    @property
+    def retry_if_refused(self) -> str | None:
+        """The `retry_key` of a job that may then take its place. Only a replacement's can be taken, by another."""
+        return self.job.retry_key if self.job.replaces else None
+
     def note_beat(self, master: str, at: float) -> None:
         """The job depends on the first PLC that it hears of, and no other can keep it alive."""
         if self.master in (None, master):

@@ -351,8 +351,8 @@ class Machine:
         self._prepare_next()
 
     def _refuse(self, handle: JobHandle, refusal: MotionError) -> Gap:
-        """End the job, and return the gap that it leaves. Only a replacement's can be closed, by another."""
-        gap = Gap(after_refusal(handle.view.id, str(refusal)), handle.job.retry_key if handle.job.replaces else None)
+        """End the job, and return the gap that it leaves."""
+        gap = Gap(after_refusal(handle.view.id, str(refusal)), handle.retry_if_refused)
         self._end(handle, Outcome.REFUSED, refusal)
         return gap
 

@@ -21,7 +21,7 @@ class UnheardRefusals:
         if handle.view.outcome:
             self.clear(client)
         else:
-            handle.on_end = partial(self._note_end, client, handle.job.retry_key if handle.job.replaces else None)
+            handle.on_end = partial(self._note_end, client, handle.retry_if_refused)
 
     def clear(self, client: str) -> None:
         self._gaps.pop(client, None)
